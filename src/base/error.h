@@ -1,0 +1,33 @@
+// Errors are values. The code that finds a problem words it, and callers pass it on, adding context
+// where they have some. `error` may be NULL everywhere.
+#pragma once
+
+#include <pumice/pumice.h>
+
+#include <stdarg.h>
+
+#ifdef __GNUC__
+#define PUM_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define PUM_PRINTF(text, first)
+#endif
+
+// Returns from the calling function unless `call` gives PUM_OK.
+#define PUM_TRY(call)                                                                              \
+    do {                                                                                           \
+        pum_status status_ = (call);                                                               \
+        if (status_ != PUM_OK)                                                                     \
+            return status_;                                                                        \
+    } while (0)
+
+// Words `error` and evaluates to `status`. A macro, so that analysers see which status comes back.
+#define pum_fail(error, status, ...) (pum_error_set(error, status, __VA_ARGS__), (status))
+#define pum_out_of_memory(error) pum_fail(error, PUM_NO_MEMORY, "out of host memory")
+
+// A message that is too long is cut between characters and ends in "...".
+void pum_error_set(pum_error *error, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
+void pum_error_vset(pum_error *error, pum_status status, const char *format, va_list arguments);
+
+// Puts text before or after the message that `error` holds.
+void pum_error_prefix(pum_error *error, const char *format, ...) PUM_PRINTF(2, 3);
+void pum_error_append(pum_error *error, const char *format, ...) PUM_PRINTF(2, 3);

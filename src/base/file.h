@@ -1,0 +1,23 @@
+// Files and folders. Paths are UTF-8.
+#pragma once
+
+#include "base/arena.h"
+
+typedef struct pum_bytes {
+    const uint8_t *data;
+    size_t size;
+} pum_bytes;
+
+// Maps a regular file for reading; an empty one gives {NULL, 0}. The message names the path.
+pum_status pum_file_map(const char *path, pum_error *error, pum_bytes *out);
+void pum_file_unmap(pum_bytes *bytes);
+
+bool pum_file_exists(const char *path);
+
+// Writes the concatenated `parts` so that a reader sees the old file or the new, never a mixture.
+// Creates the folders on the way.
+pum_status pum_file_replace(const char *path, const pum_bytes *parts, size_t count,
+                            pum_error *error);
+
+// Pumice's folder within the user's cache folder, or NULL if the user has none.
+const char *pum_user_cache_folder(pum_arena *arena);

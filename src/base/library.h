@@ -1,0 +1,10 @@
+// Shared libraries that are loaded at run time, so that Pumice starts without them.
+#pragma once
+
+typedef struct pum_library pum_library;
+typedef void (*pum_function)(void);
+
+// NULL if the system's search path has no such library.
+pum_library *pum_library_open(const char *name);
+pum_function pum_library_find(pum_library *library, const char *symbol);
+void pum_library_close(pum_library *library);

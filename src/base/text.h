@@ -1,0 +1,14 @@
+// A string that grows. A zeroed one is empty. Running out of memory is sticky, so that a writer
+// checks once, at the end.
+#pragma once
+
+#include "base/error.h"
+
+typedef struct pum_text {
+    char *data;  // NUL-terminated once anything has been added.
+    size_t length, capacity;
+    bool failed;
+} pum_text;
+
+void pum_text_printf(pum_text *text, const char *format, ...) PUM_PRINTF(2, 3);
+void pum_text_release(pum_text *text);

@@ -1,0 +1,32 @@
+// What each op means, in plain C: the oracle of the tests, the constant folder and the fallback.
+//
+// A node is prepared once and can then be run any number of times, without allocating. All tensors
+// are dense and row-major, and outputs do not overlap inputs.
+#pragma once
+
+#include "base/thread.h"
+#include "graph/graph.h"
+
+typedef struct pum_cpu_op {
+    const pum_graph *graph;
+    const pum_node *node;
+    pum_pool *pool;        // May be NULL.
+    void *state;           // What the op worked out in advance, such as packed weights.
+    size_t scratch_bytes;  // Working memory that a run needs.
+} pum_cpu_op;
+
+typedef struct pum_cpu_args {
+    const void *const *inputs;  // One for each input of the node, constants included.
+    void *const *outputs;
+    void *scratch;  // Aligned to 16 bytes.
+    // One for each output: receives its outermost dimension. Only ragged host ops touch it, and it
+    // may be NULL.
+    int64_t *rows;
+} pum_cpu_args;
+
+// `graph`, `node`, `pool` and `arena`, which takes the state, must outlive the op.
+pum_status pum_cpu_prepare(const pum_graph *graph, const pum_node *node, pum_pool *pool,
+                           pum_arena *arena, pum_error *error, pum_cpu_op *out);
+
+// Only host ops can fail.
+pum_status pum_cpu_run(const pum_cpu_op *op, const pum_cpu_args *args, pum_error *error);

@@ -1,0 +1,79 @@
+// A graph is two arrays of plain structs, values and nodes, that refer to each other by index.
+// Nodes are in the order of execution. Every value has a known type and a valid shape, and every
+// node has been checked against its op, so later layers check nothing again.
+#pragma once
+
+#include "base/arena.h"
+#include "graph/ops.h"
+
+// The index of a value or of a node.
+typedef int32_t pum_id;
+#define PUM_NONE ((pum_id)-1)
+
+typedef enum pum_value_kind {
+    PUM_VALUE_TRANSIENT,  // Computed by a node; lives for part of one run.
+    PUM_VALUE_CONSTANT,
+    PUM_VALUE_EXTERNAL,  // Bound by the caller before each run.
+} pum_value_kind;
+
+typedef struct pum_value {
+    pum_value_kind kind;
+    pum_dtype dtype;
+    pum_shape shape;
+    pum_id producer;   // The node that computes a transient; otherwise PUM_NONE.
+    const void *data;  // A constant's elements, dense and aligned, in the arena or in the model.
+    const char *name;  // An external's name.
+} pum_value;
+
+typedef struct pum_node {
+    pum_op op;
+    const char *name;  // Of the node in the file that it stems from. Never NULL.
+    const pum_id *inputs;
+    int input_count;
+    pum_id output;  // The first of `output_count` consecutive values.
+    int output_count;
+    pum_attrs attrs;
+} pum_node;
+
+// A zeroed graph is empty. Adding to it may move `values` and `nodes`.
+typedef struct pum_graph {
+    pum_arena arena;
+    pum_value *values;
+    pum_node *nodes;
+    pum_id *inputs;   // The externals, in the order in which they were added.
+    pum_id *outputs;  // Of any kind; a value may stand here twice.
+    int value_count, node_count, input_count, output_count;
+} pum_graph;
+
+void pum_graph_release(pum_graph *graph);
+
+// Adds a constant or an external. Its data and name are borrowed.
+pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_error *error,
+                               pum_id *out);
+
+// Checks `node` against its op, and adds it and its outputs, the first of which goes to `out`.
+// The inputs are copied and the name is borrowed; `output` and `output_count` are ignored. Operands
+// that do not fit are PUM_BAD_INPUT, in words that give the numbers but not the node's name.
+pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error *error,
+                              pum_id *out);
+
+pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error);
+
+static inline const pum_value *pum_node_input(const pum_graph *graph, const pum_node *node, int i)
+{
+    return &graph->values[node->inputs[i]];
+}
+
+static inline const pum_value *pum_node_output(const pum_graph *graph, const pum_node *node)
+{
+    return &graph->values[node->output];
+}
+
+static inline int64_t pum_value_bytes(const pum_value *value)
+{
+    return pum_shape_count(&value->shape) * (int64_t)pum_dtype_size(value->dtype);
+}
+
+// Floating-point operations, roughly: two for each term of a product, else one for each element
+// read or written, whichever are more.
+int64_t pum_node_flops(const pum_graph *graph, const pum_node *node);
