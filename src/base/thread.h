@@ -12,9 +12,19 @@ void pum_mutex_destroy(pum_mutex *mutex);
 void pum_mutex_lock(pum_mutex *mutex);
 void pum_mutex_unlock(pum_mutex *mutex);
 
+// Waiting releases `mutex`, which the caller holds, for the while. It may end without a reason.
+typedef struct pum_condition pum_condition;
+pum_condition *pum_condition_create(void);
+void pum_condition_destroy(pum_condition *condition);
+void pum_condition_wait(pum_condition *condition, pum_mutex *mutex);
+void pum_condition_wake_all(pum_condition *condition);
+
+// For the body of a loop that spins: tells the processor so.
+void pum_relax(void);
+
 typedef struct pum_thread pum_thread;
 pum_thread *pum_thread_start(void (*function)(void *context), void *context);
-void pum_thread_join(pum_thread *thread);
+void pum_thread_join(pum_thread *thread);  // Accepts NULL.
 
 // A pool of `threads` workers, counting the caller of pum_pool_run(). They start at first use.
 typedef struct pum_pool pum_pool;

@@ -1,0 +1,60 @@
+// Every message is formatted aside and then copied, so its arguments may point into the old one.
+#include "base/error.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char ellipsis[] = "...";
+
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+void pum_error_vset(pum_error *error, pum_status status, const char *format, va_list arguments)
+{
+    if (!error)
+        return;
+    char text[sizeof error->message];
+    int length = vsnprintf(text, sizeof text, format, arguments);
+    if (length < 0 || (size_t)length >= sizeof text) {
+        size_t end = length < 0 ? 0 : sizeof text - sizeof ellipsis;
+        while (end > 0 && continues_character(text[end]))
+            end--;
+        memcpy(text + end, ellipsis, sizeof ellipsis);
+    }
+    error->status = status;
+    memcpy(error->message, text, strlen(text) + 1);
+}
+
+void pum_error_set(pum_error *error, pum_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset(error, status, format, arguments);
+    va_end(arguments);
+}
+
+void pum_error_prefix(pum_error *error, const char *format, ...)
+{
+    if (!error)
+        return;
+    pum_error part;
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset(&part, error->status, format, arguments);
+    va_end(arguments);
+    pum_error_set(error, error->status, "%s%s", part.message, error->message);
+}
+
+void pum_error_append(pum_error *error, const char *format, ...)
+{
+    if (!error)
+        return;
+    pum_error part;
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset(&part, error->status, format, arguments);
+    va_end(arguments);
+    pum_error_set(error, error->status, "%s%s", error->message, part.message);
+}
