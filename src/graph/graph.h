@@ -57,6 +57,10 @@ pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_err
 pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error *error,
                               pum_id *out);
 
+// The check alone: gives the type and shape of the node's first output, and adds nothing.
+pum_status pum_graph_infer(const pum_graph *graph, const pum_node *node, pum_error *error,
+                           pum_value *out);
+
 pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error);
 
 static inline const pum_value *pum_node_input(const pum_graph *graph, const pum_node *node, int i)

@@ -26,8 +26,8 @@ static inline bool pum_axes_has(pum_axes axes, int axis)
     return (axes >> axis & 1) != 0;
 }
 
-// Whether the rank is in range, no dimension is negative and the size is below PUM_MAX_ELEMENTS.
-// The shapes in a graph are valid, and the functions below rely on it.
+// Whether the rank is in range, no dimension is negative and the product of those that are not zero
+// is below PUM_MAX_ELEMENTS. The shapes in a graph are valid, and the functions below rely on it.
 bool pum_shape_is_valid(const pum_shape *shape);
 
 bool pum_shape_equal(const pum_shape *a, const pum_shape *b);

@@ -1,0 +1,106 @@
+// Adding to a graph. Everything is checked on the way in, and a node that is refused leaves the
+// graph as it was.
+#include "graph/graph.h"
+
+#include "graph/infer.h"
+
+void pum_graph_release(pum_graph *graph)
+{
+    pum_arena_release(&graph->arena);
+    *graph = (pum_graph){0};
+}
+
+static pum_status append_value(pum_graph *graph, pum_value value, pum_error *error)
+{
+    if (graph->value_count == INT32_MAX)
+        return pum_out_of_memory(error);
+    pum_value *values =
+        pum_arena_grow(&graph->arena, graph->values, (size_t)graph->value_count, sizeof *values);
+    if (!values)
+        return pum_out_of_memory(error);
+    for (int axis = value.shape.rank; axis < PUM_MAX_RANK; axis++)
+        value.shape.dims[axis] = 0;
+    values[graph->value_count++] = value;
+    graph->values = values;
+    return PUM_OK;
+}
+
+static pum_status append_id(pum_arena *arena, pum_id **list, int *count, pum_id id,
+                            pum_error *error)
+{
+    pum_id *ids = pum_arena_grow(arena, *list, (size_t)*count, sizeof *ids);
+    if (!ids)
+        return pum_out_of_memory(error);
+    ids[(*count)++] = id;
+    *list = ids;
+    return PUM_OK;
+}
+
+pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_error *error,
+                               pum_id *out)
+{
+    pum_value copy = *value;
+    copy.producer = PUM_NONE;
+    PUM_TRY(pum_check_tensor(copy.dtype, &copy.shape, error));
+    if (copy.kind == PUM_VALUE_TRANSIENT)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "only a node can add a transient value");
+    if (copy.kind == PUM_VALUE_CONSTANT && !copy.data && pum_shape_count(&copy.shape) > 0)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "a constant has no data");
+
+    pum_id id = graph->value_count;
+    PUM_TRY(append_value(graph, copy, error));
+    if (copy.kind == PUM_VALUE_EXTERNAL)
+        PUM_TRY(append_id(&graph->arena, &graph->inputs, &graph->input_count, id, error));
+    *out = id;
+    return PUM_OK;
+}
+
+// Adds the outputs that a host op declares, and gives the node its own list of them.
+static pum_status append_host_outputs(pum_graph *graph, pum_node *node, pum_error *error)
+{
+    pum_host_attrs *host = &node->attrs.host;
+    node->output_count = host->output_count;
+    host->outputs = pum_arena_copy(&graph->arena, host->outputs, (size_t)host->output_count,
+                                   sizeof(pum_tensor));
+    if (!host->outputs)
+        return pum_out_of_memory(error);
+    for (int i = 0; i < host->output_count; i++) {
+        pum_value value = {.dtype = host->outputs[i].dtype,
+                           .shape = pum_shape_of_tensor(&host->outputs[i]),
+                           .producer = graph->node_count};
+        PUM_TRY(append_value(graph, value, error));
+    }
+    return PUM_OK;
+}
+
+pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error *error, pum_id *out)
+{
+    pum_value result;
+    PUM_TRY(pum_graph_infer(graph, node, error, &result));
+    result.producer = graph->node_count;
+
+    pum_node copy = *node;
+    copy.name = node->name ? node->name : "";
+    copy.output = graph->value_count;
+    copy.output_count = 1;
+    copy.inputs =
+        pum_arena_copy(&graph->arena, node->inputs, (size_t)node->input_count, sizeof(pum_id));
+    pum_node *nodes =
+        pum_arena_grow(&graph->arena, graph->nodes, (size_t)graph->node_count, sizeof *nodes);
+    if (!copy.inputs || !nodes)
+        return pum_out_of_memory(error);
+    graph->nodes = nodes;
+
+    PUM_TRY(copy.op == PUM_OP_HOST ? append_host_outputs(graph, &copy, error)
+                                   : append_value(graph, result, error));
+    nodes[graph->node_count++] = copy;
+    *out = copy.output;
+    return PUM_OK;
+}
+
+pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error)
+{
+    if (value < 0 || value >= graph->value_count)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "the graph has no value %d", (int)value);
+    return append_id(&graph->arena, &graph->outputs, &graph->output_count, value, error);
+}
