@@ -1,0 +1,95 @@
+// What a driver says about a device, and what Pumice concludes. The conclusions call no driver, so
+// they can be tested for hardware that is not at hand.
+#pragma once
+
+#include "base/arena.h"
+#include "gpu/gpu.h"
+#include "gpu/mask.h"
+#include "gpu/vulkan/functions.h"
+
+// The optional parts of Vulkan that matter here. Each is an extension, or in a version, or both.
+typedef enum pum_vk_part {
+    PUM_VK_1_1,
+    PUM_VK_1_3,
+    PUM_VK_DRIVER_PROPERTIES,
+    PUM_VK_FLOAT16,
+    PUM_VK_FLOAT_CONTROLS,
+    PUM_VK_MEMORY_MODEL,
+    PUM_VK_SIZE_CONTROL,
+    PUM_VK_MATRICES,
+    PUM_VK_NVIDIA_CORES,
+    PUM_VK_AMD_CORES,
+    PUM_VK_ARM_CORES,
+    PUM_VK_PORTABILITY,
+    PUM_VK_PART_COUNT
+} pum_vk_part;
+
+typedef struct pum_vk_features {
+    VkPhysicalDeviceShaderFloat16Int8Features float16;
+    VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
+    VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
+} pum_vk_features;
+
+// What a missing part would tell is zero.
+typedef struct pum_vk_adapter {
+    VkPhysicalDevice handle;
+    uint32_t version;  // The lower of the device's and the instance's.
+    bool has[PUM_VK_PART_COUNT];
+
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkQueueFamilyProperties families[16];
+    uint32_t family_count;
+    pum_vk_features features;
+    const VkCooperativeMatrixPropertiesKHR *shapes;
+    uint32_t shape_count;
+
+    VkPhysicalDeviceIDProperties ids;
+    VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceSubgroupProperties subgroups;
+    VkPhysicalDeviceSubgroupSizeControlProperties size_control;
+    VkPhysicalDeviceFloatControlsProperties float_controls;
+    VkPhysicalDeviceMaintenance3Properties allocations;
+    VkPhysicalDeviceMaintenance4Properties buffers;
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    VkPhysicalDeviceShaderCorePropertiesAMD amd;
+    VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM arm;
+} pum_vk_adapter;
+
+// Whether a pipeline must demand its subgroup size.
+static inline bool pum_vk_subgroups_vary(const pum_vk_adapter *adapter)
+{
+    return adapter->size_control.minSubgroupSize != adapter->size_control.maxSubgroupSize;
+}
+
+// query.c -----------------------------------------------------------------------------------------
+
+// The extension to enable for a part that the device has, or NULL if its version includes it.
+const char *pum_vk_extension(const pum_vk_adapter *adapter, pum_vk_part part);
+
+// Makes a pNext chain of the features that belong to `parts`, and returns its head.
+void *pum_vk_chain_features(pum_vk_features *features, const bool parts[PUM_VK_PART_COUNT]);
+
+// rank.c ------------------------------------------------------------------------------------------
+
+pum_device_kind pum_vk_kind(const pum_vk_adapter *adapter);
+uint64_t pum_vk_memory_bytes(const pum_vk_adapter *adapter);
+
+// Puts the best first and drops duplicates. Returns how many remain.
+int pum_vk_rank(pum_vk_adapter *adapters, int count);
+
+// caps.c ------------------------------------------------------------------------------------------
+
+pum_caps pum_vk_caps(const pum_vk_adapter *adapter, const pum_mask *mask);
+
+// Indices of queue families; negative for none.
+typedef struct pum_vk_queue_choice {
+    int compute, transfer;
+} pum_vk_queue_choice;
+
+pum_vk_queue_choice pum_vk_choose_queues(const pum_vk_adapter *adapter, const pum_mask *mask);
+
+// The best of the memory types whose bits are set in `allowed`; negative if none will do.
+int pum_vk_choose_memory(const pum_vk_adapter *adapter, pum_memory memory, bool unified,
+                         uint32_t allowed);

@@ -1,0 +1,173 @@
+// Creates buffers in the best memory that has room.
+#include "gpu/vulkan/buffer.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+
+static int64_t atom_size(const pum_vk_device *device)
+{
+    return (int64_t)device->adapter->properties.limits.nonCoherentAtomSize;
+}
+
+static double megabytes(uint64_t bytes)
+{
+    return (double)bytes / 1e6;
+}
+
+static VkResult create_handle(const pum_vk_device *device, pum_memory memory, pum_vk_buffer *buffer)
+{
+    // Uploads write it on one family of queues, and kernels read it on another.
+    bool shared = memory == PUM_MEMORY_DEVICE && device->transfer_queue.handle;
+    const uint32_t families[] = {device->queues[0].family, device->transfer_queue.family};
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = (VkDeviceSize)buffer->base.size,
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+        .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
+        .queueFamilyIndexCount = shared ? 2 : 0,
+        .pQueueFamilyIndices = families,
+    };
+    return device->vk.CreateBuffer(device->handle, &info, NULL, &buffer->handle);
+}
+
+// Never asks for more than the heap holds: AMD's drivers may grant it, and then go down.
+static VkResult allocate(pum_vk_device *device, int type, pum_vk_buffer *buffer)
+{
+    const VkPhysicalDeviceMemoryProperties *memory = &device->adapter->memory;
+    uint32_t heap = memory->memoryTypes[type].heapIndex;
+    VkMemoryAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .allocationSize = (VkDeviceSize)buffer->base.allocated,
+        .memoryTypeIndex = (uint32_t)type,
+    };
+    VkDeviceMemory allocation;
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    uint64_t used = atomic_fetch_add(&device->heap_use[heap], info.allocationSize);
+    if (used + info.allocationSize <= memory->memoryHeaps[heap].size)
+        result = device->vk.AllocateMemory(device->handle, &info, NULL, &allocation);
+    if (result != VK_SUCCESS) {
+        device->heap_use[heap] -= info.allocationSize;
+        return result;
+    }
+    buffer->memory = allocation;
+    buffer->heap = heap;
+    return VK_SUCCESS;
+}
+
+static VkResult bind_and_map(const pum_vk_device *device, pum_memory memory, int type,
+                             pum_vk_buffer *buffer)
+{
+    VkResult result =
+        device->vk.BindBufferMemory(device->handle, buffer->handle, buffer->memory, 0);
+    VkMemoryPropertyFlags flags = device->adapter->memory.memoryTypes[type].propertyFlags;
+    bool wanted = memory != PUM_MEMORY_DEVICE || device->gpu.caps.unified_memory;
+    if (result != VK_SUCCESS || !wanted || !(flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT))
+        return result;
+
+    void *host = NULL;
+    result = device->vk.MapMemory(device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &host);
+    buffer->host = host;
+    buffer->base.mapped = memory == PUM_MEMORY_DEVICE ? NULL : host;
+    buffer->coherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) && !device->mask.non_coherent;
+    return result;
+}
+
+static VkResult give_memory(pum_vk_device *device, pum_memory memory, pum_vk_buffer *buffer)
+{
+    VkMemoryRequirements needs;
+    device->vk.GetBufferMemoryRequirements(device->handle, buffer->handle, &needs);
+    buffer->base.allocated = pum_round_up((int64_t)needs.size, atom_size(device));
+
+    for (uint32_t untried = needs.memoryTypeBits;;) {
+        int type =
+            pum_vk_choose_memory(device->adapter, memory, device->gpu.caps.unified_memory, untried);
+        if (type < 0)
+            return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        VkResult result = allocate(device, type, buffer);
+        if (result == VK_SUCCESS)
+            return bind_and_map(device, memory, type, buffer);
+        if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
+            return result;
+        untried &= ~(1u << type);
+    }
+}
+
+static void explain_shortage(const pum_vk_device *device, int64_t size, pum_error *error)
+{
+    uint64_t held = 0;
+    for (uint32_t i = 0; i < VK_MAX_MEMORY_HEAPS; i++)
+        held += device->heap_use[i];
+    pum_error_append(error,
+                     ". It needs %.1f MB, and Pumice already holds %.1f MB on this device of %.0f "
+                     "MB. Use a smaller input or fp16, or close other programs",
+                     megabytes((uint64_t)size), megabytes(held),
+                     megabytes(device->gpu.info.memory_bytes));
+}
+
+pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, pum_error *error,
+                                pum_gpu_buffer **out)
+{
+    *out = NULL;
+    pum_vk_device *device = pum_vk_device_of(gpu);
+    PUM_TRY(pum_vk_check_alive(device, error));
+    if (size <= 0)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "a buffer cannot be empty");
+    if (size > gpu->caps.max_buffer_bytes)
+        return pum_fail(error, PUM_NO_MEMORY,
+                        "a buffer of %lld bytes is needed, but %s allows %lld. Use a smaller input",
+                        (long long)size, gpu->info.name, (long long)gpu->caps.max_buffer_bytes);
+    pum_vk_buffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer)
+        return pum_out_of_memory(error);
+
+    buffer->base.size = size;
+    VkResult result = create_handle(device, memory, buffer);
+    if (result == VK_SUCCESS)
+        result = give_memory(device, memory, buffer);
+    if (result == VK_SUCCESS) {
+        *out = &buffer->base;
+        return PUM_OK;
+    }
+    pum_vk_destroy_buffer(gpu, &buffer->base);
+    pum_status status = pum_vk_check(device, result, "create a buffer", error);
+    if (status == PUM_NO_MEMORY)
+        explain_shortage(device, size, error);
+    return status;
+}
+
+void pum_vk_destroy_buffer(pum_gpu *gpu, pum_gpu_buffer *buffer)
+{
+    if (!buffer)
+        return;
+    pum_vk_device *device = pum_vk_device_of(gpu);
+    pum_vk_buffer *own = (pum_vk_buffer *)buffer;
+    device->vk.DestroyBuffer(device->handle, own->handle, NULL);
+    device->vk.FreeMemory(device->handle, own->memory, NULL);
+    if (own->memory)
+        device->heap_use[own->heap] -= (uint64_t)buffer->allocated;
+    free(own);
+}
+
+pum_status pum_vk_check_range(pum_gpu_range range, pum_error *error)
+{
+    int64_t room = range.buffer ? range.buffer->size : 0;
+    if (range.offset < 0 || range.size <= 0 || range.size > room - range.offset)
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "%lld bytes at offset %lld are no range of a buffer of %lld",
+                        (long long)range.size, (long long)range.offset, (long long)room);
+    return PUM_OK;
+}
+
+VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range range)
+{
+    int64_t start = range.offset - range.offset % atom_size(device);
+    int64_t end = pum_round_up(range.offset + range.size, atom_size(device));
+    return (VkMappedMemoryRange){
+        .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+        .memory = pum_vk_buffer_of(range)->memory,
+        .offset = (VkDeviceSize)start,
+        .size = (VkDeviceSize)(end - start),
+    };
+}

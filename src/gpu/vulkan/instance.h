@@ -1,0 +1,28 @@
+// The way from the loader's file to a ranked list of devices.
+#pragma once
+
+#include "base/library.h"
+#include "gpu/vulkan/adapter.h"
+
+typedef struct pum_vk_instance {
+    pum_library *loader;
+    VkInstance handle;
+    uint32_t version;
+    pum_vk_instance_functions vk;
+} pum_vk_instance;
+
+// Takes the first of `loader_names` that exists. `out` is to be closed even after a failure.
+pum_status pum_vk_instance_open(const char *const *loader_names, bool only_1_0, pum_error *error,
+                                pum_vk_instance *out);
+void pum_vk_instance_close(pum_vk_instance *instance);
+
+// The devices that can compute, in the order of pum_vk_rank(). There is at least one.
+pum_status pum_vk_survey(const pum_vk_instance *instance, pum_arena *arena, pum_error *error,
+                         pum_vk_adapter **adapters, int *count);
+
+// Asks the driver about one device.
+pum_status pum_vk_query(const pum_vk_instance *instance, VkPhysicalDevice handle, pum_arena *arena,
+                        pum_error *error, pum_vk_adapter *out);
+
+// A few words on a result that is not VK_SUCCESS.
+const char *pum_vk_explain(VkResult result);

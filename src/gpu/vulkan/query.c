@@ -1,0 +1,145 @@
+// Fills in a pum_vk_adapter. Optional facts come through chains of structs, and a chain may hold
+// only those that the driver knows.
+#include "base/numbers.h"
+#include "gpu/vulkan/instance.h"
+
+#include <string.h>
+
+#define NEVER UINT32_MAX
+
+static const struct {
+    const char *extension;
+    uint32_t core_since;
+} part_table[PUM_VK_PART_COUNT] = {
+    [PUM_VK_1_1] = {NULL, VK_API_VERSION_1_1},
+    [PUM_VK_1_3] = {NULL, VK_API_VERSION_1_3},
+    [PUM_VK_DRIVER_PROPERTIES] = {"VK_KHR_driver_properties", VK_API_VERSION_1_2},
+    [PUM_VK_FLOAT16] = {"VK_KHR_shader_float16_int8", VK_API_VERSION_1_2},
+    [PUM_VK_FLOAT_CONTROLS] = {"VK_KHR_shader_float_controls", VK_API_VERSION_1_2},
+    [PUM_VK_MEMORY_MODEL] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2},
+    [PUM_VK_SIZE_CONTROL] = {"VK_EXT_subgroup_size_control", VK_API_VERSION_1_3},
+    [PUM_VK_MATRICES] = {"VK_KHR_cooperative_matrix", NEVER},
+    [PUM_VK_NVIDIA_CORES] = {"VK_NV_shader_sm_builtins", NEVER},
+    [PUM_VK_AMD_CORES] = {"VK_AMD_shader_core_properties", NEVER},
+    [PUM_VK_ARM_CORES] = {"VK_ARM_shader_core_builtins", NEVER},
+    [PUM_VK_PORTABILITY] = {"VK_KHR_portability_subset", NEVER},
+};
+
+typedef struct link {
+    pum_vk_part part;
+    size_t offset;
+    VkStructureType type;
+} link;
+
+#define FEATURE(field, type)                                                                       \
+    offsetof(pum_vk_features, field), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type
+#define PROPERTY(field, type)                                                                      \
+    offsetof(pum_vk_adapter, field), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type
+
+static const link feature_links[] = {
+    {PUM_VK_FLOAT16, FEATURE(float16, SHADER_FLOAT16_INT8_FEATURES)},
+    {PUM_VK_MEMORY_MODEL, FEATURE(memory_model, VULKAN_MEMORY_MODEL_FEATURES)},
+    {PUM_VK_SIZE_CONTROL, FEATURE(size_control, SUBGROUP_SIZE_CONTROL_FEATURES)},
+    {PUM_VK_MATRICES, FEATURE(matrices, COOPERATIVE_MATRIX_FEATURES_KHR)},
+};
+
+static const link property_links[] = {
+    {PUM_VK_1_1, PROPERTY(ids, ID_PROPERTIES)},
+    {PUM_VK_1_1, PROPERTY(subgroups, SUBGROUP_PROPERTIES)},
+    {PUM_VK_1_1, PROPERTY(allocations, MAINTENANCE_3_PROPERTIES)},
+    {PUM_VK_1_3, PROPERTY(buffers, MAINTENANCE_4_PROPERTIES)},
+    {PUM_VK_DRIVER_PROPERTIES, PROPERTY(driver, DRIVER_PROPERTIES)},
+    {PUM_VK_FLOAT_CONTROLS, PROPERTY(float_controls, FLOAT_CONTROLS_PROPERTIES)},
+    {PUM_VK_SIZE_CONTROL, PROPERTY(size_control, SUBGROUP_SIZE_CONTROL_PROPERTIES)},
+    {PUM_VK_NVIDIA_CORES, PROPERTY(nvidia, SHADER_SM_BUILTINS_PROPERTIES_NV)},
+    {PUM_VK_AMD_CORES, PROPERTY(amd, SHADER_CORE_PROPERTIES_AMD)},
+    {PUM_VK_ARM_CORES, PROPERTY(arm, SHADER_CORE_BUILTINS_PROPERTIES_ARM)},
+};
+
+static void *chain(void *owner, const link *links, size_t count, const bool *parts)
+{
+    void *head = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[links[i].part])
+            continue;
+        VkBaseOutStructure start = {links[i].type, head};
+        head = memcpy((char *)owner + links[i].offset, &start, sizeof start);
+    }
+    return head;
+}
+
+void *pum_vk_chain_features(pum_vk_features *features, const bool parts[PUM_VK_PART_COUNT])
+{
+    return chain(features, feature_links, PUM_COUNT_OF(feature_links), parts);
+}
+
+const char *pum_vk_extension(const pum_vk_adapter *adapter, pum_vk_part part)
+{
+    return adapter->version < part_table[part].core_since ? part_table[part].extension : NULL;
+}
+
+static pum_status query_parts(const pum_vk_instance_functions *vk, pum_arena *arena,
+                              pum_error *error, pum_vk_adapter *adapter)
+{
+    uint32_t count = 0;
+    if (vk->EnumerateDeviceExtensionProperties(adapter->handle, NULL, &count, NULL) < 0)
+        count = 0;
+    VkExtensionProperties *extensions = PUM_NEW(arena, VkExtensionProperties, count);
+    if (!extensions)
+        return pum_out_of_memory(error);
+    if (vk->EnumerateDeviceExtensionProperties(adapter->handle, NULL, &count, extensions) < 0)
+        count = 0;
+
+    for (int part = 0; part < PUM_VK_PART_COUNT; part++) {
+        const char *name = part_table[part].extension;
+        adapter->has[part] = adapter->version >= part_table[part].core_since;
+        for (uint32_t i = 0; name && i < count && !adapter->has[part]; i++)
+            adapter->has[part] = strcmp(extensions[i].extensionName, name) == 0;
+    }
+    return PUM_OK;
+}
+
+static pum_status query_shapes(const pum_vk_instance_functions *vk, pum_arena *arena,
+                               pum_error *error, pum_vk_adapter *adapter)
+{
+    PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR get =
+        vk->GetPhysicalDeviceCooperativeMatrixPropertiesKHR;
+    uint32_t count = 0;
+    if (!get || get(adapter->handle, &count, NULL) < 0)
+        return PUM_OK;
+    VkCooperativeMatrixPropertiesKHR *shapes =
+        PUM_NEW(arena, VkCooperativeMatrixPropertiesKHR, count);
+    if (!shapes)
+        return pum_out_of_memory(error);
+    for (uint32_t i = 0; i < count; i++)
+        shapes[i].sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR;
+    adapter->shapes = shapes;
+    adapter->shape_count = get(adapter->handle, &count, shapes) < 0 ? 0 : count;
+    return PUM_OK;
+}
+
+pum_status pum_vk_query(const pum_vk_instance *instance, VkPhysicalDevice handle, pum_arena *arena,
+                        pum_error *error, pum_vk_adapter *out)
+{
+    const pum_vk_instance_functions *vk = &instance->vk;
+    *out = (pum_vk_adapter){.handle = handle, .family_count = PUM_COUNT_OF(out->families)};
+    vk->GetPhysicalDeviceProperties(handle, &out->properties);
+    vk->GetPhysicalDeviceMemoryProperties(handle, &out->memory);
+    vk->GetPhysicalDeviceQueueFamilyProperties(handle, &out->family_count, out->families);
+    out->version = (uint32_t)pum_min(out->properties.apiVersion, instance->version);
+    PUM_TRY(query_parts(vk, arena, error, out));
+    if (!out->has[PUM_VK_1_1])  // There are no chains, and so no optional features.
+        return PUM_OK;
+
+    VkPhysicalDeviceProperties2 properties = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+        .pNext = chain(out, property_links, PUM_COUNT_OF(property_links), out->has),
+    };
+    VkPhysicalDeviceFeatures2 features = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+        .pNext = pum_vk_chain_features(&out->features, out->has),
+    };
+    vk->GetPhysicalDeviceProperties2(handle, &properties);
+    vk->GetPhysicalDeviceFeatures2(handle, &features);
+    return out->features.matrices.cooperativeMatrix ? query_shapes(vk, arena, error, out) : PUM_OK;
+}

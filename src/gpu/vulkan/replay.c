@@ -1,0 +1,107 @@
+// Runs a recorded list. This is all of a warm run's time on the host, so it does next to nothing.
+#include "base/clock.h"
+#include "gpu/vulkan/list.h"
+
+// On an H100, asking the fence in a loop sees the end of the work 24 microseconds sooner than
+// sleeping on it. Past this time, that no longer counts.
+#define SPIN_MS 2.0
+
+static VkResult flush_and_submit(pum_gpu_list *list)
+{
+    const pum_vk_device *device = list->device;
+    const pum_vk_atoms *atoms = &list->to_flush;
+    if (atoms->count)
+        VK_TRY(device->vk.FlushMappedMemoryRanges(device->handle, atoms->count, atoms->ranges));
+    VK_TRY(device->vk.ResetFences(device->handle, 1, &list->fence));
+
+    VkSubmitInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .commandBufferCount = 1,
+        .pCommandBuffers = &list->commands,
+    };
+    pum_mutex_lock(list->queue->lock);
+    VkResult result = device->vk.QueueSubmit(list->queue->handle, 1, &info, list->fence);
+    pum_mutex_unlock(list->queue->lock);
+    list->running = result == VK_SUCCESS;
+    return result;
+}
+
+pum_status pum_vk_submit(pum_gpu_list *list, pum_error *error)
+{
+    PUM_TRY(pum_vk_check_alive(list->device, error));
+    if (list->running)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "the list is still running; poll it first");
+    return pum_vk_check(list->device, flush_and_submit(list), "submit work", error);
+}
+
+VkResult pum_vk_block(const pum_gpu_list *list)
+{
+    const pum_vk_device *device = list->device;
+    VkResult result = VK_TIMEOUT;
+    while (result == VK_TIMEOUT)
+        result = device->vk.WaitForFences(device->handle, 1, &list->fence, VK_TRUE, UINT64_MAX);
+    return result;
+}
+
+static VkResult ask_fence(const pum_gpu_list *list)
+{
+    return list->device->vk.GetFenceStatus(list->device->handle, list->fence);
+}
+
+static VkResult spin_then_block(const pum_gpu_list *list)
+{
+    if (list->device->gpu.info.kind == PUM_DEVICE_SOFTWARE)  // It needs the core.
+        return pum_vk_block(list);
+    for (double start_ms = pum_clock_ms(); pum_clock_ms() - start_ms < SPIN_MS; pum_relax()) {
+        VkResult result = ask_fence(list);
+        if (result != VK_NOT_READY)
+            return result;
+    }
+    return pum_vk_block(list);
+}
+
+pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error)
+{
+    pum_vk_device *device = list->device;
+    PUM_TRY(pum_vk_check_alive(device, error));
+    if (!list->running)
+        return PUM_OK;
+    VkResult result = wait ? spin_then_block(list) : ask_fence(list);
+    if (result == VK_NOT_READY)
+        return PUM_PENDING;
+    PUM_TRY(pum_vk_check(device, result, "wait for the device", error));
+
+    list->running = false;
+    const pum_vk_atoms *atoms = &list->to_invalidate;
+    if (atoms->count)
+        result =
+            device->vk.InvalidateMappedMemoryRanges(device->handle, atoms->count, atoms->ranges);
+    return pum_vk_check(device, result, "read results", error);
+}
+
+pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_gpu_span *out)
+{
+    pum_vk_device *device = list->device;
+    PUM_TRY(pum_vk_check_alive(device, error));
+    for (int i = 0; i < list->command_count; i++)
+        out[i] = (pum_gpu_span){0};
+    if (!list->timestamps)
+        return PUM_OK;
+
+    uint32_t count = (uint32_t)list->command_count + 1;
+    uint64_t *ticks = list->ticks;
+    VkResult result = device->vk.GetQueryPoolResults(device->handle, list->timestamps, 0, count,
+                                                     count * sizeof *ticks, ticks, sizeof *ticks,
+                                                     VK_QUERY_RESULT_64_BIT);
+    PUM_TRY(pum_vk_check(device, result, "read timestamps", error));
+
+    // The counter may have as few as 36 bits, and wrap round within the list.
+    uint32_t bits = device->adapter->families[list->queue->family].timestampValidBits;
+    uint64_t valid = UINT64_MAX >> (64 - bits);
+    double tick_ms = device->adapter->properties.limits.timestampPeriod * 1e-6;
+    for (int i = 0; i < list->command_count; i++) {
+        out[i].start_ms = (double)((ticks[i] - ticks[0]) & valid) * tick_ms;
+        out[i].end_ms = (double)((ticks[i + 1] - ticks[0]) & valid) * tick_ms;
+    }
+    return PUM_OK;
+}
