@@ -1,0 +1,115 @@
+// Fits nodes to a GPU: spells what has no kernel in what has one, and cuts up what exceeds a limit
+// or would leave most of the device idle.
+
+#include "base/numbers.h"
+#include "passes/passes.h"
+
+// Joins any number of parts through concats that a kernel has bindings for. Overwrites `parts`.
+static pum_id concat_in_stages(pum_builder *b, pum_id *parts, int count, int axis, int limit)
+{
+    while (count > limit) {
+        int joined = 0;
+        for (int first = 0; first < count; first += limit)
+            parts[joined++] =
+                pum_build_concat(b, parts + first, (int)pum_min(limit, count - first), axis);
+        count = joined;
+    }
+    return pum_build_concat(b, parts, count, axis);
+}
+
+static pum_id split_concat(pum_builder *b, const pum_node *concat, const pum_target *target)
+{
+    pum_id *parts = pum_arena_copy(&b->graph->arena, concat->inputs, (size_t)concat->input_count,
+                                   sizeof *parts);
+    if (!parts)
+        return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    return concat_in_stages(b, parts, concat->input_count, concat->attrs.axis,
+                            pum_read_limit(target));
+}
+
+// Weights beyond the size of a binding are cut between output channels. `outputs` and `inputs` are
+// their axes for those.
+static pum_id split_weights(pum_builder *b, const pum_node *product, int outputs, int inputs,
+                            const pum_target *target)
+{
+    pum_value weights = pum_build_value(b, product->inputs[1]);
+    if (weights.kind != PUM_VALUE_CONSTANT || pum_shape_count(&weights.shape) == 0)
+        return PUM_NONE;
+    pum_shape channel = weights.shape;
+    channel.dims[outputs] = 1;
+    channel.dims[inputs] = pum_round_up(channel.dims[inputs], PUM_LANES);
+    int64_t channel_bytes = pum_shape_count(&channel) * (int64_t)sizeof(float);
+    int64_t total = weights.shape.dims[outputs];
+    int64_t most = target->caps->max_binding_bytes / channel_bytes / PUM_LANES * PUM_LANES;
+    if (total <= most || most == 0)
+        return PUM_NONE;
+
+    int count = (int)pum_div_up(total, most);
+    pum_id *parts = PUM_NEW(&b->graph->arena, pum_id, count);
+    if (!parts)
+        return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    for (int i = 0; i < count; i++) {
+        pum_id operands[2] = {
+            product->inputs[0],
+            pum_build_slice(b, product->inputs[1], outputs, i * most,
+                            pum_min(most, total - i * most), 1),
+        };
+        parts[i] = pum_build_node(b, product->op, operands, 2, &product->attrs);
+    }
+    int axis = product->op == PUM_OP_CONV ? 1 : pum_build_shape(b, parts[0]).rank - 1;
+    return concat_in_stages(b, parts, count, axis, pum_read_limit(target));
+}
+
+static pum_id legalize_conv(pum_builder *b, const pum_node *conv, const pum_target *target)
+{
+    if (conv->attrs.conv.transposed)
+        return pum_legalize_transposed_conv(b, conv);
+    return conv->attrs.conv.groups == 1 ? split_weights(b, conv, 0, 1, target) : PUM_NONE;
+}
+
+static pum_id legalize_matmul(pum_builder *b, const pum_node *matmul, const pum_target *target)
+{
+    int last = pum_build_shape(b, matmul->inputs[1]).rank - 1;
+    return matmul->attrs.transpose_b ? split_weights(b, matmul, last - 1, last, target)
+                                     : split_weights(b, matmul, last, last - 1, target);
+}
+
+// One workgroup computes an output of a reduction. Where outputs are few and long, the outermost
+// axis is reduced first, by many.
+static pum_id split_reduction(pum_builder *b, const pum_node *node, const pum_target *target)
+{
+    const int64_t long_row = 4096;
+    const pum_reduce_attrs *reduce = &node->attrs.reduce;
+    pum_shape shape = pum_build_shape(b, node->inputs[0]);
+    int64_t outputs = 1, row = 1;
+    int outermost = 0;
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        if (!pum_axes_has(reduce->axes, axis)) {
+            outputs *= shape.dims[axis];
+        } else if (shape.dims[axis] > 1) {
+            row *= shape.dims[axis];
+            outermost = axis;
+        }
+    }
+    if (row <= long_row || row == shape.dims[outermost] ||
+        outputs >= (int64_t)target->caps->cores * PUM_LANES)
+        return PUM_NONE;
+    pum_id partial = pum_build_reduce(b, node->inputs[0], reduce->kind, 1U << outermost);
+    return pum_build_reduce(b, partial, reduce->kind, reduce->axes);
+}
+
+pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *target)
+{
+    switch (node->op) {
+    case PUM_OP_CONCAT:
+        return split_concat(b, node, target);
+    case PUM_OP_CONV:
+        return legalize_conv(b, node, target);
+    case PUM_OP_MATMUL:
+        return legalize_matmul(b, node, target);
+    case PUM_OP_REDUCE:
+        return split_reduction(b, node, target);
+    default:
+        return PUM_NONE;
+    }
+}

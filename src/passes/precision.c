@@ -1,0 +1,91 @@
+// Chooses the type in which each value is stored. In fp16, weights and the activations around
+// products are narrowed; positions, and whatever they are computed from, never are.
+
+#include "passes/passes.h"
+#include "passes/traits.h"
+
+typedef struct marks {
+    bool near_product;
+    bool exact;
+} marks;
+
+static bool needs_exact_input(const pum_node *node, int input)
+{
+    if (node->op == PUM_OP_CAST)
+        return node->attrs.dtype == PUM_INT32;
+    return node->op == PUM_OP_GRID_SAMPLE && input == 1;
+}
+
+static void mark_exact(const pum_graph *graph, marks *marked)
+{
+    for (int n = graph->node_count - 1; n >= 0; n--) {
+        const pum_node *node = &graph->nodes[n];
+        bool inherited = marked[node->output].exact && pum_role_of(node) != PUM_ROLE_PRODUCT;
+        for (int i = 0; i < node->input_count; i++)
+            marked[node->inputs[i]].exact |= inherited || needs_exact_input(node, i);
+    }
+}
+
+static void mark_near_products(const pum_program *program, marks *marked)
+{
+    const pum_graph *graph = &program->graph;
+    for (int n = 0; n < graph->node_count; n++) {
+        const pum_node *node = &graph->nodes[n];
+        pum_role role = pum_role_of(node);
+        for (int i = 0; i < node->input_count; i++) {
+            if (role <= PUM_ROLE_STENCIL)
+                marked[node->output].near_product |= marked[node->inputs[i]].near_product;
+            if (role != PUM_ROLE_PRODUCT)
+                continue;
+            int axis = PUM_NO_AXIS;
+            pum_id source = pum_program_view_source(program, node->inputs[i], &axis);
+            marked[node->output].near_product = true;
+            if (source != PUM_NONE)
+                marked[source].near_product = true;
+        }
+    }
+}
+
+// A kernel that narrows needs a binding for its flag.
+static void mark_crowded(const pum_program *program, marks *marked)
+{
+    for (int i = 0; i < program->group_count; i++) {
+        const pum_group *group = &program->groups[i];
+        int operands = program->graph.nodes[group->anchor].input_count;
+        marked[group->result].exact |= operands > pum_read_limit(&program->target);
+    }
+}
+
+static pum_dtype stored_type(const pum_value *value, const pum_layout *layout, bool narrow)
+{
+    bool packed_weights = value->kind == PUM_VALUE_CONSTANT && value->dtype == PUM_FLOAT16;
+    if (layout->dense || (value->dtype != PUM_FLOAT32 && !packed_weights))
+        return value->dtype;
+    return narrow ? PUM_FLOAT16 : PUM_FLOAT32;
+}
+
+pum_status pum_choose_precision(pum_program *program, pum_error *error)
+{
+    const pum_graph *graph = &program->graph;
+    marks *marked = PUM_NEW(&program->graph.arena, marks, graph->value_count);
+    if (!marked)
+        return pum_out_of_memory(error);
+    if (program->target.fp16) {
+        mark_exact(graph, marked);
+        mark_near_products(program, marked);
+        mark_crowded(program, marked);
+    }
+
+    // The parts of a concat, which come before it, share its type.
+    for (pum_id v = 0; v < graph->value_count; v++) {
+        marked[program->layouts[v].home].near_product |= marked[v].near_product;
+        marked[program->layouts[v].home].exact |= marked[v].exact;
+    }
+    for (pum_id v = graph->value_count - 1; v >= 0; v--) {
+        pum_layout *layout = &program->layouts[v];
+        bool narrow = marked[v].near_product && !marked[v].exact;
+        layout->dtype = layout->home == v ? stored_type(&graph->values[v], layout, narrow)
+                                          : program->layouts[layout->home].dtype;
+    }
+    return PUM_OK;
+}

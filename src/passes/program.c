@@ -1,0 +1,25 @@
+#include "base/numbers.h"
+#include "passes/passes.h"
+
+// More buffers than this make a kernel long without making a plan faster.
+#define MOST_READS 24
+
+int pum_read_limit(const pum_target *target)
+{
+    return (int)pum_min(target->caps->max_bindings - 2, MOST_READS);
+}
+
+pum_status pum_program_lower(pum_program *program, pum_pool *pool, pum_error *error)
+{
+    PUM_TRY(pum_rewrite(program, pum_simplify, pool, error));
+    if (program->target.caps) {
+        PUM_TRY(pum_rewrite(program, pum_legalize, pool, error));
+        PUM_TRY(pum_rewrite(program, pum_stage_operands, pool, error));
+    }
+    PUM_TRY(pum_stage_outputs(program, error));
+    PUM_TRY(pum_rewrite(program, NULL, pool, error));
+
+    PUM_TRY(pum_fuse(program, error));
+    PUM_TRY(pum_choose_precision(program, error));
+    return pum_lay_out(program, error);
+}

@@ -1,0 +1,70 @@
+// The passes turn a graph into a program: groups of nodes, each of which is one kernel or one step
+// on the CPU, and a layout for each value that reaches memory.
+//
+// A value that is not stored is a formula of others, and is evaluated wherever it is read. That is
+// all there is to views and to fusion on the input side. On the output side, a group's anchor hands
+// its results to an epilogue of element-wise nodes and views, and only the last value is stored.
+#pragma once
+
+#include "base/caps.h"
+#include "base/thread.h"
+#include "graph/graph.h"
+
+// Kernels work on this many neighbours along one axis at a time: 16 bytes of fp16.
+#define PUM_LANES 8
+#define PUM_NO_AXIS (-1)
+#define PUM_MOST_EPILOGUE 48
+
+typedef struct pum_target {
+    const pum_caps *caps;  // NULL if everything runs on the CPU.
+    bool fp16;
+} pum_target;
+
+// A value is either dense, that is row-major as the host has it, or padded: then the lane axis is
+// innermost and filled up with zeros to a multiple of PUM_LANES, and the others keep their order.
+// For an image whose lanes are its channels, that is the channels-last layout.
+typedef struct pum_layout {
+    int lanes;  // The axis along which the value is best read. Also set if it is not stored.
+    bool stored;
+    bool dense;
+    pum_dtype dtype;  // In memory: float16 for a value that has been narrowed.
+    pum_id home;      // The value whose memory it lies in: itself, or a concat that it is part of.
+    int64_t offset;   // This and the strides count elements.
+    int64_t strides[PUM_MAX_RANK];
+    int64_t bytes;  // Of the home's memory; a multiple of 16.
+} pum_layout;
+
+typedef struct pum_group {
+    pum_id anchor;  // The node that decides the kernel.
+    bool on_cpu;    // If so, the anchor is all there is.
+    // The axis of the anchor's output along which it hands over PUM_LANES results at a time, or
+    // PUM_NO_AXIS for single ones.
+    int lanes;
+    const pum_id *epilogue;  // Nodes, in order.
+    int epilogue_count;
+    pum_id result;    // The value that is stored.
+    bool contiguous;  // The result is dense, and lanes lie in it as aligned runs of four.
+} pum_group;
+
+typedef struct pum_program {
+    pum_graph graph;  // Its arena holds the rest too.
+    pum_target target;
+    pum_layout *layouts;  // One for each value.
+    pum_group *groups;    // In an order in which they can run.
+    int group_count;
+} pum_program;
+
+// Runs all passes over `program->graph` for `program->target`, and fills in the rest.
+pum_status pum_program_lower(pum_program *program, pum_pool *pool, pum_error *error);
+
+bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_target *target);
+
+// The stored value that `value` is a mere view of, or PUM_NONE. `*axis`, unless PUM_NO_AXIS, must
+// run along one axis of that value, which replaces it.
+pum_id pum_program_view_source(const pum_program *program, pum_id value, int *axis);
+
+// Whether `value` is a constant that kernels hold in their code instead of reading it.
+bool pum_is_literal(const pum_value *value);
+
+// Whether a convolution is computed as a matrix product, or else output by output.
+bool pum_conv_is_product(const pum_graph *graph, const pum_node *conv);

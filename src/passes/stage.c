@@ -1,0 +1,106 @@
+// Decides which nodes stay on the CPU, and marks with a copy each place where a value has to lie in
+// memory in a certain way: for the host, or for a kernel that reads it many times.
+
+#include "passes/passes.h"
+#include "passes/traits.h"
+
+#define NO_DEMAND (-3)
+
+static bool fits_a_binding(const pum_value *value, const pum_caps *caps)
+{
+    return pum_value_bytes(value) <= caps->max_binding_bytes;
+}
+
+// The part of pum_runs_on_cpu() that can be told before the node is built.
+static bool operands_need_cpu(const pum_graph *graph, const pum_node *node, const pum_caps *caps)
+{
+    if (!caps || pum_role_of(node) == PUM_ROLE_HOST || node->input_count >= caps->max_bindings)
+        return true;
+    for (int i = 0; i < node->input_count; i++)
+        if (!fits_a_binding(pum_node_input(graph, node, i), caps))
+            return true;
+    if (node->op != PUM_OP_RECURRENT)
+        return false;
+    // Its kernel keeps two hidden states and the cell in shared memory.
+    int64_t hidden = pum_node_input(graph, node, 1)->shape.dims[1];
+    return 3 * hidden * (int64_t)sizeof(float) > caps->max_shared_bytes;
+}
+
+bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_target *target)
+{
+    return operands_need_cpu(graph, node, target->caps) ||
+           !fits_a_binding(pum_node_output(graph, node), target->caps);
+}
+
+static bool is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target)
+{
+    pum_id producer = graph->values[x].producer;
+    return producer != PUM_NONE && !pum_runs_on_cpu(graph, &graph->nodes[producer], target);
+}
+
+static pum_id copy(pum_builder *b, pum_id x, int demand)
+{
+    // Each reader gets a constant of its own, to be packed as it likes.
+    pum_value value = pum_build_value(b, x);
+    if (value.kind == PUM_VALUE_CONSTANT)
+        x = pum_build_constant(b, value.dtype, value.shape, value.data);
+    return pum_build_node(b, PUM_OP_COPY, &x, 1, &(pum_attrs){.axis = demand});
+}
+
+// Both operands of a product want their lanes along the axis that is summed over.
+static int demand_of(const pum_graph *graph, const pum_node *node, int input)
+{
+    int last = pum_node_input(graph, node, input)->shape.rank - 1;
+    switch (node->op) {
+    case PUM_OP_CONV:
+        return input == 0 || pum_conv_is_product(graph, node) ? 1 : 0;
+    case PUM_OP_MATMUL:
+        return input == 0 || node->attrs.transpose_b ? last : last - 1;
+    case PUM_OP_RECURRENT:
+        return input == 1 ? 0 : NO_DEMAND;
+    default:
+        return input == 0 && pum_role_of(node) == PUM_ROLE_STENCIL ? PUM_WANT_STORED : NO_DEMAND;
+    }
+}
+
+pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target *target)
+{
+    // The node is built twice, since where it runs depends on its output. The first is left dead.
+    pum_id plain = pum_build_node(b, node->op, node->inputs, node->input_count, &node->attrs);
+    if (b->status != PUM_OK)
+        return plain;
+    bool on_gpu = is_computed_on_gpu(b->graph, plain, target);
+
+    pum_id *inputs = PUM_NEW(&b->graph->arena, pum_id, node->input_count);
+    if (!inputs)
+        return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    bool changed = false;
+    for (int i = 0; i < node->input_count; i++) {
+        int demand = NO_DEMAND;
+        if (on_gpu)
+            demand = demand_of(b->graph, node, i);
+        else if (is_computed_on_gpu(b->graph, node->inputs[i], target))
+            demand = PUM_WANT_DENSE;
+        inputs[i] = demand == NO_DEMAND ? node->inputs[i] : copy(b, node->inputs[i], demand);
+        changed |= demand != NO_DEMAND;
+    }
+    return changed ? pum_build_node(b, node->op, inputs, node->input_count, &node->attrs) : plain;
+}
+
+pum_status pum_stage_outputs(pum_program *program, pum_error *error)
+{
+    pum_graph *graph = &program->graph;
+    pum_builder b = pum_builder_start(graph, NULL, error);
+    for (int i = 0; i < graph->output_count; i++) {
+        // An input that passes through is copied too: the next run may overwrite it first.
+        pum_value value = graph->values[graph->outputs[i]];
+        if (value.kind == PUM_VALUE_EXTERNAL)
+            b.name = value.name;
+        else if (is_computed_on_gpu(graph, graph->outputs[i], &program->target))
+            b.name = graph->nodes[value.producer].name;
+        else
+            continue;
+        graph->outputs[i] = copy(&b, graph->outputs[i], PUM_WANT_DENSE);
+    }
+    return b.status;
+}
