@@ -1,0 +1,312 @@
+// Built-in functions of shading languages are coarse, differ between drivers, and are undefined on
+// part of their domain: tanh overflows to NaN, pow refuses negative bases. So only exp, log, sin
+// and cos are taken from the device. Where a closed form cancels, a short Taylor series takes over.
+
+#include "kernels/functions.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+
+#define PI 3.14159265358979323846
+
+static ir_val series(ir_val x, const double *coefficients, size_t count)
+{
+    ir_val sum = ir_float(coefficients[count - 1]);
+    for (size_t i = count - 1; i-- > 0;)
+        sum = ir_fma(sum, x, coefficients[i]);
+    return sum;
+}
+
+// The polynomial in `x` with these coefficients, the constant first.
+#define SERIES(x, ...)                                                                             \
+    series(x, (const double[]){__VA_ARGS__}, PUM_COUNT_OF(((const double[]){__VA_ARGS__})))
+
+static ir_val zero_like(ir_val x)
+{
+    return x.type == IR_FLOAT ? ir_float(0) : ir_int(0);
+}
+
+static ir_val is_negative(ir_val x)
+{
+    return ir_less(x, zero_like(x));
+}
+
+static ir_val negate_if(ir_val condition, ir_val x)
+{
+    return ir_select(condition, ir_neg(x), x);
+}
+
+static ir_val sign(ir_val x)
+{
+    ir_val one = x.type == IR_FLOAT ? ir_float(1) : ir_int(1);
+    return ir_select(ir_less(zero_like(x), x), one, ir_select(is_negative(x), ir_neg(one), x));
+}
+
+static ir_val round_away(ir_val x)
+{
+    // Adding a full half would carry the float just below one half up to 1.
+    return ir_trunc(ir_add(x, negate_if(is_negative(x), ir_float(0.49999997))));
+}
+
+static ir_val exp_minus_one(ir_val x)
+{
+    ir_val near = ir_mul(x, SERIES(x, 1, 1 / 2., 1 / 6., 1 / 24., 1 / 120., 1 / 720.));
+    return ir_select(ir_less(ir_abs(x), 0.25), near, ir_sub(ir_exp(x), 1.0));
+}
+
+static ir_val log_one_plus(ir_val x)
+{
+    ir_val s = ir_div(x, ir_add(x, 2.0));
+    ir_val near = ir_mul(s, SERIES(ir_mul(s, s), 2, 2 / 3., 2 / 5., 2 / 7.));
+    return ir_select(ir_less(ir_abs(x), 0.25), near, ir_log(ir_add(x, 1.0)));
+}
+
+// Devices promise sin and cos only from -pi to pi. The first part of 2 pi multiplies exactly.
+static ir_val within_one_turn(ir_val x)
+{
+    const double coarse = 6.28125;
+    ir_val turns = ir_round_even(ir_mul(x, 1 / (2 * PI)));
+    return ir_fma(turns, coarse - 2 * PI, ir_fma(turns, -coarse, x));
+}
+
+static ir_val sine(ir_val x)
+{
+    return ir_sin(within_one_turn(x));
+}
+
+static ir_val cosine(ir_val x)
+{
+    return ir_cos(within_one_turn(x));
+}
+
+static ir_val tangent(ir_val x)
+{
+    return ir_div(sine(x), cosine(x));
+}
+
+static ir_val angle_of(ir_val y, ir_val x)
+{
+    ir_val high = ir_max(ir_abs(x), ir_abs(y)), low = ir_min(ir_abs(x), ir_abs(y));
+    ir_val ratio = ir_select(ir_equal(high, 0.0), 0.0, ir_div(low, high));
+    ir_val past_eighth = ir_less(0.41421356, ratio);
+    ir_val t = ir_select(past_eighth, ir_div(ir_sub(ratio, 1.0), ir_add(ratio, 1.0)), ratio);
+    ir_val sum = SERIES(ir_mul(t, t), 1, -1 / 3., 1 / 5., -1 / 7., 1 / 9., -1 / 11., 1 / 13.);
+    ir_val angle = ir_fma(t, sum, ir_select(past_eighth, PI / 4, 0.0));
+    angle = ir_select(ir_less(ir_abs(x), ir_abs(y)), ir_sub(PI / 2, angle), angle);
+    angle = ir_select(is_negative(ir_as_int(x)), ir_sub(PI, angle), angle);
+    return negate_if(is_negative(ir_as_int(y)), angle);
+}
+
+// sqrt(1 - x^2), and NaN beyond 1.
+static ir_val other_leg(ir_val x)
+{
+    return ir_sqrt(ir_mul(ir_sub(1.0, x), ir_add(1.0, x)));
+}
+
+static ir_val within_one(ir_val x, ir_val result)
+{
+    return ir_select(ir_less_equal(ir_abs(x), 1.0), result, NAN);
+}
+
+static ir_val arc_sine(ir_val x)
+{
+    return within_one(x, angle_of(x, other_leg(x)));
+}
+
+static ir_val arc_cosine(ir_val x)
+{
+    return within_one(x, angle_of(other_leg(x), x));
+}
+
+static ir_val arc_tangent(ir_val x)
+{
+    return angle_of(x, ir_float(1));
+}
+
+static ir_val hyperbolic_sine(ir_val x)
+{
+    return ir_mul(ir_sub(exp_minus_one(x), exp_minus_one(ir_neg(x))), 0.5);
+}
+
+static ir_val hyperbolic_cosine(ir_val x)
+{
+    return ir_mul(ir_add(ir_exp(x), ir_exp(ir_neg(x))), 0.5);
+}
+
+ir_val pum_tanh(ir_val x)
+{
+    ir_val grown = exp_minus_one(ir_mul(ir_select(ir_less(15.0, x), 15.0, x), 2.0));
+    return ir_div(grown, ir_add(grown, 2.0));
+}
+
+static ir_val area_sine(ir_val x)
+{
+    ir_val size = ir_abs(x), square = ir_mul(x, x);
+    ir_val excess = ir_div(square, ir_add(ir_sqrt(ir_add(square, 1.0)), 1.0));
+    ir_val huge = ir_add(ir_log(size), log(2));
+    return negate_if(is_negative(x),
+                     ir_select(ir_less(1e9, size), huge, log_one_plus(ir_add(size, excess))));
+}
+
+static ir_val area_cosine(ir_val x)
+{
+    return ir_log(ir_fma(ir_sqrt(ir_sub(x, 1.0)), ir_sqrt(ir_add(x, 1.0)), x));
+}
+
+static ir_val area_tangent(ir_val x)
+{
+    return ir_mul(ir_sub(log_one_plus(x), log_one_plus(ir_neg(x))), 0.5);
+}
+
+// Formula 7.1.26 of Abramowitz and Stegun, which is good to 1.5e-7.
+static ir_val error_function(ir_val x)
+{
+    ir_val size = ir_abs(x), square = ir_mul(x, x);
+    ir_val t = ir_div(1.0, ir_fma(size, 0.3275911, 1.0));
+    ir_val tail = SERIES(t, 0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429);
+    ir_val far = ir_fma(ir_neg(tail), ir_exp(ir_neg(square)), 1.0);
+    ir_val near = ir_mul(ir_mul(x, 2 / sqrt(PI)), SERIES(square, 1, -1 / 3., 1 / 10.));
+    return ir_select(ir_less(size, 0.125), near, negate_if(is_negative(x), far));
+}
+
+ir_val pum_sigmoid(ir_val x)
+{
+    return ir_div(1.0, ir_add(ir_exp(ir_neg(x)), 1.0));
+}
+
+static ir_val softplus(ir_val x)
+{
+    return ir_add(ir_max(x, 0.0), log_one_plus(ir_exp(ir_neg(ir_abs(x)))));
+}
+
+static ir_val remainder_of(ir_val x, ir_val y)
+{
+    // The device's quotient may be off by one where it should be whole.
+    ir_val size = ir_abs(x), step = ir_abs(y);
+    ir_val rest = ir_fma(ir_neg(ir_trunc(ir_div(size, step))), step, size);
+    rest = ir_select(is_negative(rest), ir_add(rest, step), rest);
+    rest = ir_select(ir_less_equal(step, rest), ir_sub(rest, step), rest);
+    return negate_if(is_negative(x), rest);
+}
+
+static ir_val whole_power(ir_val x, int exponent)
+{
+    ir_val result = ir_float(1);
+    for (int rest = exponent < 0 ? -exponent : exponent; rest > 0; rest /= 2) {
+        result = rest % 2 ? ir_mul(result, x) : result;
+        x = ir_mul(x, x);
+    }
+    return exponent < 0 ? ir_div(1.0, result) : result;
+}
+
+static ir_val power(ir_val x, ir_val y)
+{
+    if (ir_is_constant(y) && fabsf(y.f) <= 16 && y.f == truncf(y.f))
+        return whole_power(x, (int)y.f);
+    if (ir_is_constant(y) && y.f == 0.5F)
+        return ir_sqrt(x);
+
+    ir_val half = ir_mul(y, 0.5);
+    ir_val size = ir_exp(ir_mul(y, ir_log(ir_abs(x))));
+    ir_val of_negative =
+        ir_select(ir_equal(ir_trunc(y), y), negate_if(ir_less(ir_floor(half), half), size), NAN);
+    ir_val of_zero = ir_select(is_negative(y), INFINITY, 0.0);
+    ir_val result =
+        ir_select(ir_equal(x, 0.0), of_zero, ir_select(is_negative(x), of_negative, size));
+    return ir_select(ir_equal(y, 0.0), 1.0, result);
+}
+
+static ir_val prelu(ir_val x, ir_val slope)
+{
+    return ir_select(is_negative(x), ir_mul(x, slope), x);
+}
+
+// A function is one of the IR's own, unless it has code here.
+static const struct {
+    ir_fn own;
+    ir_val (*unary)(ir_val x);
+    ir_val (*binary)(ir_val x, ir_val y);
+} functions[PUM_FN_COUNT] = {
+    [PUM_FN_NEG] = {IR_NEG},
+    [PUM_FN_ABS] = {IR_ABS},
+    [PUM_FN_SIGN] = {.unary = sign},
+    [PUM_FN_FLOOR] = {IR_FLOOR},
+    [PUM_FN_CEIL] = {IR_CEIL},
+    [PUM_FN_TRUNC] = {IR_TRUNC},
+    [PUM_FN_ROUND_EVEN] = {IR_ROUND_EVEN},
+    [PUM_FN_ROUND_AWAY] = {.unary = round_away},
+    [PUM_FN_SQRT] = {IR_SQRT},
+    [PUM_FN_RSQRT] = {IR_RSQRT},
+    [PUM_FN_EXP] = {IR_EXP},
+    [PUM_FN_EXPM1] = {.unary = exp_minus_one},
+    [PUM_FN_LOG] = {IR_LOG},
+    [PUM_FN_LOG1P] = {.unary = log_one_plus},
+    [PUM_FN_SIN] = {.unary = sine},
+    [PUM_FN_COS] = {.unary = cosine},
+    [PUM_FN_TAN] = {.unary = tangent},
+    [PUM_FN_ASIN] = {.unary = arc_sine},
+    [PUM_FN_ACOS] = {.unary = arc_cosine},
+    [PUM_FN_ATAN] = {.unary = arc_tangent},
+    [PUM_FN_SINH] = {.unary = hyperbolic_sine},
+    [PUM_FN_COSH] = {.unary = hyperbolic_cosine},
+    [PUM_FN_TANH] = {.unary = pum_tanh},
+    [PUM_FN_ASINH] = {.unary = area_sine},
+    [PUM_FN_ACOSH] = {.unary = area_cosine},
+    [PUM_FN_ATANH] = {.unary = area_tangent},
+    [PUM_FN_ERF] = {.unary = error_function},
+    [PUM_FN_SIGMOID] = {.unary = pum_sigmoid},
+    [PUM_FN_SOFTPLUS] = {.unary = softplus},
+    [PUM_FN_ADD] = {IR_ADD},
+    [PUM_FN_SUB] = {IR_SUB},
+    [PUM_FN_MUL] = {IR_MUL},
+    [PUM_FN_MIN] = {IR_MIN},
+    [PUM_FN_MAX] = {IR_MAX},
+    [PUM_FN_DIV] = {IR_DIV},
+    [PUM_FN_FMOD] = {.binary = remainder_of},
+    [PUM_FN_POW] = {.binary = power},
+    [PUM_FN_ATAN2] = {.binary = angle_of},
+    [PUM_FN_PRELU] = {.binary = prelu},
+    [PUM_FN_LESS] = {IR_LESS},
+    [PUM_FN_LESS_EQUAL] = {IR_LESS_EQUAL},
+    [PUM_FN_EQUAL] = {IR_EQUAL},
+    [PUM_FN_SELECT] = {IR_SELECT},
+};
+
+static ir_val float_to_int(ir_val x)
+{
+    const double limit = 2147483648.0, below_limit = 2147483520.0;
+    ir_val whole = ir_to_int(ir_clamp(x, -limit, below_limit));
+    return ir_select(ir_less_equal(limit, x), INT32_MAX, whole);
+}
+
+ir_val pum_convert(ir_val x, pum_dtype dtype)
+{
+    if (x.type == IR_BOOL)
+        x = ir_select(x, 1, 0);
+    if (dtype == PUM_BOOL)
+        return ir_not(ir_equal(x, zero_like(x)));
+    if (dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16) {
+        x = x.type == IR_INT ? ir_to_float(x) : x;
+        return dtype == PUM_FLOAT16 ? ir_low_half(ir_pack_halves(x, x)) : x;
+    }
+    x = x.type == IR_FLOAT ? float_to_int(x) : x;
+    return dtype == PUM_INT8 ? ir_clamp(x, INT8_MIN, INT8_MAX) : x;
+}
+
+ir_val pum_apply(const pum_node *node, const ir_val *operands)
+{
+    if (node->op == PUM_OP_CAST)
+        return pum_convert(operands[0], node->attrs.dtype);
+    if (node->op != PUM_OP_ELEMENTWISE)
+        return operands[0];
+
+    pum_function_id id = node->attrs.function;
+    if (node->input_count == 1)
+        return functions[id].unary ? functions[id].unary(operands[0])
+                                   : pum_ir_unary(functions[id].own, operands[0]);
+    if (node->input_count == 2)
+        return functions[id].binary ? functions[id].binary(operands[0], operands[1])
+                                    : pum_ir_binary(functions[id].own, operands[0], operands[1]);
+    return pum_ir_ternary(functions[id].own, operands[0], operands[1], operands[2]);
+}

@@ -1,0 +1,15 @@
+// The graph's element-wise functions in terms of the IR's few.
+#pragma once
+
+#include "graph/graph.h"
+#include "shader/ir.h"
+
+#define PUM_MOST_OPERANDS 3
+
+// An element-wise node or a cast. A view passes its operand on.
+ir_val pum_apply(const pum_node *node, const ir_val *operands);
+
+ir_val pum_convert(ir_val x, pum_dtype dtype);
+
+ir_val pum_sigmoid(ir_val x);
+ir_val pum_tanh(ir_val x);

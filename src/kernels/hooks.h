@@ -1,0 +1,64 @@
+// How kernels reach tensors. A family thinks in the coordinates of its anchor's operands; these
+// hooks supply layouts, views, fused element-wise work and narrowing.
+//
+// A value is a float in the IR if its type is float32 or float16, an integer if int32 or int8, and
+// otherwise a bool. Loads work on single elements, and the IR merges neighbours into vectors.
+#pragma once
+
+#include "kernels/kernel.h"
+
+typedef struct pum_point {
+    ir_val at[PUM_MAX_RANK];
+} pum_point;
+
+static inline const pum_shape *pum_shape_in(const pum_kernel *k, pum_id value)
+{
+    return &k->program->graph.values[value].shape;
+}
+
+// `point`, moved along `axis` if there is one.
+static inline pum_point pum_point_lane(pum_point point, int axis, int lane)
+{
+    if (axis != PUM_NO_AXIS)
+        point.at[axis] = ir_add(point.at[axis], lane);
+    return point;
+}
+
+// How many results pum_store() takes at a time.
+static inline int pum_lane_count(const pum_kernel *k)
+{
+    return k->group->lanes == PUM_NO_AXIS ? 1 : PUM_LANES;
+}
+
+// Loading
+// ------------------------------------------------------------------------------------------
+
+// An element. Any coordinates are safe, but outside the shape the result is arbitrary.
+ir_val pum_load(pum_kernel *k, pum_id value, pum_point point);
+
+// An element as a float, or zero unless `condition` holds.
+ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point);
+
+// `count` neighbours along `axis` as floats, zero past its end. `point` is in range, and a multiple
+// of `count` along that axis.
+void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out);
+
+// The same as an IR_INT4: PUM_LANES halves, or half as many floats.
+ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, bool halves);
+
+// An element of the output of `node`, which is a formula, a resize or a grid sample.
+ir_val pum_evaluate(pum_kernel *k, const pum_node *node, pum_point point);
+
+// Storing
+// ------------------------------------------------------------------------------------------
+
+// Called first: makes the result binding 0.
+void pum_bind_result(pum_kernel *k);
+
+// Hands over the anchor's results at `point` and along the group's lane axis. `point` is in range,
+// and a multiple of PUM_LANES along that axis; lanes past its end are dropped.
+void pum_store(pum_kernel *k, pum_point point, const ir_val *values);
+
+// For a dense result whose elements are smaller than a word, and which has no epilogue: stores
+// PUM_LANES elements in row-major order, from `index` times as many.
+void pum_store_run(pum_kernel *k, ir_val index, const ir_val *values);

@@ -1,0 +1,157 @@
+// The load hooks: a stored value is read, and any other is evaluated from its formula.
+
+#include "kernels/functions.h"
+#include "kernels/memory.h"
+#include "kernels/sample.h"
+#include "kernels/view.h"
+
+static ir_val pointwise(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    const pum_shape *shape = pum_shape_in(k, node->output);
+    ir_val operands[PUM_MOST_OPERANDS] = {0};
+    for (int i = 0; i < node->input_count; i++) {
+        pum_id input = node->inputs[i];
+        operands[i] =
+            pum_load(k, input, pum_point_unbroadcast(point, shape, pum_shape_in(k, input)));
+    }
+    return pum_apply(node, operands);
+}
+
+static ir_val concat(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    int axis = node->attrs.axis;
+    ir_val position = point.at[axis], result = {0};
+    int64_t start = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        point.at[axis] = ir_sub(position, start);
+        ir_val part = pum_load(k, node->inputs[i], point);
+        result = i == 0 ? part : ir_select(ir_less(position, start), result, part);
+        start += pum_shape_in(k, node->inputs[i])->dims[axis];
+    }
+    return result;
+}
+
+static ir_val pad(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    const pum_pad_attrs *attrs = &node->attrs.pad;
+    const pum_value *in = pum_node_input(&k->program->graph, node, 0);
+    ir_val inside = ir_bool(true);
+    for (int axis = 0; axis < in->shape.rank; axis++) {
+        if (attrs->before[axis] + attrs->after[axis] == 0)
+            continue;
+        int64_t last = in->shape.dims[axis] - 1;
+        ir_val at = ir_sub(point.at[axis], attrs->before[axis]);
+        if (attrs->border == PUM_BORDER_CONSTANT)
+            inside = ir_and(inside, ir_below(at, last + 1));
+        else if (attrs->border == PUM_BORDER_EDGE)
+            at = ir_clamp(at, 0, last);
+        else
+            at = ir_sub(last, ir_abs(ir_sub(last, ir_abs(at))));
+        point.at[axis] = at;
+    }
+    ir_val filler = pum_convert(ir_float(attrs->value), in->dtype);
+    return ir_select(inside, pum_load(k, node->inputs[0], point), filler);
+}
+
+static ir_val gather(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    const pum_shape *data = pum_shape_in(k, node->inputs[0]);
+    int axis = node->attrs.axis, index_rank = pum_shape_in(k, node->inputs[1])->rank;
+    pum_point in_indices = {0}, in_data = point;
+    for (int i = 0; i < index_rank; i++)
+        in_indices.at[i] = point.at[axis + i];
+    for (int i = axis + 1; i < data->rank; i++)
+        in_data.at[i] = point.at[i + index_rank - 1];
+    ir_val index = pum_load(k, node->inputs[1], in_indices);
+    in_data.at[axis] = ir_clamp(index, 0, data->dims[axis] - 1);
+    return pum_load(k, node->inputs[0], in_data);
+}
+
+static ir_val (*const formulas[PUM_OP_COUNT])(pum_kernel *k, const pum_node *node, pum_point at) = {
+    [PUM_OP_ELEMENTWISE] = pointwise,
+    [PUM_OP_CAST] = pointwise,
+    [PUM_OP_CONCAT] = concat,
+    [PUM_OP_PAD] = pad,
+    [PUM_OP_GATHER] = gather,
+    [PUM_OP_RESIZE] = pum_sample_resize,
+    [PUM_OP_GRID_SAMPLE] = pum_sample_grid,
+};
+
+ir_val pum_evaluate(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    if (pum_point_behind_view(&k->program->graph, node, &point))
+        return pum_load(k, node->inputs[0], point);
+    return formulas[node->op](k, node, point);
+}
+
+// Follows views back, to a value that is stored or to another kind of formula.
+static pum_id behind_views(const pum_kernel *k, pum_id value, pum_point *point)
+{
+    const pum_graph *graph = &k->program->graph;
+    while (!k->program->layouts[value].stored) {
+        const pum_node *node = &graph->nodes[graph->values[value].producer];
+        if (!pum_point_behind_view(graph, node, point))
+            break;
+        value = node->inputs[0];
+    }
+    return value;
+}
+
+ir_val pum_load(pum_kernel *k, pum_id value, pum_point point)
+{
+    const pum_graph *graph = &k->program->graph;
+    value = behind_views(k, value, &point);
+    if (k->program->layouts[value].stored)
+        return pum_read_element(k, value, point);
+    return pum_evaluate(k, &graph->nodes[graph->values[value].producer], point);
+}
+
+ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point)
+{
+    return ir_select(condition, pum_convert(pum_load(k, value, point), PUM_FLOAT32), 0.0F);
+}
+
+// What is known of the memory behind a run of lanes.
+typedef struct lanes_source {
+    bool halves;   // Every element is exactly an fp16 number.
+    bool no_tail;  // Lanes past the end do not occur, or read the layout's zeros.
+} lanes_source;
+
+static lanes_source find_source(const pum_kernel *k, pum_id value, pum_point point, int axis,
+                                int count)
+{
+    int64_t extent = pum_shape_in(k, value)->dims[axis];
+    ir_val first = point.at[axis];
+    pum_point last = pum_point_lane(point, axis, count - 1);
+    pum_id source = behind_views(k, value, &last);
+    const pum_layout *layout = &k->program->layouts[source];
+    bool in_memory = layout->stored && !pum_is_literal(&k->program->graph.values[source]);
+    bool zero_padded = in_memory && !layout->dense && extent > 1 &&
+                       pum_shape_in(k, source)->dims[layout->lanes] == extent &&
+                       ir_identical(last.at[layout->lanes], ir_add(first, count - 1));
+    return (lanes_source){
+        .halves = in_memory && pum_dtype_size(layout->dtype) < sizeof(float),
+        .no_tail = extent % count == 0 || zero_padded,
+    };
+}
+
+void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out)
+{
+    bool no_tail = find_source(k, value, point, axis, count).no_tail;
+    for (int lane = 0; lane < count; lane++) {
+        pum_point at = pum_point_lane(point, axis, lane);
+        ir_val inside = ir_less(at.at[axis], pum_shape_in(k, value)->dims[axis]);
+        out[lane] = pum_load_if(k, no_tail ? ir_bool(true) : inside, value, at);
+    }
+}
+
+ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, bool halves)
+{
+    int count = halves ? PUM_LANES : PUM_LANES / 2;
+    ir_val lanes[PUM_LANES], words[4];
+    pum_load_lanes(k, value, point, axis, count, lanes);
+    if (halves && !find_source(k, value, point, axis, count).halves)
+        pum_check_half_range(k, lanes, count);
+    pum_pack_words(halves ? PUM_FLOAT16 : PUM_FLOAT32, lanes, count, words);
+    return ir_vector(k->ir, words, 4);
+}

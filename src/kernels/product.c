@@ -1,0 +1,139 @@
+#include "kernels/product.h"
+
+#include "base/numbers.h"
+#include "kernels/families.h"
+#include "kernels/space.h"
+#include "kernels/view.h"
+
+#define MOST_MATVEC_ROWS 4
+
+static bool is_conv(const pum_product *p)
+{
+    return p->k->anchor->op == PUM_OP_CONV;
+}
+
+static const pum_shape *operand_shape(const pum_product *p, int input)
+{
+    return pum_shape_in(p->k, p->k->anchor->inputs[input]);
+}
+
+static const pum_shape *output_shape(const pum_product *p)
+{
+    return pum_shape_in(p->k, p->k->anchor->output);
+}
+
+// The axes of the output that the rows, and the batch, run over.
+static pum_space row_space(const pum_product *p)
+{
+    const pum_shape *out = output_shape(p);
+    return pum_space_of(out, is_conv(p) ? ~(1U << 1) : 1U << (out->rank - 2), PUM_NO_AXIS);
+}
+
+static pum_space batch_space(const pum_product *p)
+{
+    const pum_shape *out = output_shape(p);
+    return pum_space_of(out, is_conv(p) ? 0 : (1U << (out->rank - 2)) - 1, PUM_NO_AXIS);
+}
+
+static pum_point output_point(const pum_product *p, ir_val batch, ir_val row, ir_val column)
+{
+    pum_space rows = row_space(p), batches = batch_space(p);
+    pum_point point = {0};
+    pum_space_locate(&rows, row, &point);
+    if (is_conv(p)) {
+        point.at[1] = ir_mad(batch, p->size.columns, column);
+    } else {
+        pum_space_locate(&batches, batch, &point);
+        point.at[output_shape(p)->rank - 1] = column;
+    }
+    return point;
+}
+
+static pum_point in_conv_weights(const pum_product *p, ir_val output_channel, ir_val depth)
+{
+    pum_space taps = pum_space_of(operand_shape(p, 1), PUM_ALL_AXES << 2, PUM_NO_AXIS);
+    pum_point point = {{output_channel, ir_mul(ir_mod(depth, p->channel_vectors), p->width)}};
+    pum_space_locate(&taps, ir_div(depth, p->channel_vectors), &point);
+    return point;
+}
+
+// An operand of a matrix product whose last two axes are `line` and the depth, or the reverse.
+static pum_product_place in_matrix(const pum_product *p, int input, ir_val batch, ir_val line,
+                                   ir_val depth, bool depth_last)
+{
+    const pum_shape *shape = operand_shape(p, input);
+    pum_point in_output = output_point(p, batch, ir_int(0), ir_int(0));
+    pum_product_place place = {
+        .value = p->k->anchor->inputs[input],
+        .point = pum_point_unbroadcast(in_output, output_shape(p), shape),
+        .axis = shape->rank - (depth_last ? 1 : 2),
+        .inside = ir_bool(true),
+    };
+    place.point.at[shape->rank - (depth_last ? 2 : 1)] = line;
+    place.point.at[place.axis] = ir_mul(depth, p->width);
+    return place;
+}
+
+pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, ir_val depth)
+{
+    if (!is_conv(p))
+        return in_matrix(p, 0, batch, row, depth, true);
+
+    const pum_shape *image = operand_shape(p, 0);
+    pum_point tap = in_conv_weights(p, ir_int(0), depth);
+    pum_product_place place = {p->k->anchor->inputs[0], output_point(p, batch, row, ir_int(0)), 1,
+                               ir_bool(true)};
+    place.point.at[1] = ir_mad(batch, operand_shape(p, 1)->dims[1], tap.at[1]);
+    for (int axis = 2; axis < image->rank; axis++) {
+        const pum_window *window = &p->k->anchor->attrs.conv.window[axis - 2];
+        ir_val *at = &place.point.at[axis];
+        *at = ir_mad(*at, window->stride, ir_mad(tap.at[axis], window->dilation, -window->before));
+        place.inside = ir_and(place.inside, ir_below(*at, image->dims[axis]));
+    }
+    return place;
+}
+
+pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val column, ir_val depth)
+{
+    if (!is_conv(p))
+        return in_matrix(p, 1, batch, column, depth, p->k->anchor->attrs.transpose_b);
+    return (pum_product_place){p->k->anchor->inputs[1],
+                               in_conv_weights(p, ir_mad(batch, p->size.columns, column), depth), 1,
+                               ir_bool(true)};
+}
+
+void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
+                       const ir_val *sums)
+{
+    ir_if (p->k->ir, ir_and(ir_less(row, p->size.rows), ir_less(column, p->size.columns)))
+        pum_store(p->k, output_point(p, batch, row, column), sums);
+}
+
+static pum_product describe(pum_kernel *k, int width)
+{
+    pum_product p = {.k = k, .width = width};
+    const pum_shape *a = operand_shape(&p, 0), *b = operand_shape(&p, 1), *out = output_shape(&p);
+    int64_t channels = is_conv(&p) ? b->dims[1] : a->dims[a->rank - 1];
+    int64_t taps = is_conv(&p) ? pum_shape_product(b, 2, b->rank) : 1;
+    p.channel_vectors = pum_max(pum_div_up(channels, width), 1);
+    p.size.batch = is_conv(&p) ? k->anchor->attrs.conv.groups : batch_space(&p).count;
+    p.size.rows = row_space(&p).count;
+    p.size.columns = is_conv(&p) ? out->dims[1] / p.size.batch : out->dims[out->rank - 1];
+    p.size.depth = taps * p.channel_vectors;
+    p.size.taps = taps;
+    return p;
+}
+
+void pum_write_product(pum_kernel *k)
+{
+    const pum_target *target = &k->program->target;
+    pum_product p = describe(k, PUM_LANES);
+    if (p.size.rows <= MOST_MATVEC_ROWS && !k->tile) {
+        pum_write_matvec(&p);
+        return;
+    }
+    if (!target->fp16)
+        p = describe(k, PUM_LANES / 2);
+    pum_tile tile = k->tile ? *k->tile : pum_tile_choose(target, &p.size);
+    pum_write_tiled(&p, &tile);
+}

@@ -1,0 +1,37 @@
+// Convolutions and matrix products as one problem: for each item of a batch, the sums over a depth
+// of A[row, depth] * B[column, depth].
+//
+// In a convolution the rows are output pixels, the columns output channels, the batch its groups,
+// and the depth runs over the taps and, within each, the input channels. A is gathered from the
+// image as it is needed, so there is no im2col buffer. The depth counts vectors of `width`
+// elements.
+#pragma once
+
+#include "kernels/hooks.h"
+
+typedef struct pum_product {
+    pum_kernel *k;
+    pum_product_size size;
+    int width;
+    int64_t channel_vectors;  // Of one tap.
+} pum_product;
+
+// Where a vector of an operand starts, and along which axis it runs.
+typedef struct pum_product_place {
+    pum_id value;
+    pum_point point;
+    int axis;
+    ir_val inside;  // If false, the vector is in the padding and counts as zeros.
+} pum_product_place;
+
+// All arguments must be in range in the current block.
+pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, ir_val depth);
+pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val column, ir_val depth);
+
+// Hands over PUM_LANES sums of a row, unless they lie outside. `column` is a multiple of that.
+void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
+                       const ir_val *sums);
+
+// The two ways to compute one.
+void pum_write_tiled(const pum_product *p, const pum_tile *tile);
+void pum_write_matvec(const pum_product *p);
