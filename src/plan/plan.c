@@ -1,0 +1,140 @@
+// The life of a plan.
+
+#include "base/clock.h"
+#include "plan/internal.h"
+
+#include <stdlib.h>
+
+#define MOST_NAMED_NODES 8
+
+// Says which nodes run on the CPU although there is a GPU, as a warning or as an error.
+static pum_status report_fallback(const pum_plan *plan, pum_error *error)
+{
+    if (!plan->engine->gpu || plan->info.cpu_ops == 0)
+        return PUM_OK;
+    pum_error list = {0};
+    size_t named = 0;
+    for (int i = 0; i < plan->task_count && named < MOST_NAMED_NODES; i++) {
+        const pum_step_info *step = &plan->tasks[i].info;
+        if (step->kind == PUM_STEP_CPU)
+            pum_error_append(&list, "%s%s (%s)", named++ ? ", " : "", step->nodes, step->kernel);
+    }
+    if (named < plan->info.cpu_ops)
+        pum_error_append(&list, " and %zu more", plan->info.cpu_ops - named);
+    if (plan->options.no_fallback)
+        return pum_fail(error, PUM_UNSUPPORTED,
+                        "these nodes have no GPU kernel or exceed the device's limits: %s; allow "
+                        "the fallback to run them on the CPU",
+                        list.message);
+    pum_log(&plan->engine->logger, PUM_LOG_WARNING,
+            "these nodes run on the CPU, since they have no GPU kernel or exceed the device's "
+            "limits: %s",
+            list.message);
+    return PUM_OK;
+}
+
+static pum_status start_compiling(pum_plan *plan, pum_error *error)
+{
+    if (plan->kernel_count == 0)
+        return PUM_OK;
+    const pum_ir **kernels = PUM_NEW(&plan->arena, const pum_ir *, plan->kernel_count);
+    if (!kernels)
+        return pum_out_of_memory(error);
+    for (int i = 0; i < plan->kernel_count; i++)
+        kernels[i] = plan->kernels[i].ir;
+    pum_gpu *gpu = plan->engine->gpu;
+    return gpu->api->compile(gpu, kernels, plan->kernel_count, error, &plan->pipelines);
+}
+
+static pum_status build(pum_plan *plan, pum_error *error)
+{
+    double start = pum_clock_ms();
+    PUM_TRY(pum_program_lower(&plan->program, plan->engine->pool, error));
+    PUM_TRY(pum_plan_schedule(plan, error));
+    PUM_TRY(pum_plan_describe(plan, error));
+    PUM_TRY(report_fallback(plan, error));
+    PUM_TRY(start_compiling(plan, error));
+    double lowered = pum_clock_ms();
+    PUM_TRY(pum_plan_allocate(plan, error));
+    plan->info.lower_ms = lowered - start;
+    plan->info.weights_ms = pum_clock_ms() - lowered;
+    plan->step_start_ms = pum_clock_ms();
+    return PUM_OK;
+}
+
+pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
+                           const pum_plan_options *options, pum_error *error, pum_plan **out)
+{
+    pum_plan *plan = *out = calloc(1, sizeof *plan);
+    if (!plan) {
+        pum_graph_release(graph);
+        return pum_out_of_memory(error);
+    }
+    plan->engine = engine;
+    plan->options = *options;
+    plan->program.graph = *graph;
+    *graph = (pum_graph){0};
+    if (engine->gpu)
+        plan->program.target = (pum_target){&engine->gpu->caps, options->fp16};
+    plan->info.precision = plan->program.target.fp16 ? PUM_PRECISION_FP16 : PUM_PRECISION_FP32;
+
+    pum_status status = build(plan, error);
+    if (status != PUM_OK) {
+        pum_plan_destroy(plan);
+        *out = NULL;
+    }
+    return status;
+}
+
+pum_status pum_plan_finish(pum_plan *plan, bool wait, pum_error *error)
+{
+    if (plan->ready)
+        return PUM_OK;
+    if (plan->pipelines) {
+        pum_gpu_compile_counts counts;
+        PUM_TRY(plan->engine->gpu->api->poll_pipelines(plan->pipelines, wait, error, &counts));
+        plan->info.pipelines = (size_t)counts.distinct;
+        plan->info.pipelines_compiled = (size_t)counts.compiled;
+    }
+    PUM_TRY(pum_plan_record(plan, error));
+    plan->info.compile_ms = pum_clock_ms() - plan->step_start_ms;
+    plan->ready = true;
+    return PUM_OK;
+}
+
+void pum_plan_destroy(pum_plan *plan)
+{
+    if (!plan)
+        return;
+    pum_gpu *gpu = plan->engine->gpu;
+    if (gpu) {
+        for (int i = 0; i < plan->step_count; i++)
+            gpu->api->destroy_list(plan->steps[i].list);
+        gpu->api->destroy_pipelines(plan->pipelines);
+        for (int i = 0; i < plan->buffer_count; i++)
+            gpu->api->destroy_buffer(gpu, plan->buffers[i]);
+        pum_weights_release(plan->engine->weights, &plan->lease);
+    }
+    for (int i = 0; i < plan->kernel_count; i++)
+        pum_ir_destroy(plan->kernels[i].ir);
+    pum_graph_release(&plan->program.graph);
+    pum_arena_release(&plan->arena);
+    free(plan);
+}
+
+pum_plan_info *pum_plan_get_info(pum_plan *plan)
+{
+    return &plan->info;
+}
+
+const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index)
+{
+    return index < (size_t)plan->task_count ? &plan->tasks[index].info : NULL;
+}
+
+const pum_ir *pum_plan_get_kernel(const pum_plan *plan, size_t index)
+{
+    const pum_step_info *step = pum_plan_get_step(plan, index);
+    return step && step->kind == PUM_STEP_DISPATCH ? plan->kernels[plan->tasks[index].kernel].ir
+                                                   : NULL;
+}

@@ -1,0 +1,49 @@
+// A plan is a graph made ready for one device: kernels compiled, memory placed, commands recorded.
+// It is a list of steps that can be left and resumed, so neither preparing nor running has to
+// block.
+#pragma once
+
+#include "gpu/gpu.h"
+#include "kernels/tile.h"
+#include "plan/weights.h"
+
+typedef struct pum_plan pum_plan;
+
+// What the plans of one device share. It must outlive them.
+typedef struct pum_engine {
+    pum_gpu *gpu;  // NULL for the CPU, and so then are the weights.
+    pum_weights *weights;
+    pum_pool *pool;
+    pum_logger logger;
+} pum_engine;
+
+typedef struct pum_plan_options {
+    bool fp16, no_fallback, profile;
+    unsigned queue;
+    const pum_tile *tile;  // For tuning and tests: overrides the choice for every product.
+} pum_plan_options;
+
+// Takes over `graph` and leaves it empty, even on failure. Pipelines go on compiling afterwards.
+pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
+                           const pum_plan_options *options, pum_error *error, pum_plan **out);
+void pum_plan_destroy(pum_plan *plan);
+
+// PUM_PENDING until the plan is ready, unless `wait` is set. After a failure it can only be
+// destroyed.
+pum_status pum_plan_finish(pum_plan *plan, bool wait, pum_error *error);
+
+// Where to put an input of the graph before a run.
+void *pum_plan_input(const pum_plan *plan, int index);
+
+// Starts a run, or goes on with the one under way. PUM_PENDING until it has ended, well or badly,
+// unless `wait` is set. Allocates nothing.
+pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error);
+
+// Unless `computed`, it has no data, and a ragged output has its bound.
+pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed);
+
+// The caller may fill in the time that importing took.
+pum_plan_info *pum_plan_get_info(pum_plan *plan);
+const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index);
+// NULL unless that step is a dispatch.
+const pum_ir *pum_plan_get_kernel(const pum_plan *plan, size_t index);

@@ -1,0 +1,211 @@
+// Turns groups into tasks, adds the copies between host and device, and puts each task into the
+// earliest wave that its data allows, so that independent branches run between the same barriers.
+// Memory is placed afterwards, by waves, and so never adds a dependency of its own.
+//
+// The high half of a wave's number counts turns: the GPU has the even ones and the CPU the odd.
+
+#include "base/numbers.h"
+#include "plan/internal.h"
+
+#include <stdlib.h>
+
+#define TURN ((int64_t)1 << 32)
+
+// Up to this size, a kernel writes a result across the bus faster than a copy would start.
+#define MOST_DIRECT_BYTES 16384
+
+typedef struct history {
+    int64_t written, read;  // The last waves that did.
+} history;
+
+typedef struct scheduler {
+    pum_plan *plan;
+    const pum_graph *graph;
+    history *values;
+    int64_t last_on_cpu;
+} scheduler;
+
+static int64_t wave_after(int64_t wave, bool on_cpu)
+{
+    int64_t turn = wave / TURN;
+    return turn % 2 == on_cpu ? wave + 1 : (turn + 1) * TURN;
+}
+
+static void note_use(scheduler *s, pum_id value, int64_t wave, bool writes)
+{
+    pum_residence *residence = &s->plan->residences[value];
+    residence->first_wave = residence->last_wave ? pum_min(residence->first_wave, wave) : wave;
+    residence->last_wave = pum_max(residence->last_wave, wave);
+    int64_t *last = writes ? &s->values[value].written : &s->values[value].read;
+    *last = pum_max(*last, wave);
+}
+
+static pum_task *add_task(scheduler *s, pum_step_kind kind, const pum_group *group, int64_t after)
+{
+    pum_task *task = &s->plan->tasks[s->plan->task_count++];
+    *task = (pum_task){.info.kind = kind, .group = group, .flag = -1};
+    task->wave = wave_after(after, kind == PUM_STEP_CPU);
+    return task;
+}
+
+static void add_copy(scheduler *s, pum_id value, bool upload)
+{
+    pum_task *task = add_task(s, PUM_STEP_COPY, NULL, s->values[value].written);
+    task->value = value;
+    task->upload = upload;
+    note_use(s, value, task->wave, true);
+}
+
+static void add_cpu_task(scheduler *s, const pum_group *group)
+{
+    const pum_node *node = &s->graph->nodes[group->anchor];
+    int64_t after = s->last_on_cpu;
+    for (int i = 0; i < node->input_count; i++)
+        after = pum_max(after, s->values[node->inputs[i]].written);
+    s->last_on_cpu = add_task(s, PUM_STEP_CPU, group, after)->wave;
+    for (int i = 0; i < node->input_count; i++)
+        note_use(s, node->inputs[i], s->last_on_cpu, false);
+    for (int i = 0; i < node->output_count; i++)
+        note_use(s, node->output + i, s->last_on_cpu, true);
+}
+
+// Makes a value that a kernel reads available on the device.
+static void bring_to_device(scheduler *s, pum_id value)
+{
+    pum_residence *residence = &s->plan->residences[value];
+    if (residence->on_device)
+        return;
+    residence->on_device = true;
+    if (!residence->on_host || s->graph->values[value].kind == PUM_VALUE_CONSTANT)
+        return;
+    residence->direct = s->plan->engine->gpu->caps.unified_memory;
+    if (!residence->direct)
+        add_copy(s, value, true);
+}
+
+static void add_dispatch(scheduler *s, const pum_group *group, int index)
+{
+    pum_plan *plan = s->plan;
+    const pum_kernel *kernel = &plan->kernels[index];
+    pum_id result = kernel->bindings[0];
+    pum_residence *residence = &plan->residences[result];
+    residence->on_device = true;
+
+    int64_t after = pum_max(s->values[result].written, s->values[result].read);
+    int flag = -1;
+    for (int i = 1; i < kernel->binding_count; i++) {
+        if (kernel->bindings[i] == PUM_OVERFLOW_FLAG) {
+            flag = plan->flag_count++;
+            continue;
+        }
+        bring_to_device(s, kernel->bindings[i]);
+        after = pum_max(after, s->values[kernel->bindings[i]].written);
+    }
+    pum_task *task = add_task(s, PUM_STEP_DISPATCH, group, after);
+    task->kernel = index;
+    task->flag = flag;
+    for (int i = 0; i < kernel->binding_count; i++)
+        if (kernel->bindings[i] != PUM_OVERFLOW_FLAG)
+            note_use(s, kernel->bindings[i], task->wave, i == 0);
+
+    if (residence->on_host) {
+        residence->direct = plan->engine->gpu->caps.unified_memory ||
+                            plan->program.layouts[result].bytes <= MOST_DIRECT_BYTES;
+        if (!residence->direct)
+            add_copy(s, result, false);
+    }
+}
+
+static void mark_host_values(pum_plan *plan)
+{
+    const pum_graph *graph = &plan->program.graph;
+    for (int i = 0; i < graph->input_count; i++)
+        plan->residences[graph->inputs[i]].on_host = true;
+    for (int i = 0; i < graph->output_count; i++) {
+        plan->residences[graph->outputs[i]].on_host = true;
+        plan->residences[graph->outputs[i]].is_output = true;
+    }
+    for (int g = 0; g < plan->program.group_count; g++) {
+        const pum_node *node = &graph->nodes[plan->program.groups[g].anchor];
+        if (!plan->program.groups[g].on_cpu)
+            continue;
+        for (int i = 0; i < node->input_count; i++)
+            plan->residences[node->inputs[i]].on_host = true;
+        for (int i = 0; i < node->output_count; i++)
+            plan->residences[node->output + i].on_host = true;
+    }
+}
+
+// Writing kernels is most of the work of lowering, so it is shared out.
+typedef struct writing {
+    pum_plan *plan;
+    pum_error *errors;  // The last failure of each worker.
+} writing;
+
+static void write_kernel(void *context, int64_t index, int worker)
+{
+    const writing *w = context;
+    pum_kernel *kernel = &w->plan->kernels[index];
+    (void)pum_kernel_write(&w->plan->program, kernel->group, w->plan->options.tile,
+                           &w->errors[worker], kernel);
+}
+
+static pum_status write_kernels(pum_plan *plan, pum_error *error)
+{
+    const pum_program *program = &plan->program;
+    int workers = pum_pool_size(plan->engine->pool);
+    writing w = {plan, PUM_NEW(&plan->arena, pum_error, workers)};
+    plan->kernels = PUM_NEW(&plan->arena, pum_kernel, program->group_count);
+    if (!w.errors || !plan->kernels)
+        return pum_out_of_memory(error);
+
+    for (int i = 0; i < program->group_count; i++) {
+        const pum_group *group = &program->groups[i];
+        if (!group->on_cpu && pum_shape_count(&program->graph.values[group->result].shape) > 0)
+            plan->kernels[plan->kernel_count++].group = group;
+    }
+    pum_pool_run(plan->engine->pool, plan->kernel_count, write_kernel, &w);
+    for (int i = 0; i < workers; i++)
+        if (w.errors[i].status != PUM_OK)
+            return pum_fail(error, w.errors[i].status, "%s", w.errors[i].message);
+    return PUM_OK;
+}
+
+static int earlier_first(const void *a, const void *b)
+{
+    const pum_task *x = a, *y = b;
+    if (x->wave != y->wave)
+        return x->wave < y->wave ? -1 : 1;
+    if (x->info.kind != y->info.kind)
+        return x->info.kind == PUM_STEP_DISPATCH ? -1 : 1;
+    return x->info.kind == PUM_STEP_DISPATCH ? x->kernel - y->kernel : x->value - y->value;
+}
+
+pum_status pum_plan_schedule(pum_plan *plan, pum_error *error)
+{
+    const pum_program *program = &plan->program;
+    int values = program->graph.value_count;
+    scheduler s = {plan, &program->graph, PUM_NEW(&plan->arena, history, values)};
+    plan->residences = PUM_NEW(&plan->arena, pum_residence, values);
+    if (!s.values || !plan->residences)
+        return pum_out_of_memory(error);
+    mark_host_values(plan);
+    PUM_TRY(write_kernels(plan, error));
+
+    int most_copies = 0;
+    for (pum_id v = 0; v < values; v++)
+        most_copies += plan->engine->gpu && plan->residences[v].on_host;
+    plan->tasks = PUM_NEW(&plan->arena, pum_task, program->group_count + most_copies);
+    if (!plan->tasks)
+        return pum_out_of_memory(error);
+
+    for (int i = 0, kernel = 0; i < program->group_count; i++) {
+        const pum_group *group = &program->groups[i];
+        if (group->on_cpu)
+            add_cpu_task(&s, group);
+        else if (kernel < plan->kernel_count && plan->kernels[kernel].group == group)
+            add_dispatch(&s, group, kernel++);
+    }
+    qsort(plan->tasks, (size_t)plan->task_count, sizeof *plan->tasks, earlier_first);
+    return PUM_OK;
+}
