@@ -1,0 +1,125 @@
+// Listing, choosing and opening devices.
+
+#include "api/objects.h"
+#include "base/numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_THREADS 256
+#define MOST_INDEX 9999
+
+static const pum_device_info cpu_info = {
+    .id = "cpu",
+    .name = "CPU",
+    .driver = "Pumice " PUM_VERSION,
+    .kind = PUM_DEVICE_CPU,
+};
+
+pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *error)
+{
+    PUM_REQUIRE(visit, error);
+    pum_status status = pum_vulkan_list(visit, user, error);
+    visit(user, &cpu_info);
+    return status;
+}
+
+// Reads "vulkan", which gives -1, or "vulkan:N".
+static bool parse_vulkan(const char *name, int *index)
+{
+    static const char prefix[] = "vulkan";
+    if (strncmp(name, prefix, sizeof prefix - 1) != 0)
+        return false;
+    const char *rest = name + sizeof prefix - 1;
+    *index = -1;
+    if (*rest != ':')
+        return *rest == '\0';
+    for (*index = 0; *++rest >= '0' && *rest <= '9' && *index <= MOST_INDEX;)
+        *index = *index * 10 + (*rest - '0');
+    return *rest == '\0' && rest[-1] != ':';
+}
+
+static pum_status open_gpu(pum_engine *engine, const pum_device_options *options, pum_error *error)
+{
+    const char *name = options->device ? options->device : "auto";
+    if (strcmp(name, "cpu") == 0)
+        return PUM_OK;
+    pum_gpu_options wanted = {
+        .index = -1,
+        .real_only = strcmp(name, "auto") == 0,
+        .mask = options->mask,
+        .threads = pum_pool_size(engine->pool),
+        .logger = engine->logger,
+    };
+    if (!wanted.real_only && !parse_vulkan(name, &wanted.index))
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "there is no device \"%s\"; use auto, cpu, vulkan or vulkan:N", name);
+
+    pum_arena arena = {0};
+    wanted.cache = options->cache ? options->cache : pum_user_cache_folder(&arena);
+    if (wanted.cache && strcmp(wanted.cache, "off") == 0)
+        wanted.cache = NULL;
+    pum_error cause;
+    pum_status status = pum_vulkan_open(&wanted, &cause, &engine->gpu);
+    pum_arena_release(&arena);
+
+    if (wanted.real_only && (status == PUM_NO_DEVICE || status == PUM_DEVICE_ERROR)) {
+        pum_log(&engine->logger, PUM_LOG_WARNING, "no usable GPU, so running on the CPU: %s",
+                cause.message);
+        return PUM_OK;
+    }
+    return status == PUM_OK ? PUM_OK : pum_fail(error, status, "%s", cause.message);
+}
+
+static pum_status open_device(pum_device *device, const pum_device_options *options,
+                              pum_error *error)
+{
+    pum_engine *engine = &device->engine;
+    engine->logger = (pum_logger){options->log, options->log_user};
+    int threads = options->threads > 0 ? options->threads : pum_core_count();
+    engine->pool = pum_pool_create((int)pum_min(threads, MOST_THREADS));
+    if (!engine->pool)
+        return pum_out_of_memory(error);
+    PUM_TRY(open_gpu(engine, options, error));
+
+    device->info = engine->gpu ? engine->gpu->info : cpu_info;
+    if (!engine->gpu)
+        return PUM_OK;
+    engine->weights = pum_weights_create(engine->gpu, engine->pool);
+    return engine->weights ? PUM_OK : pum_out_of_memory(error);
+}
+
+pum_status pum_device_open(const pum_device_options *options, pum_error *error, pum_device **out)
+{
+    PUM_REQUIRE(out, error);
+    *out = NULL;
+    pum_device_options own;
+    PUM_TRY(pum_read_options(options, "pum_device_options", sizeof own, error, &own));
+    pum_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return pum_out_of_memory(error);
+    atomic_init(&device->references, 1);
+
+    pum_status status = open_device(device, &own, error);
+    if (status == PUM_OK)
+        *out = device;
+    else
+        pum_device_release(device);
+    return status;
+}
+
+void pum_device_release(pum_device *device)
+{
+    if (!device || atomic_fetch_sub(&device->references, 1) > 1)
+        return;
+    pum_weights_destroy(device->engine.weights);
+    if (device->engine.gpu)
+        device->engine.gpu->api->close(device->engine.gpu);
+    pum_pool_destroy(device->engine.pool);
+    free(device);
+}
+
+const pum_device_info *pum_device_get_info(const pum_device *device)
+{
+    return device ? &device->info : NULL;
+}

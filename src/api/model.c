@@ -1,0 +1,83 @@
+// Loading models, and what they say of themselves.
+
+#include "api/objects.h"
+
+#include <stdlib.h>
+
+// From `path` if there is one, and else from memory.
+static pum_status load(const char *path, pum_bytes bytes, pum_bytes weights,
+                       const pum_model_options *options, pum_error *error, pum_model **out)
+{
+    pum_model_options own;
+    PUM_TRY(pum_read_options(options, "pum_model_options", sizeof own, error, &own));
+    pum_model *model = calloc(1, sizeof *model);
+    if (!model)
+        return pum_out_of_memory(error);
+    atomic_init(&model->references, 1);
+
+    pum_status status = path ? pum_source_open(path, &own, error, &model->source)
+                             : pum_source_open_memory(bytes, weights, &own, error, &model->source);
+    if (status == PUM_OK)
+        *out = model;
+    else
+        pum_model_release(model);
+    return status;
+}
+
+pum_status pum_model_load(const char *path, const pum_model_options *options, pum_error *error,
+                          pum_model **out)
+{
+    PUM_REQUIRE(out, error);
+    *out = NULL;
+    PUM_REQUIRE(path, error);
+    return load(path, (pum_bytes){0}, (pum_bytes){0}, options, error, out);
+}
+
+pum_status pum_model_load_memory(const void *model, size_t model_size, const void *weights,
+                                 size_t weights_size, const pum_model_options *options,
+                                 pum_error *error, pum_model **out)
+{
+    PUM_REQUIRE(out, error);
+    *out = NULL;
+    PUM_REQUIRE(model, error);
+    if (weights_size > 0)
+        PUM_REQUIRE(weights, error);
+    return load(NULL, (pum_bytes){model, model_size}, (pum_bytes){weights, weights_size}, options,
+                error, out);
+}
+
+void pum_model_release(pum_model *model)
+{
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    pum_source_release(&model->source);
+    free(model);
+}
+
+const char *pum_model_get_format(const pum_model *model)
+{
+    return model ? model->source.format : NULL;
+}
+
+size_t pum_model_count_values(const pum_model *model, pum_value_set set)
+{
+    if (!model)
+        return 0;
+    const pum_source *source = &model->source;
+    const size_t counts[] = {
+        [PUM_INPUTS] = source->input_count,
+        [PUM_OUTPUTS] = source->output_count,
+        [PUM_ALL_VALUES] = source->value_count,
+    };
+    return (unsigned)set <= PUM_ALL_VALUES ? counts[set] : 0;
+}
+
+const pum_value_info *pum_model_get_value(const pum_model *model, pum_value_set set, size_t index)
+{
+    if (index >= pum_model_count_values(model, set))
+        return NULL;
+    const pum_source *source = &model->source;
+    if (set != PUM_ALL_VALUES)
+        index = (set == PUM_INPUTS ? source->inputs : source->outputs)[index];
+    return &source->values[index];
+}

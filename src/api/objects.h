@@ -1,0 +1,31 @@
+// The public objects that sessions share. Each is counted, so that any order of release is safe.
+#pragma once
+
+#include "import/source.h"
+#include "plan/plan.h"
+
+#include <stdatomic.h>
+
+struct pum_device {
+    atomic_int references;
+    atomic_uint sessions;  // Ever made. Each takes the next of the GPU's queues.
+    pum_engine engine;
+    pum_device_info info;
+};
+
+struct pum_model {
+    atomic_int references;
+    pum_source source;
+};
+
+// Copies a caller's options, which may be NULL or come from an older or a newer header, into a
+// struct of `size` bytes that begins with its own size.
+pum_status pum_read_options(const void *given, const char *type, size_t size, pum_error *error,
+                            void *out);
+
+// Fails with PUM_BAD_ARGUMENT, in the name of the calling function, if `pointer` is NULL.
+#define PUM_REQUIRE(pointer, error)                                                                \
+    do {                                                                                           \
+        if (!(pointer))                                                                            \
+            return pum_fail(error, PUM_BAD_ARGUMENT, "%s: `%s` is NULL", __func__, #pointer);      \
+    } while (0)
