@@ -1,0 +1,33 @@
+# make          builds build/pumice and build/libpumice.so
+# make setup    installs what the build needs, on Debian or Ubuntu
+# make demo     sets up, builds, and cleans a noisy picture on the best device
+# make test     sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
+# make format   formats the C and Python files
+
+.PHONY: all setup demo test format clean
+
+all: build/build.ninja
+	cmake --build --preset release
+
+build/build.ninja:
+	@cmake --preset release || { echo '`make setup` installs what the build needs.' >&2; exit 1; }
+
+setup:
+	@tools/setup build
+
+demo: setup
+	@$(MAKE) --no-print-directory all
+	build/pumice run examples/denoise/denoise.param -i examples/denoise/noisy.png --png -o build/demo
+	@echo 'Before: examples/denoise/noisy.png'
+	@echo 'After:  build/demo/0_clean.png'
+
+test:
+	@tools/setup test
+	@.venv/bin/python tools/check.py $(STAGES)
+
+format:
+	@tools/setup test
+	@.venv/bin/python tools/check.py format
+
+clean:
+	rm -rf build

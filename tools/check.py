@@ -1,0 +1,191 @@
+"""Runs the stages of `make test` and counts their results.
+
+Every stage runs even if an earlier one failed, unless it needs a build that failed. The last line
+counts cmocka cases and pytest tests; a failed build or linter counts as one failure.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import includes
+
+ROOT = Path(__file__).resolve().parents[1]
+RELEASE, SANITIZE = ROOT / "build", ROOT / "build/sanitize"
+C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples"])
+CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"
+ENV = ROOT / "tools/env"
+WORKERS = "2"
+
+# Tests that run whole networks, which take too long under the sanitizers.
+OPTIMISED_TESTS = ["tests/python/test_bench.py"]
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.failures: list[str] = []
+        self.omissions: list[str] = []
+
+    def add(self, outcome: str, name: str, count: int = 1) -> None:
+        self.counts[outcome] += count
+        if count and outcome != "passed":
+            (self.failures if outcome == "failed" else self.omissions).append(name)
+
+    def require(self, name: str, succeeded: bool) -> bool:
+        self.add("failed", name, int(not succeeded))
+        return succeeded
+
+
+def run(*command: str | Path, program: Path | None = None) -> bool:
+    environment = os.environ | ({"PUMICE": str(program)} if program else {})
+    return subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode == 0
+
+
+def run_quietly(*command: str | Path) -> bool:
+    """Shows the command's output only if it fails."""
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode:
+        print(result.stdout + result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def python_tool(*command: str) -> bool:
+    return run(sys.executable, "-m", *command)
+
+
+@cache
+def configure(preset: str) -> bool:
+    return run_quietly("cmake", "--preset", preset)
+
+
+@cache
+def build(preset: str) -> bool:
+    return configure(preset) and run_quietly("cmake", "--build", "--preset", preset, "--", "-k0")
+
+
+def tidy() -> bool:
+    """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
+    sources = [path for path in C_FILES if path.suffix == ".c"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(lambda path: run_quietly(CLANG_TIDY, "-p", SANITIZE, path), sources)
+        return all(list(results))
+
+
+def lint(tally: Tally) -> None:
+    violations = list(includes.violations(ROOT))
+    print(*violations, sep="\n", end="\n" if violations else "")
+    tally.require("includes", not violations)
+    tally.require("ruff check", python_tool("ruff", "check", "--quiet"))
+    tally.require("ruff format", python_tool("ruff", "format", "--quiet", "--diff"))
+    tally.require("mypy", python_tool("mypy", "--no-error-summary"))
+    if not (shutil.which(CLANG_FORMAT) and shutil.which(CLANG_TIDY)):
+        tally.add("skipped", f"the lint of C, which needs {CLANG_FORMAT} and {CLANG_TIDY}")
+        return
+    tally.require("clang-format", run(CLANG_FORMAT, "--dry-run", "--Werror", *C_FILES))
+    tally.require("clang-tidy", configure("sanitize") and tidy())
+
+
+def format_sources(tally: Tally) -> None:
+    tally.require("clang-format", run(CLANG_FORMAT, "-i", *C_FILES))
+    tally.require("ruff format", python_tool("ruff", "format"))
+
+
+def count_cmocka(tally: Tally, program: ElementTree.Element) -> None:
+    """Counts the cases in one program's output. A case that began and did not end has failed."""
+    name, output = program.get("name", ""), program.findtext("system-out", "")
+    passed = output.count("[       OK ]")
+    skipped = sum(map(int, re.findall(r"\[  SKIPPED \] (?:\S+: )?(\d+) test\(s\)", output)))
+    unfinished = output.count("[ RUN      ]") - passed - skipped
+    tally.add("passed", name, passed)
+    tally.add("skipped", f"cases of {name}", skipped)
+    # A program can also fail after its last case, with a leak.
+    tally.add("failed", name, max(unfinished, int(program.get("status") != "run")))
+
+
+def count_pytest(tally: Tally, test: ElementTree.Element) -> None:
+    name = f"{test.get('classname')}.{test.get('name')}"
+    if test.find("failure") is not None or test.find("error") is not None:
+        tally.add("failed", name)
+    else:
+        tally.add("passed" if test.find("skipped") is None else "skipped", name)
+
+
+def run_suite(tally: Tally, runner: str, *arguments: str | Path, program: Path) -> None:
+    """Runs ctest or pytest in the environment of the tests, and counts its JUnit report."""
+    report = program.parent / f"{runner}.xml"
+    report.unlink(missing_ok=True)
+    flag, count = {
+        "ctest": ("--output-junit", count_cmocka),
+        "pytest": ("--junit-xml", count_pytest),
+    }[runner]
+    failed_before = tally.counts["failed"]
+    succeeded = run(ENV, runner, flag, report, *arguments, program=program)
+    for test in ElementTree.parse(report).iter("testcase") if report.exists() else []:
+        count(tally, test)
+    tally.require(runner, succeeded or tally.counts["failed"] > failed_before)
+
+
+def c_tests(tally: Tally) -> None:
+    if not tally.require("the sanitized build", build("sanitize")):
+        return
+    flags = ["--parallel", WORKERS, "--output-on-failure", "--no-tests=error", "--timeout", "900"]
+    flags += ["--test-output-size-passed", "10000000", "--test-output-size-failed", "10000000"]
+    run_suite(tally, "ctest", "--test-dir", SANITIZE, *flags, program=SANITIZE / "pumice")
+
+
+def python_tests(tally: Tally) -> None:
+    if not tally.require("the builds that pytest needs", build("strict") and build("sanitize")):
+        return
+    flags = ["--quiet", "--numprocesses", WORKERS]
+    ignored = [f"--ignore={path}" for path in OPTIMISED_TESTS]
+    run_suite(tally, "pytest", *flags, *ignored, program=SANITIZE / "pumice")
+    run_suite(tally, "pytest", *flags, *OPTIMISED_TESTS, program=RELEASE / "pumice")
+
+
+STAGES = {"lint": lint, "c": c_tests, "python": python_tests, "format": format_sources}
+
+
+def summarise(tally: Tally) -> bool:
+    if os.environ.get("CI") == "true":
+        tally.require("nothing may be skipped in CI", not tally.omissions)
+    print()
+    for name in tally.omissions:
+        print(f"Skipped: {name}")
+    for name in tally.failures:
+        print(f"FAILED: {name}")
+    print(", ".join(f"{tally.counts[word]} {word}" for word in ("passed", "failed", "skipped")))
+    return not tally.failures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stages", nargs="*", help=f"any of {', '.join(STAGES)}")
+    stages = parser.parse_args().stages or ["lint", "c", "python"]
+    if unknown := set(stages) - set(STAGES):
+        parser.error(f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}")
+    tally = Tally()
+    if {"c", "python"} & set(stages) and not (ROOT / ".tools/vulkan/packages").exists():
+        tally.omissions.append(
+            "the cooperative-matrix tier, the validation layer, spirv-val and the leak check, "
+            "which need micromamba, mamba or conda on the path"
+        )
+    for stage in stages:
+        print(f"== {stage}", flush=True)
+        start = time.monotonic()
+        STAGES[stage](tally)
+        print(f"== {stage} took {time.monotonic() - start:.0f} s", flush=True)
+    return 0 if summarise(tally) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
