@@ -1,0 +1,176 @@
+// Allocation, formatting, and the escaping that keeps a model's names from steering a terminal.
+#include "common.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void *require_memory(void *block, size_t count, size_t size)
+{
+    if (block)
+        return block;
+    fprintf(stderr, "pumice: error: out of memory: cannot allocate %.0f bytes\n",
+            (double)count * (double)size);
+    exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return require_memory(calloc(count ? count : 1, size), count, size);
+}
+
+void *reallocate(void *block, size_t count, size_t size)
+{
+    void *resized = count <= SIZE_MAX / size ? realloc(block, count ? count * size : 1) : NULL;
+    return require_memory(resized, count, size);
+}
+
+char *text_format_list(const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(NULL, 0, format, copy);
+    va_end(copy);
+
+    size_t size = length > 0 ? (size_t)length + 1 : 1;
+    char *text = allocate(size, 1);
+    vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *tail = text_format_list(format, arguments);
+    va_end(arguments);
+
+    char *joined = text_format("%s%s", *text ? *text : "", tail);
+    free(tail);
+    free(*text);
+    *text = joined;
+}
+
+static size_t utf8_decode(const char *text, uint32_t *code)
+{
+    static const uint32_t least_for_length[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)text;
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least_for_length[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t utf8_length(const char *text)
+{
+    uint32_t code;
+    return utf8_decode(text, &code);
+}
+
+static bool is_control(uint32_t code)
+{
+    static const struct {
+        uint32_t first, last;
+    } controls[] = {
+        {0x00, 0x1f},
+        {0x7f, 0x9f},
+        {0x2028, 0x202e},  // Line separators, and overrides of the writing direction.
+        {0x2066, 0x2069},  // Isolates of the writing direction.
+    };
+    for (size_t i = 0; i < COUNT_OF(controls); i++)
+        if (code >= controls[i].first && code <= controls[i].last)
+            return true;
+    return false;
+}
+
+char *text_escape(const char *text)
+{
+    const size_t escape_length = sizeof "\\xff" - 1;
+    char *escaped = allocate(strlen(text) + 1, escape_length);
+    char *end = escaped;
+    while (*text) {
+        uint32_t code;
+        size_t length = utf8_decode(text, &code);
+        if (length && !is_control(code)) {
+            memcpy(end, text, length);
+            end += length;
+            text += length;
+        } else {
+            end += snprintf(end, escape_length + 1, "\\x%02x", (uint8_t)*text++);
+        }
+    }
+    return escaped;
+}
+
+label bytes_label(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+        amount /= 1000;
+
+    label result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
+    return result;
+}
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = text_format_list(format, arguments);
+    va_end(arguments);
+
+    char *escaped = text_escape(line);
+    puts(escaped);
+    free(escaped);
+    free(line);
+}
+
+void report(const char *kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = text_format_list(format, arguments);
+    va_end(arguments);
+
+    // One write, since the library may log from several threads.
+    char *text = NULL;
+    for (char *line = message, *next; line; line = next) {
+        next = strchr(line, '\n');
+        if (next)
+            *next++ = '\0';
+        char *escaped = text_escape(line);
+        text_append(&text, "%s%s\n", text ? "  " : "", escaped);
+        free(escaped);
+    }
+    fflush(stdout);
+    fprintf(stderr, "pumice: %s: %s", kind, text);
+    free(text);
+    free(message);
+}

@@ -1,0 +1,174 @@
+// The one place where options become the library's structs, and its errors become messages.
+#include "engine.h"
+
+static void on_log(void *user, pum_log_level level, const char *message)
+{
+    (void)user;
+    if (level == PUM_LOG_WARNING)
+        warn("%s", message);
+}
+
+static pum_device *open_device(const options *given, const char *name)
+{
+    pum_device_options device_options = {
+        .size = sizeof device_options,
+        .device = name,
+        .cache = given->cache,
+        .mask = given->mask,
+        .threads = given->threads,
+        .log = on_log,
+    };
+    pum_error error;
+    pum_device *device = NULL;
+    if (pum_device_open(&device_options, &error, &device) != PUM_OK)
+        report("error", "%s", error.message);
+    return device;
+}
+
+static bool open_model(engine *state)
+{
+    pum_model_options model_options = {
+        .size = sizeof model_options,
+        .weights = state->given->weights,
+        .random_weights = state->given->random_weights,
+    };
+    pum_error error;
+    return pum_model_load(state->given->model, &model_options, &error, &state->model) == PUM_OK ||
+           fail("%s", error.message);
+}
+
+static bool open_engine(engine *state, bool needs_device)
+{
+    double start = clock_ms();
+    if (!open_model(state))
+        return false;
+    if (needs_device) {
+        state->device = open_device(state->given, state->given->device);
+        if (!state->device)
+            return false;
+    }
+    state->open_ms = clock_ms() - start;
+    return inputs_read(state->model, state->given, &state->inputs);
+}
+
+bool engine_perform(const options *given, bool needs_device, bool (*work)(engine *))
+{
+    engine state = {.given = given, .precision = given->precision};
+    bool ok = open_engine(&state, needs_device) && work(&state);
+    if (state.overflowed) {
+        warn("a value does not fit fp16, so the model runs in fp32; --precision fp32 saves the "
+             "first attempt");
+        state.precision = PUM_PRECISION_FP32;
+        ok = work(&state);
+    }
+    inputs_release(&state.inputs);
+    pum_model_release(state.model);
+    pum_device_release(state.device);
+    pum_device_release(state.cpu);
+    return ok;
+}
+
+pum_device *engine_cpu(engine *state)
+{
+    if (!state->cpu)
+        state->cpu = open_device(state->given, "cpu");
+    return state->cpu;
+}
+
+label engine_device_label(const engine *state)
+{
+    const pum_device_info *info = pum_device_get_info(state->device);
+    label result;
+    snprintf(result.text, sizeof result.text, "%s (%s)", info->id, info->name);
+    return result;
+}
+
+session_request engine_request(const engine *state)
+{
+    return (session_request){.device = state->device, .outputs = state->given->outputs};
+}
+
+static pum_status bind_inputs(const input_list *inputs, pum_session *session, pum_error *error)
+{
+    pum_status status = PUM_OK;
+    for (size_t i = 0; status == PUM_OK && i < inputs->count; i++) {
+        const input *item = &inputs->items[i];
+        pum_tensor tensor = {
+            .dtype = item->value->dtype,
+            .rank = item->content.shape.rank,
+            .data = item->content.data,
+        };
+        for (int axis = 0; axis < tensor.rank; axis++)
+            tensor.shape[axis] = item->content.shape.dims[axis];
+        status = pum_session_set_input(session, item->value->name, &tensor, error);
+    }
+    return status;
+}
+
+pum_status engine_try_prepare(const engine *state, session_request request, pum_error *error,
+                              pum_session **out)
+{
+    pum_session_options session_options = {
+        .size = sizeof session_options,
+        .precision = state->precision,
+        .no_fallback = state->given->no_fallback,
+        .profile = request.profile,
+        .outputs = request.outputs.words,
+        .output_count = request.outputs.count,
+        .method = state->given->method,
+    };
+    pum_status status =
+        pum_session_create(request.device, state->model, &session_options, error, out);
+    if (status == PUM_OK)
+        status = bind_inputs(&state->inputs, *out, error);
+    if (status == PUM_OK)
+        status = pum_session_prepare(*out, error);
+    if (status != PUM_OK) {
+        pum_session_release(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+pum_session *engine_prepare(const engine *state, session_request request)
+{
+    pum_error error;
+    pum_session *session = NULL;
+    pum_status status = engine_try_prepare(state, request, &error, &session);
+    if (status != PUM_OK)
+        report("error", "%s", error.message);
+    if (status == PUM_BAD_INPUT)
+        inputs_explain(&state->inputs, state->given);
+    return session;
+}
+
+bool engine_run(engine *state, pum_session *session)
+{
+    pum_error error;
+    pum_status status = bind_inputs(&state->inputs, session, &error);
+    if (status == PUM_OK)
+        status = pum_session_run(session, &error);
+    if (status == PUM_OK)
+        return true;
+
+    if (status != PUM_OVERFLOW)
+        return fail("%s", error.message);
+    state->overflowed = state->precision == PUM_PRECISION_AUTO;
+    return !state->overflowed && fail("%s\npass --precision fp32", error.message);
+}
+
+bool session_output(const pum_session *session, size_t index, array *out)
+{
+    pum_error error;
+    pum_tensor tensor;
+    if (pum_session_get_output(session, index, &error, &tensor) != PUM_OK)
+        return fail("%s", error.message);
+    const element_type *type = element_type_of(tensor.dtype);
+    if (!type)
+        return false;
+    shape size = shape_from(tensor.rank, tensor.shape);
+    if (!array_describe(type, &size, out))
+        return fail("an output of %s is too large", shape_label(&size).text);
+    out->data = tensor.data;
+    return true;
+}

@@ -1,0 +1,45 @@
+// The library's objects as the options describe them, shared by every command that takes a model.
+#pragma once
+
+#include "inputs.h"
+
+typedef struct engine {
+    const options *given;
+    pum_device *device;  // NULL if the command does not need the chosen device.
+    pum_device *cpu;     // Opened by engine_cpu().
+    pum_model *model;
+    input_list inputs;
+    pum_precision precision;
+    double open_ms;   // What opening the device and the model took.
+    bool overflowed;  // A run in automatic precision has asked for fp32.
+} engine;
+
+// Opens everything, reads the inputs, calls `work` and cleans up. If `work` fails because a value
+// overflows fp16 in automatic precision, it is called again in fp32: it must print its results
+// last.
+bool engine_perform(const options *given, bool needs_device, bool (*work)(engine *));
+
+pum_device *engine_cpu(engine *state);
+
+// "vulkan:0 (NVIDIA H100)"
+label engine_device_label(const engine *state);
+
+typedef struct session_request {
+    pum_device *device;
+    word_list outputs;  // Empty for the model's own.
+    bool profile;
+} session_request;
+
+// The outputs that the user asked for, on the chosen device.
+session_request engine_request(const engine *state);
+
+// A session that is prepared for the inputs' shapes. The first form leaves reporting to the caller.
+pum_status engine_try_prepare(const engine *state, session_request request, pum_error *error,
+                              pum_session **out);
+pum_session *engine_prepare(const engine *state, session_request request);
+
+// Binds the inputs and runs.
+bool engine_run(engine *state, pum_session *session);
+
+// A view of an output, which lasts until the session runs again.
+bool session_output(const pum_session *session, size_t index, array *out);

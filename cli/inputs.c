@@ -1,0 +1,346 @@
+// Binding takes two steps, because a file without a name must wait for all that have one, and a
+// picture's layout depends on the input that it lands on. First every -i and --shape is read into
+// offers; then the offers are matched to values and converted.
+#include "inputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "npy.h"
+#include "npz.h"
+#include "spelling.h"
+
+typedef struct offer {
+    const pum_value_info *value;  // NULL for whichever input is next.
+    input_origin origin;
+    const char *source;
+    array content;  // Only its shape is set for FROM_SHAPE_OPTION.
+    picture pixels;
+} offer;
+
+typedef struct offer_list {
+    const pum_model *model;
+    offer *items;
+    size_t count;
+} offer_list;
+
+// Names ------------------------------------------------------------------------------------------
+
+const pum_value_info *model_find_value(const pum_model *model, const char *name, size_t length)
+{
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(model, PUM_ALL_VALUES, i)); i++)
+        if (strncmp(value->name, name, length) == 0 && value->name[length] == '\0')
+            return value;
+    return NULL;
+}
+
+static bool fail_unknown_name(const pum_model *model, const char *source, const char *name,
+                              size_t length)
+{
+    char *typed = text_format("%.*s", (int)length, name), *inputs = NULL;
+    spelling guess = {.typed = typed};
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(model, PUM_ALL_VALUES, i)); i++)
+        spelling_consider(&guess, value->name);
+    for (size_t i = 0; (value = pum_model_get_value(model, PUM_INPUTS, i)); i++)
+        text_append(&inputs, "%s'%s'", i ? ", " : "", value->name);
+    report("error", "%s: the model has no value '%s'%s\nits inputs are: %s", source, typed,
+           spelling_hint(&guess).text, inputs ? inputs : "none");
+    free(typed);
+    free(inputs);
+    return false;
+}
+
+// Splits [NAME=]FILE. Names and paths may hold '=' themselves, so the model and the file system
+// decide: a known name before an existing file wins, then the whole word as a file. Failing both,
+// the reading that is half right chooses the error.
+static bool split_word(const pum_model *model, const char *word, offer *out)
+{
+    offer known_name = {0};
+    const char *existing_file = NULL;
+    for (const char *equals = strchr(word, '='); equals; equals = strchr(equals + 1, '=')) {
+        *out =
+            (offer){model_find_value(model, word, (size_t)(equals - word)), .source = equals + 1};
+        bool exists = file_exists(out->source);
+        if (out->value && exists)
+            return true;
+        if (out->value)
+            known_name = *out;
+        if (exists && !existing_file)
+            existing_file = out->source;
+    }
+    *out = (offer){.source = word};
+    if (file_exists(word))
+        return true;
+    if (existing_file)
+        return fail_unknown_name(model, word, word, (size_t)(existing_file - 1 - word));
+    if (known_name.value)
+        *out = known_name;
+    return true;
+}
+
+// Offers -----------------------------------------------------------------------------------------
+
+static offer *add_offer(offer_list *offers, offer item)
+{
+    offers->items = reallocate(offers->items, offers->count + 1, sizeof *offers->items);
+    offers->items[offers->count] = item;
+    return &offers->items[offers->count++];
+}
+
+// numpy.savez calls the arrays that it is given without keywords arr_0, arr_1 and so on.
+static bool is_positional_key(const char *key)
+{
+    return strncmp(key, "arr_", 4) == 0 && key[4] && !key[4 + strspn(key + 4, "0123456789")];
+}
+
+static bool offer_all_members(offer_list *offers, const npz_archive *archive, offer item)
+{
+    for (size_t i = 0; i < archive->count; i++) {
+        const char *key = archive->members[i].key;
+        item.value = model_find_value(offers->model, key, strlen(key));
+        if (!item.value && !is_positional_key(key))
+            return fail_unknown_name(offers->model, item.source, key, strlen(key));
+        if (!npz_read(archive, &archive->members[i], &add_offer(offers, item)->content))
+            return false;
+    }
+    return true;
+}
+
+static bool offer_one_member(offer_list *offers, const npz_archive *archive, offer item)
+{
+    for (size_t i = 0; i < archive->count; i++)
+        if (archive->count == 1 || strcmp(archive->members[i].key, item.value->name) == 0)
+            return npz_read(archive, &archive->members[i], &add_offer(offers, item)->content);
+    return fail("%s holds %zu arrays, and none is called '%s'", item.source, archive->count,
+                item.value->name);
+}
+
+static bool offer_archive(offer_list *offers, bytes content, offer item)
+{
+    npz_archive archive;
+    bool ok = npz_open(item.source, content, &archive) &&
+              (item.value ? offer_one_member : offer_all_members)(offers, &archive, item);
+    npz_release(&archive);
+    return ok;
+}
+
+static bool offer_content(offer_list *offers, bytes content, offer item)
+{
+    item.origin = FROM_ARRAY;
+    if (npy_detect(content))
+        return npy_read(item.source, content, &add_offer(offers, item)->content);
+    if (npz_detect(content))
+        return offer_archive(offers, content, item);
+
+    item.origin = FROM_PICTURE;
+    if (picture_is_png(content))
+        return picture_read_png(item.source, content, &add_offer(offers, item)->pixels);
+    if (picture_is_jpeg(content))
+        return picture_read_jpeg(item.source, content, &add_offer(offers, item)->pixels);
+    return fail("%s is %s; an input is an .npy, .npz, PNG or JPEG file", item.source,
+                content.size ? "in no known format" : "empty");
+}
+
+static bool offer_file(offer_list *offers, const char *word)
+{
+    offer item;
+    if (!split_word(offers->model, word, &item))
+        return false;
+    size_t size;
+    uint8_t *content = file_read(item.source, &size);
+    bool ok = content && offer_content(offers, (bytes){content, size}, item);
+    free(content);
+    return ok;
+}
+
+static bool offer_shape(offer_list *offers, const char *word)
+{
+    offer *item = add_offer(offers, (offer){.origin = FROM_SHAPE_OPTION, .source = "--shape"});
+    const char *equals = strrchr(word, '=');
+    if (equals) {
+        item->value = model_find_value(offers->model, word, (size_t)(equals - word));
+        if (!item->value)
+            return fail_unknown_name(offers->model, item->source, word, (size_t)(equals - word));
+    }
+    return shape_parse(equals ? equals + 1 : word, &item->content.shape);
+}
+
+// Binding ----------------------------------------------------------------------------------------
+
+const input *inputs_find(const input_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].value->name, name) == 0)
+            return &list->items[i];
+    return NULL;
+}
+
+const pum_value_info *inputs_first_unbound(const input_list *list)
+{
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++)
+        if (!inputs_find(list, value->name))
+            return value;
+    return NULL;
+}
+
+// Takes over the offer's array.
+static bool accept_offer(input_list *list, offer *item, const image_options *image)
+{
+    const pum_value_info *value = item->value ? item->value : inputs_first_unbound(list);
+    size_t input_count = pum_model_count_values(list->model, PUM_INPUTS);
+    if (!value)
+        return fail("no input is left for %s: the model has %zu input%s", item->source, input_count,
+                    plural(input_count));
+    const input *earlier = inputs_find(list, value->name);
+    if (earlier)
+        return fail("'%s' is given twice, by %s and by %s", value->name, earlier->source,
+                    item->source);
+    const element_type *type = element_type_of(value->dtype);
+    if (!type)
+        return false;
+
+    list->items = reallocate(list->items, list->count + 1, sizeof *list->items);
+    input *bound = &list->items[list->count++];
+    *bound = (input){value, item->content, item->origin, item->source};
+    item->content = (array){0};
+    if (item->origin == FROM_ARRAY)
+        return array_convert(&bound->content, type, item->source, value->name);
+    if (item->origin == FROM_PICTURE)
+        return image_from_picture(&item->pixels, image, value, &bound->content);
+    shape size = bound->content.shape;
+    return array_describe(type, &size, &bound->content) ||
+           fail("the shape %s of '%s' is too large", shape_label(&size).text, value->name);
+}
+
+static bool accept_offers(input_list *list, offer_list *offers, const image_options *image)
+{
+    for (size_t i = 0; i < offers->count; i++)
+        if (offers->items[i].value && !accept_offer(list, &offers->items[i], image))
+            return false;
+    for (size_t i = 0; i < offers->count; i++)
+        if (!offers->items[i].value && !accept_offer(list, &offers->items[i], image))
+            return false;
+    return true;
+}
+
+static void warn_of_idle_image_options(const input_list *list, const options *given)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].origin == FROM_PICTURE)
+            return;
+    const image_options *image = &given->image;
+    if (image->resize.rank || image->mean.count || image->scale.count ||
+        (image->bgr && !given->png))
+        warn("--resize, --bgr, --mean and --scale apply to pictures, and no input is one");
+}
+
+bool inputs_read(const pum_model *model, const options *given, input_list *out)
+{
+    *out = (input_list){.model = model};
+    offer_list offers = {.model = model};
+    bool ok = true;
+    for (size_t i = 0; ok && i < given->inputs.count; i++)
+        ok = offer_file(&offers, given->inputs.words[i]);
+    for (size_t i = 0; ok && i < given->shapes.count; i++)
+        ok = offer_shape(&offers, given->shapes.words[i]);
+    ok = ok && accept_offers(out, &offers, &given->image);
+    if (ok)
+        warn_of_idle_image_options(out, given);
+
+    for (size_t i = 0; i < offers.count; i++) {
+        array_release(&offers.items[i].content);
+        free(offers.items[i].pixels.samples);
+    }
+    free(offers.items);
+    return ok;
+}
+
+void inputs_release(input_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        array_release(&list->items[i].content);
+    free(list->items);
+}
+
+// Inputs without a file --------------------------------------------------------------------------
+
+bool inputs_assume_shapes(input_list *list)
+{
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++) {
+        shape declared = shape_from(value->rank, value->shape);
+        offer item = {
+            .value = value,
+            .origin = shape_is_known(&declared) ? FROM_FIXED_SHAPE : FROM_SUGGESTED_SHAPE,
+            .source = "the model's file",
+            .content.shape = shape_expected(value),
+        };
+        if (shape_is_known(&item.content.shape) && !inputs_find(list, value->name) &&
+            !accept_offer(list, &item, NULL))
+            return false;
+    }
+    return true;
+}
+
+// Floats lie in (0, 1] like pixels, and integers are small enough to serve as indices.
+static double seeded_number(const element_type *type, uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + 1;  // Knuth's multiplier for MMIX.
+    double fraction = (double)((*state >> 48) + 1) / (1 << 16);
+    if (type->kind == KIND_FLOAT)
+        return fraction;
+    return type->kind == KIND_BOOL ? 1 : 1 + 3 * fraction;
+}
+
+void inputs_seed(input_list *list)
+{
+    uint64_t state = 1;
+    for (size_t i = 0; i < list->count; i++) {
+        array *content = &list->items[i].content;
+        if (content->data)
+            continue;
+        array_allocate(content);
+        for (size_t j = 0; j < content->count; j++)
+            array_set(content, j, seeded_number(content->type, &state));
+    }
+}
+
+// Explaining a refusal ----------------------------------------------------------------------------
+
+static void explain_bound(const input *item)
+{
+    static const char *const remedies[FROM_SUGGESTED_SHAPE + 1] = {
+        [FROM_PICTURE] = "; --resize WxH sets a picture's size",
+        [FROM_SUGGESTED_SHAPE] = "; --shape sets another",
+    };
+    note("'%s' is %s, from %s%s", item->value->name, shape_label(&item->content.shape).text,
+         item->source, remedies[item->origin] ? remedies[item->origin] : "");
+}
+
+static void explain_shapeless(const pum_value_info *value)
+{
+    shape example = value->rank < 0 ? (shape){3, {3, -1, -1}} : shape_expected(value);
+    for (int axis = 0; axis < example.rank; axis++)
+        if (example.dims[axis] < 0)
+            example.dims[axis] = axis ? 224 : 1;
+    note("the model's file leaves the size of '%s' open: pass one, such as --shape %s=%s",
+         value->name, value->name, shape_label(&example).text);
+}
+
+void inputs_explain(const input_list *list, const options *given)
+{
+    for (size_t i = 0; i < list->count; i++)
+        explain_bound(&list->items[i]);
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++) {
+        if (inputs_find(list, value->name))
+            continue;
+        if (given->command->bit == RUN)
+            note("'%s' is not given: pass -i %s=FILE", value->name, value->name);
+        else
+            explain_shapeless(value);
+    }
+}

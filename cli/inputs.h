@@ -1,0 +1,50 @@
+// What is fed to a model: the files of -i and the shapes of --shape, matched to its values.
+#pragma once
+
+#include "options.h"
+
+typedef enum input_origin {
+    FROM_ARRAY,
+    FROM_PICTURE,
+    FROM_SHAPE_OPTION,
+    FROM_FIXED_SHAPE,
+    FROM_SUGGESTED_SHAPE,
+} input_origin;
+
+typedef struct input {
+    const pum_value_info *value;
+    array content;  // Without data, if only a shape was given, until it is seeded.
+    input_origin origin;
+    const char *source;  // The file or the option, for messages.
+} input;
+
+// A zeroed list can be released.
+typedef struct input_list {
+    const pum_model *model;
+    input *items;
+    size_t count;
+} input_list;
+
+// The value, inner ones included, whose name is the first `length` bytes of `name`; or NULL.
+const pum_value_info *model_find_value(const pum_model *model, const char *name, size_t length);
+
+// Named files and shapes are bound first; the others then fill the remaining inputs in order. After
+// a failure the list must still be released.
+bool inputs_read(const pum_model *model, const options *given, input_list *out);
+void inputs_release(input_list *list);
+
+// Gives each input that is still unbound the shape that the model fixes or suggests, if any.
+bool inputs_assume_shapes(input_list *list);
+
+// Fills those that have only a shape with non-zero numbers, the same every time.
+void inputs_seed(input_list *list);
+
+// What is bound to the value called `name`, or NULL.
+const input *inputs_find(const input_list *list, const char *name);
+
+// The first of the model's inputs that is not bound, or NULL.
+const pum_value_info *inputs_first_unbound(const input_list *list);
+
+// After the model has refused its inputs: says what each was, and how to give those that are
+// missing.
+void inputs_explain(const input_list *list, const options *given);
