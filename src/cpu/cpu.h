@@ -7,12 +7,19 @@
 #include "base/thread.h"
 #include "graph/graph.h"
 
+struct pum_cpu_task;
+
 typedef struct pum_cpu_op {
     const pum_graph *graph;
     const pum_node *node;
     pum_pool *pool;        // May be NULL.
     void *state;           // What the op worked out in advance, such as packed weights.
     size_t scratch_bytes;  // Working memory that a run needs.
+
+    // How the work is shared out; see op.h.
+    void (*kernel)(const struct pum_cpu_task *task);
+    int64_t units, units_per_task;
+    size_t worker_bytes;
 } pum_cpu_op;
 
 typedef struct pum_cpu_args {
@@ -24,7 +31,8 @@ typedef struct pum_cpu_args {
     int64_t *rows;
 } pum_cpu_args;
 
-// `graph`, `node`, `pool` and `arena`, which takes the state, must outlive the op.
+// `graph`, `node`, `pool` and `arena`, which takes the state, must outlive the op. Constant
+// weights may be read now rather than at each run. Fails only if memory runs out.
 pum_status pum_cpu_prepare(const pum_graph *graph, const pum_node *node, pum_pool *pool,
                            pum_arena *arena, pum_error *error, pum_cpu_op *out);
 

@@ -9,7 +9,8 @@
 typedef enum pum_op {
     // x...: attrs.function of operands that broadcast as in NumPy.
     PUM_OP_ELEMENTWISE,
-    // x: to attrs.dtype. Floats become integers by truncation and saturate; non-zero is true.
+    // x: to attrs.dtype. Integer results are truncated and saturate, with 0 for a NaN; non-zero is
+    // true.
     PUM_OP_CAST,
 
     // Ops that move data of any type.
