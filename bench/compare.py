@@ -26,6 +26,8 @@ import wheel_runner
 
 TOLERANCE = 2e-2
 OUTSIDE_THE_MEAN = {"realesrgan-x2"}  # It would count one network twice.
+# Load times are those of a first run: neither the driver nor Pumice may keep compiled shaders.
+NO_DRIVER_CACHE = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
 class PumiceError(Exception):
@@ -65,7 +67,6 @@ def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
 
 
 def measure_pumice(row: Row, param: Path, expected: np.ndarray, args: argparse.Namespace) -> None:
-    # Without its cache, Pumice's load time includes compiling every pipeline, as ncnn's does.
     flags = ["--device", args.device, "--precision", "fp16", "--no-fallback", "--cache", "off"]
     flags += ["--mask", args.mask] if args.mask else []
     pixels = param.with_suffix(".npy")
@@ -160,6 +161,7 @@ def markdown(rows: list[Row], setup: dict[str, Any]) -> str:
         f"{setup['device']}, driver {setup['driver']}; {setup['processor']}.",
         f"Pumice {setup['pumice']}{mask}, ncnn {setup['ncnn']}.",
         f"Medians of {setup['runs']} runs at batch 1 in fp16, from host input to host output.",
+        "Loading includes compiling every shader.",
         "Errors are relative L2 against ncnn's fp32 result on the CPU.",
     ]
     if any(row.network in OUTSIDE_THE_MEAN for row in rows):
@@ -174,7 +176,7 @@ def parse_arguments() -> argparse.Namespace:
     networks.add_networks_argument(parser)
     add("--runs", type=int, default=100, help="timed runs of each network (default: 100)")
     add("--program", type=Path, default=Path(__file__).resolve().parents[1] / "build/pumice")
-    add("--device", default="vulkan:0", help="as `pumice devices` names it (default: vulkan:0)")
+    add("--device", default="vulkan:0", help="from `pumice devices` (default: the best)")
     add("--mask", help="features that Pumice leaves unused, such as no-matrices")
     add("--keep", type=Path, metavar="DIR", help="keep the generated networks in this folder")
     add("--json", type=Path, metavar="FILE", help="also write the results to this file")
@@ -192,6 +194,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
+    for name, value in NO_DRIVER_CACHE.items():
+        os.environ.setdefault(name, value)
     try:
         setup = describe_setup(args)
     except PumiceError as error:
