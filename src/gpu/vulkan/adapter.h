@@ -40,10 +40,9 @@ typedef struct pum_vk_adapter {
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceMemoryProperties memory;
     VkQueueFamilyProperties families[16];
-    uint32_t family_count;
-    pum_vk_features features;
     const VkCooperativeMatrixPropertiesKHR *shapes;
-    uint32_t shape_count;
+    uint32_t family_count, shape_count;
+    pum_vk_features features;
 
     VkPhysicalDeviceIDProperties ids;
     VkPhysicalDeviceDriverProperties driver;

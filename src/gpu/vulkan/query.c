@@ -27,14 +27,14 @@ static const struct {
 
 typedef struct link {
     pum_vk_part part;
-    size_t offset;
     VkStructureType type;
+    size_t offset;
 } link;
 
 #define FEATURE(field, type)                                                                       \
-    offsetof(pum_vk_features, field), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type
+    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(pum_vk_features, field)
 #define PROPERTY(field, type)                                                                      \
-    offsetof(pum_vk_adapter, field), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type
+    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(pum_vk_adapter, field)
 
 static const link feature_links[] = {
     {PUM_VK_FLOAT16, FEATURE(float16, SHADER_FLOAT16_INT8_FEATURES)},
