@@ -150,11 +150,10 @@ bool engine_run(engine *state, pum_session *session)
         status = pum_session_run(session, &error);
     if (status == PUM_OK)
         return true;
-
-    if (status != PUM_OVERFLOW)
-        return fail("%s", error.message);
-    state->overflowed = state->precision == PUM_PRECISION_AUTO;
-    return !state->overflowed && fail("%s\npass --precision fp32", error.message);
+    state->overflowed = status == PUM_OVERFLOW && state->precision == PUM_PRECISION_AUTO;
+    if (!state->overflowed)
+        report("error", "%s", error.message);
+    return false;
 }
 
 bool session_output(const pum_session *session, size_t index, array *out)

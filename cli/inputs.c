@@ -312,12 +312,11 @@ void inputs_seed(input_list *list)
 
 static void explain_bound(const input *item)
 {
-    static const char *const remedies[FROM_SUGGESTED_SHAPE + 1] = {
-        [FROM_PICTURE] = "; --resize WxH sets a picture's size",
-        [FROM_SUGGESTED_SHAPE] = "; --shape sets another",
-    };
-    note("'%s' is %s, from %s%s", item->value->name, shape_label(&item->content.shape).text,
-         item->source, remedies[item->origin] ? remedies[item->origin] : "");
+    if (item->origin == FROM_PICTURE)
+        note("'%s' is the picture %s; --resize WxH sets its size", item->value->name, item->source);
+    if (item->origin == FROM_SUGGESTED_SHAPE)
+        note("'%s' has the shape that the model's file suggests; --shape sets another",
+             item->value->name);
 }
 
 static void explain_shapeless(const pum_value_info *value)
@@ -339,7 +338,7 @@ void inputs_explain(const input_list *list, const options *given)
         if (inputs_find(list, value->name))
             continue;
         if (given->command->bit == RUN)
-            note("'%s' is not given: pass -i %s=FILE", value->name, value->name);
+            note("to give '%s', pass -i %s=FILE", value->name, value->name);
         else
             explain_shapeless(value);
     }

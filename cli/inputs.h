@@ -45,6 +45,5 @@ const input *inputs_find(const input_list *list, const char *name);
 // The first of the model's inputs that is not bound, or NULL.
 const pum_value_info *inputs_first_unbound(const input_list *list);
 
-// After the model has refused its inputs: says what each was, and how to give those that are
-// missing.
+// After the model has refused its inputs: names the options that may put them right.
 void inputs_explain(const input_list *list, const options *given);

@@ -184,26 +184,19 @@ static const option option_table[] = {
 
 static const option *const option_table_end = option_table + COUNT_OF(option_table);
 
-// Sets `*value` to what is attached to the option in the same word, or NULL.
-static const option *find_option(const char *word, const char **value)
+static const option *find_option(const char *word, size_t length)
 {
     for (const option *row = option_table; row < option_table_end; row++) {
-        size_t length = strlen(row->name);
-        if (strncmp(word, row->name, length) == 0 && (!word[length] || word[length] == '=')) {
-            *value = word[length] ? word + length + 1 : NULL;
+        const char *name = word[1] == '-' ? row->name : row->short_name;
+        if (name && strlen(name) == length && strncmp(word, name, length) == 0)
             return row;
-        }
-        if (row->short_name && strncmp(word, row->short_name, 2) == 0) {
-            *value = word[2] ? word + 2 + (word[2] == '=') : NULL;
-            return row;
-        }
     }
     return NULL;
 }
 
-static bool fail_unknown_option(const command *chosen, const char *word)
+static bool fail_unknown_option(const command *chosen, const char *word, size_t length)
 {
-    char *name = text_format("%.*s", (int)strcspn(word, "="), word);
+    char *name = text_format("%.*s", (int)length, word);
     spelling guess = {.typed = name};
     for (const option *row = option_table; row < option_table_end; row++)
         if (row->commands & chosen->bit)
@@ -216,10 +209,12 @@ static bool fail_unknown_option(const command *chosen, const char *word)
 // Reads the option at `**words` and its value, and leaves `*words` at the last word used.
 static bool parse_option(char ***words, options *out)
 {
-    const char *word = **words, *value = NULL;
-    const option *row = find_option(word, &value);
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    const char *value = word[length] ? word + length + 1 : NULL;
+    const option *row = find_option(word, length);
     if (!row || !(row->commands & out->command->bit))
-        return fail_unknown_option(out->command, word);
+        return fail_unknown_option(out->command, word, length);
 
     const char *name = word[1] == '-' ? row->name : row->short_name;
     if (row->value && !value) {
