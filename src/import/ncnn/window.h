@@ -1,0 +1,55 @@
+// Sliding windows, as convolutions and poolings give them.
+#pragma once
+
+#include "import/ncnn/layer.h"
+
+// The parameters of the w axis. Those of h are 10 higher and those of d 20, and default to w's;
+// only `after` counts up by one, and defaults to the `before` of its own axis.
+typedef struct ncnn_window_ids {
+    int size, dilation, stride, before, after;  // A dilation of -1 means none.
+} ncnn_window_ids;
+
+#define NCNN_CONVOLUTION_IDS ((ncnn_window_ids){1, 2, 3, 4, 15})
+
+// As padding, these ask for as many outputs as the stride allows, with an odd pixel of padding at
+// the end or at the start.
+#define NCNN_SAME_UPPER (-233)
+#define NCNN_SAME_LOWER (-234)
+
+// Outermost first. The padding is as in the file.
+typedef struct ncnn_windows {
+    int rank;
+    pum_window axis[PUM_MAX_SPATIAL];
+} ncnn_windows;
+
+ncnn_windows pum_ncnn_windows(const ncnn_layer *layer, ncnn_window_ids ids, int rank);
+
+// Returns the number of taps. Without `sized`, the sizes come from elsewhere.
+int64_t pum_ncnn_check_windows(ncnn_loader *loader, const ncnn_windows *windows, bool sized);
+
+// The first input as [1, channels, spatial...], with `rank` spatial axes.
+pum_id pum_ncnn_batched_input(ncnn_call *call, int rank, pum_shape *shape);
+
+static inline int64_t window_span(const pum_window *window)
+{
+    return (window->size - 1) * window->dilation + 1;
+}
+
+// Zero if the window does not fit.
+static inline int64_t window_steps(const pum_window *window, int64_t input)
+{
+    int64_t slack = input + window->before + window->after - window_span(window);
+    return slack < 0 ? 0 : slack / window->stride + 1;
+}
+
+static inline void share_padding(pum_window *window, int64_t total, bool lower)
+{
+    window->before = lower ? total - total / 2 : total / 2;
+    window->after = total - window->before;
+}
+
+static inline void pad_to_same(pum_window *window, int64_t input, bool lower)
+{
+    int64_t covered = (input - 1) / window->stride * window->stride + window_span(window);
+    share_padding(window, pum_max(covered - input, 0), lower);
+}

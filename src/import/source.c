@@ -1,0 +1,207 @@
+// From a path to a parsed model: maps the file, tells its format from the content, and finds the
+// weights that go with it. A file that is no model is named for what it is.
+#include "import/source.h"
+
+#include "base/numbers.h"
+#include "import/format.h"
+
+#include <string.h>
+
+static const pum_format *const formats[] = {&pum_ncnn_format};
+
+// Files that are not models -----------------------------------------------------------------------
+
+#define WEB_PAGE "a web page. Download the raw file, not the page that shows it"
+
+static const struct {
+    const char *start;  // In lower case.
+    const char *verdict;
+} stand_ins[] = {
+    {"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to get the file itself"},
+    {"<!doctype html", WEB_PAGE},
+    {"<html", WEB_PAGE},
+    {"pk\3\4", "a zip archive. Unpack it, or if it is a PyTorch file, convert it with pnnx"},
+    {"\x1f\x8b\x08", "a gzip archive. Unpack it"},
+};
+
+static bool starts_with(pum_bytes bytes, const char *start)
+{
+    size_t at = 0;
+    while (at < bytes.size && bytes.data[at] && strchr(" \t\r\n", bytes.data[at]))
+        at++;
+    for (; *start; start++, at++) {
+        if (at == bytes.size)
+            return false;
+        int byte = bytes.data[at];
+        if ((byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte) != (uint8_t)*start)
+            return false;
+    }
+    return true;
+}
+
+pum_status pum_source_reject_stand_in(const pum_source_file *file, pum_error *error)
+{
+    if (file->bytes.size == 0)
+        return pum_fail(error, PUM_BAD_MODEL, "%s is empty. Copy or download it again", file->name);
+    for (size_t i = 0; i < PUM_COUNT_OF(stand_ins); i++)
+        if (starts_with(file->bytes, stand_ins[i].start))
+            return pum_fail(error, PUM_BAD_MODEL, "%s is %s", file->name, stand_ins[i].verdict);
+    return PUM_OK;
+}
+
+// Finding files -----------------------------------------------------------------------------------
+
+static bool ends_with(const char *path, const char *suffix)
+{
+    size_t length = strlen(path), suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(path + length - suffix_length, suffix) == 0;
+}
+
+static const char *model_suffix_of(const pum_format *format, const char *path)
+{
+    for (const char *const *suffix = format->model_suffixes; *suffix; suffix++)
+        if (ends_with(path, *suffix))
+            return *suffix;
+    return NULL;
+}
+
+static const char *replace_suffix(pum_arena *arena, const char *path, const char *old,
+                                  const char *new)
+{
+    return pum_arena_printf(arena, "%.*s%s", (int)(strlen(path) - strlen(old)), path, new);
+}
+
+static const pum_format *format_of_model(pum_bytes model)
+{
+    for (size_t i = 0; i < PUM_COUNT_OF(formats); i++)
+        if (formats[i]->recognize(model))
+            return formats[i];
+    return NULL;
+}
+
+// Weights have no header, so only their name can tell.
+static const pum_format *format_of_weights(const char *path)
+{
+    for (size_t i = 0; i < PUM_COUNT_OF(formats); i++)
+        if (ends_with(path, formats[i]->weights_suffix) && !model_suffix_of(formats[i], path))
+            return formats[i];
+    return NULL;
+}
+
+static pum_status map_file(const char *path, pum_bytes *mapping, pum_error *error,
+                           pum_source_file *out)
+{
+    if (!path)
+        return pum_out_of_memory(error);
+    PUM_TRY(pum_file_map(path, error, mapping));
+    *out = (pum_source_file){.name = path, .bytes = *mapping};
+    return PUM_OK;
+}
+
+// Replaces `file`, which holds weights, by the model beside it.
+static pum_status map_model_beside(pum_source *source, const pum_format *format, pum_error *error,
+                                   pum_source_file *file)
+{
+    const char *path = NULL;
+    for (const char *const *suffix = format->model_suffixes; *suffix; suffix++) {
+        path = replace_suffix(&source->arena, file->name, format->weights_suffix, *suffix);
+        if (!path || pum_file_exists(path)) {
+            pum_file_unmap(&source->mapped[0]);
+            return map_file(path, &source->mapped[0], error, file);
+        }
+    }
+    PUM_TRY(pum_source_reject_stand_in(file, error));
+    return pum_fail(error, PUM_IO_ERROR,
+                    "%s may hold the weights of an %s model, but there is no %s beside it. Name "
+                    "the model's own file, and this one with --weights",
+                    file->name, format->name, path);
+}
+
+static pum_status map_weights_beside(pum_source *source, const pum_format *format,
+                                     const char *model, pum_error *error, pum_source_file *out)
+{
+    const char *suffix = model_suffix_of(format, model), *dot = strrchr(model, '.');
+    if (!suffix)
+        suffix = dot && !strpbrk(dot, "/\\") ? dot : "";
+    const char *path = replace_suffix(&source->arena, model, suffix, format->weights_suffix);
+    if (path && strcmp(path, model) == 0) {
+        *out = (pum_source_file){.name = "the file of weights", .missing = true};
+        return PUM_OK;
+    }
+    if (path && !pum_file_exists(path)) {
+        *out = (pum_source_file){.name = path, .missing = true};
+        return PUM_OK;
+    }
+    return map_file(path, &source->mapped[1], error, out);
+}
+
+// Opening -----------------------------------------------------------------------------------------
+
+static pum_status identify(const pum_source_file *model, pum_error *error, const pum_format **out)
+{
+    *out = format_of_model(model->bytes);
+    if (*out)
+        return PUM_OK;
+    PUM_TRY(pum_source_reject_stand_in(model, error));
+    pum_error_set(error, PUM_BAD_MODEL, "%s is in no format that Pumice reads:", model->name);
+    for (size_t i = 0; i < PUM_COUNT_OF(formats); i++)
+        pum_error_append(error, "%s %s", i ? "," : "", formats[i]->name);
+    pum_error_append(error, ". Check that it is the right file, or convert the model");
+    return PUM_BAD_MODEL;
+}
+
+static const pum_model_options default_options = {.size = sizeof(pum_model_options)};
+
+pum_status pum_source_open(const char *path, const pum_model_options *options, pum_error *error,
+                           pum_source *out)
+{
+    *out = (pum_source){0};
+    options = options ? options : &default_options;
+    const char *weights_path = options->weights;
+
+    pum_source_file model, weights = {0};
+    PUM_TRY(map_file(path, &out->mapped[0], error, &model));
+    const pum_format *format = format_of_weights(path);
+    if (format && !format_of_model(model.bytes))
+        PUM_TRY(map_model_beside(out, format, error, &model));
+    PUM_TRY(identify(&model, error, &format));
+
+    if (!options->random_weights)
+        PUM_TRY(weights_path ? map_file(weights_path, &out->mapped[1], error, &weights)
+                             : map_weights_beside(out, format, model.name, error, &weights));
+    out->format = format->name;
+    return format->open(&model, &weights, options, error, out);
+}
+
+pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
+                                  const pum_model_options *options, pum_error *error,
+                                  pum_source *out)
+{
+    *out = (pum_source){0};
+    options = options ? options : &default_options;
+
+    pum_source_file model_file = {.name = "the model's buffer", .bytes = model};
+    pum_source_file weights_file = {.name = "the buffer of weights", .bytes = weights};
+    const pum_format *format;
+    PUM_TRY(identify(&model_file, error, &format));
+    if (options->weights && !weights.data && !options->random_weights)
+        PUM_TRY(map_file(options->weights, &out->mapped[1], error, &weights_file));
+    out->format = format->name;
+    return format->open(&model_file, &weights_file, options, error, out);
+}
+
+void pum_source_release(pum_source *source)
+{
+    for (size_t i = 0; i < PUM_COUNT_OF(source->mapped); i++)
+        pum_file_unmap(&source->mapped[i]);
+    pum_arena_release(&source->arena);
+    *source = (pum_source){0};
+}
+
+int64_t pum_source_find(const pum_source *source, const char *name)
+{
+    for (size_t i = 0; i < source->value_count; i++)
+        if (strcmp(source->values[i].name, name) == 0)
+            return (int64_t)i;
+    return -1;
+}
