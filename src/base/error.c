@@ -35,26 +35,28 @@ void pum_error_set(pum_error *error, pum_status status, const char *format, ...)
     va_end(arguments);
 }
 
-void pum_error_prefix(pum_error *error, const char *format, ...)
+static void extend(pum_error *error, bool in_front, const char *format, va_list arguments)
 {
     if (!error)
         return;
     pum_error part;
+    pum_error_vset(&part, error->status, format, arguments);
+    pum_error_set(error, error->status, "%s%s", in_front ? part.message : error->message,
+                  in_front ? error->message : part.message);
+}
+
+void pum_error_prefix(pum_error *error, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(&part, error->status, format, arguments);
+    extend(error, true, format, arguments);
     va_end(arguments);
-    pum_error_set(error, error->status, "%s%s", part.message, error->message);
 }
 
 void pum_error_append(pum_error *error, const char *format, ...)
 {
-    if (!error)
-        return;
-    pum_error part;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(&part, error->status, format, arguments);
+    extend(error, false, format, arguments);
     va_end(arguments);
-    pum_error_set(error, error->status, "%s%s", error->message, part.message);
 }
