@@ -57,3 +57,8 @@ def models():
     if not folder.is_dir():
         pytest.skip("no real models: set PUMICE_MODELS to their folder")
     return folder
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
