@@ -20,7 +20,8 @@
 // Together these vectorise: code that asks for eight neighbouring elements, one by one, becomes a
 // single 16-byte load wherever the alignment can be proved.
 //
-// Running out of memory is sticky: calls then return harmless values, and pum_ir_finish() fails.
+// Running out of memory is sticky, and so is a misuse, such as a wrong type or a value outside its
+// block: calls then return harmless values, blocks are skipped, and pum_ir_finish() says why.
 #pragma once
 
 #include "base/caps.h"
@@ -147,8 +148,9 @@ typedef enum ir_fn {
     IR_ADD,
     IR_SUB,
     IR_MUL,
-    // For integers, / and % are index arithmetic: the divisor is positive, and a negative dividend
-    // gives an unspecified result. There is no % for floats.
+    // For integers, / and % are index arithmetic: the divisor is positive, and a dividend that is
+    // negative or has overflowed gives an unspecified result, though a remainder by a constant is
+    // always from 0 to below it. There is no % for floats.
     IR_DIV,
     IR_MOD,
     IR_MIN,
@@ -249,7 +251,8 @@ ir_val ir_word(ir_val vector, int index);
 
 // Memory ------------------------------------------------------------------------------------------
 
-// The next binding: an array of IR_INT, IR_INT2 or IR_INT4.
+// The next binding: an array of IR_INT, IR_INT2 or IR_INT4. What a kernel writes through one
+// binding, it must not reach through another.
 ir_array ir_buffer(pum_ir *ir, ir_type element, bool writable);
 // Of IR_INT, IR_FLOAT or IR_INT4.
 ir_array ir_shared(pum_ir *ir, ir_type element, int64_t count);
@@ -277,7 +280,8 @@ void pum_ir_set(ir_var local, ir_val value);
 
 // ir_for (ir, i, count) counts i from 0 to count - 1; ir_if (ir, condition) has no else. The C body
 // runs once and must reach its end: no break, no return. A count of 1 or a condition that is always
-// true leaves no trace, and if the condition is always false the body is skipped.
+// true leaves no trace, and if the condition is always false or the count never positive, the body
+// is skipped.
 #define ir_for(ir, i, count)                                                                       \
     for (ir_val i = pum_ir_begin_loop(ir, IR(count)); (i).type != IR_VOID;                         \
          pum_ir_end(ir), (i).type = IR_VOID)
