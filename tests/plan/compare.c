@@ -1,0 +1,181 @@
+#define _POSIX_C_SOURCE 200809L
+
+#include "plan/compare.h"
+
+#include "base/half.h"
+#include "shader/emit.h"
+#include "test.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define RUNS 3
+#define MOST_TIERS 8
+
+// Bounds on the relative L2 error, and on the largest error relative to the largest value. fp16 has
+// 11 bits, and the longest cases round a dozen times.
+#define FP32_TOLERANCE 2e-5
+#define FP16_TOLERANCE 4e-3
+
+void engine_open(const tier *t, pum_engine *out)
+{
+    pum_error error;
+    *out = (pum_engine){0};
+    pum_gpu_options options = {.index = -1, .mask = t->mask, .threads = pum_core_count()};
+    assert_ok(pum_vulkan_open(&options, &error, &out->gpu), error);
+    if (t->needs_matrices && !out->gpu->info.matrices) {
+        engine_close(out);
+        skip();
+    }
+    out->pool = pum_pool_create(2);
+    out->weights = pum_weights_create(out->gpu, out->pool);
+    assert_true(out->pool && out->weights);
+}
+
+void engine_close(pum_engine *engine)
+{
+    pum_weights_destroy(engine->weights);
+    engine->gpu->api->close(engine->gpu);
+    pum_pool_destroy(engine->pool);
+}
+
+int run_on_tiers(void (*test)(void **state), const tier *tiers, size_t count)
+{
+    struct CMUnitTest tests[MOST_TIERS];
+    for (size_t i = 0; i < count && i < MOST_TIERS; i++)
+        tests[i] = (struct CMUnitTest){tiers[i].name, test, .initial_state = (void *)&tiers[i]};
+    return count > MOST_TIERS || _cmocka_run_group_tests("tiers", tests, count, NULL, NULL);
+}
+
+static void fill_inputs(pum_plan *plan, const maker *m)
+{
+    for (int i = 0; i < m->input_count; i++)
+        memcpy(pum_plan_input(plan, i), m->inputs[i], m->input_bytes[i]);
+}
+
+pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
+                    maker *m)
+{
+    pum_plan *plan = NULL;
+    maker_start(m, pum_hash_bytes((pum_hash){0}, r->p, sizeof r->p).low);
+    r->build(m, r->p);
+    m->output_count = m->graph.output_count;
+    if (m->builder.status != PUM_OK ||
+        pum_plan_create(engine, &m->graph, options, &m->error, &plan) != PUM_OK ||
+        pum_plan_finish(plan, true, &m->error) != PUM_OK)
+        fail_msg("%s: %s", r->name, m->error.message);
+    fill_inputs(plan, m);
+    return plan;
+}
+
+static double element(const pum_tensor *tensor, int64_t i)
+{
+    switch (tensor->dtype) {
+    case PUM_FLOAT32:
+        return ((const float *)tensor->data)[i];
+    case PUM_FLOAT16:
+        return pum_half_to_float(((const uint16_t *)tensor->data)[i]);
+    case PUM_INT32:
+        return ((const int32_t *)tensor->data)[i];
+    default:
+        return ((const int8_t *)tensor->data)[i];
+    }
+}
+
+// Infinite if the shapes differ, or a number stands where the other has none.
+static double error_of(const pum_tensor *got, const pum_tensor *expected)
+{
+    pum_shape shape = pum_shape_of_tensor(expected), got_shape = pum_shape_of_tensor(got);
+    if (got->dtype != expected->dtype || !pum_shape_equal(&shape, &got_shape))
+        return INFINITY;
+    double worst = 0, largest = 1e-30, squared_error = 0, squared = 1e-30;
+    for (int64_t i = 0; i < pum_shape_count(&shape); i++) {
+        double a = element(got, i), b = element(expected, i);
+        if (a == b && isinf(b))
+            continue;
+        if (isnan(a) && isnan(b))
+            continue;
+        if (!isfinite(a) || !isfinite(b))
+            return INFINITY;
+        worst = fmax(worst, fabs(a - b));
+        largest = fmax(largest, fabs(b));
+        squared_error += (a - b) * (a - b);
+        squared += b * b;
+    }
+    return fmax(sqrt(squared_error / squared), worst / largest);
+}
+
+static bool outputs_agree(const pum_plan *plan, const pum_plan *oracle, const recipe *r, int count,
+                          bool fp16)
+{
+    bool agree = count > 0;
+    for (int i = 0; i < count; i++) {
+        pum_tensor got = pum_plan_output(plan, i, true),
+                   expected = pum_plan_output(oracle, i, true);
+        bool exact = expected.dtype != PUM_FLOAT32 && expected.dtype != PUM_FLOAT16;
+        double error = error_of(&got, &expected);
+        if (error <= (exact ? 0 : fp16 ? FP16_TOLERANCE : FP32_TOLERANCE))
+            continue;
+        print_error("%s (%d, %d, ...): output %d is off by %g\n", r->name, r->p[0], r->p[1], i,
+                    error);
+        agree = false;
+    }
+    return agree;
+}
+
+// Every kernel must also print as WGSL, and pass spirv-val where the environment names it.
+static bool kernels_are_valid(const pum_plan *plan)
+{
+    const char *validator = getenv("PUMICE_SPIRV_VAL");
+    bool valid = true;
+    for (size_t step = 0; pum_plan_get_step(plan, step); step++) {
+        const pum_ir *kernel = pum_plan_get_kernel(plan, step);
+        if (!kernel)
+            continue;
+        pum_arena arena = {0};
+        pum_text text = {0};
+        pum_spirv spirv;
+        pum_error error;
+        assert_ok(pum_ir_print_wgsl(kernel, &error, &text), error);
+        assert_ok(pum_ir_emit_spirv(kernel, &arena, &error, &spirv), error);
+        if (validator) {
+            FILE *pipe = popen(
+                pum_arena_printf(&arena, "'%s' --target-env %s -", validator,
+                                 pum_ir_get_info(kernel)->subgroups ? "vulkan1.1" : "vulkan1.0"),
+                "w");
+            assert_non_null(pipe);
+            valid &= fwrite(spirv.words, sizeof *spirv.words, spirv.count, pipe) == spirv.count;
+            valid &= pclose(pipe) == 0;
+        }
+        pum_text_release(&text);
+        pum_arena_release(&arena);
+    }
+    return valid;
+}
+
+bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
+                     pum_plan_info *info)
+{
+    maker for_gpu, for_cpu;
+    pum_error error;
+    pum_engine cpu = {0};
+    pum_plan *plan = make_plan(engine, r, options, &for_gpu);
+    pum_plan *oracle = make_plan(&cpu, r, &(pum_plan_options){0}, &for_cpu);
+    assert_ok(pum_plan_run(oracle, true, &error), error);
+
+    bool agree = kernels_are_valid(plan);
+    for (int run = 0; run < RUNS && agree; run++) {
+        fill_inputs(plan, &for_gpu);
+        if (pum_plan_run(plan, true, &error) != PUM_OK)
+            fail_msg("%s: %s", r->name, error.message);
+        agree = outputs_agree(plan, oracle, r, for_gpu.output_count, options->fp16);
+    }
+    if (info)
+        *info = *pum_plan_get_info(plan);
+    pum_plan_destroy(plan);
+    pum_plan_destroy(oracle);
+    maker_release(&for_gpu);
+    maker_release(&for_cpu);
+    return agree;
+}

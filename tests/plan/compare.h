@@ -1,0 +1,38 @@
+// Runs a graph on a tier of the GPU and on the CPU, and compares the two.
+#pragma once
+
+#include "plan/maker.h"
+#include "plan/plan.h"
+
+// A device as a mask leaves it, and a precision.
+typedef struct tier {
+    const char *name;
+    const char *mask;
+    bool fp16;
+    bool needs_matrices;
+} tier;
+
+// Skips the test if the device cannot be that tier.
+void engine_open(const tier *t, pum_engine *out);
+void engine_close(pum_engine *engine);
+
+// Runs `test` as a cmocka group, with each tier as its state in turn.
+int run_on_tiers(void (*test)(void **state), const tier *tiers, size_t count);
+
+// Builds the same graph each time that it is called with a maker of the same seed.
+typedef void (*recipe_fn)(maker *m, const int *p);
+
+typedef struct recipe {
+    const char *name;
+    recipe_fn build;
+    int p[12];
+} recipe;
+
+// A ready plan whose inputs have been filled in.
+pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
+                    maker *m);
+
+// Runs `r` several times on the engine, and once on the CPU. Prints what differs, and returns
+// whether all outputs agree every time. `info`, if given, receives the plan's.
+bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
+                     pum_plan_info *info);

@@ -1,0 +1,31 @@
+// The table of op cases, on every tier of the GPU against the CPU.
+
+#include "base/numbers.h"
+#include "plan/cases.h"
+#include "test.h"
+
+static const tier tiers[] = {
+    {"fp16 with matrices, as a discrete card", "no-unified-memory", true, true},
+    {"fp16 without matrices", "no-matrices,no-float16,non-coherent,cores=64", true},
+    {"fp32", "cores=1", false},
+    {"fp16 at the minimum limits", "minimal,max-groups=16,slowest-flops=100000", true},
+};
+
+static void cases_agree_with_the_cpu(void **state)
+{
+    const tier *t = *state;
+    pum_engine engine;
+    engine_open(t, &engine);
+    // With four bindings, a GRU has too many operands.
+    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = engine.gpu->caps.max_bindings > 4};
+    int failures = 0;
+    for (size_t i = 0; i < op_case_count; i++)
+        failures += !agrees_with_cpu(&engine, &op_cases[i], &options, NULL);
+    engine_close(&engine);
+    assert_int_equal(failures, 0);
+}
+
+int main(void)
+{
+    return run_on_tiers(cases_agree_with_the_cpu, tiers, PUM_COUNT_OF(tiers));
+}
