@@ -31,15 +31,14 @@ void pum_pack_lines(const pum_factor *factor, const void *matrix, pum_span lines
 
 void pum_pack_step(const float *values, int64_t lines, int64_t k, int64_t depth, float *panels)
 {
-    float *out = panels + k * PUM_TILE_COLUMNS;
-    for (; lines >= PUM_TILE_COLUMNS; lines -= PUM_TILE_COLUMNS) {
-        memcpy(out, values, PUM_TILE_COLUMNS * sizeof(float));
-        values += PUM_TILE_COLUMNS;
-        out += lines > PUM_TILE_COLUMNS ? depth * PUM_TILE_COLUMNS : 0;
-    }
-    if (lines > 0) {
-        memset(out, 0, PUM_TILE_COLUMNS * sizeof(float));
-        memcpy(out, values, (size_t)lines * sizeof(float));
+    for (int64_t line = 0; line < lines; line += PUM_TILE_COLUMNS) {
+        float *out = panels + line * depth + k * PUM_TILE_COLUMNS;
+        if (line + PUM_TILE_COLUMNS <= lines) {
+            memcpy(out, values + line, PUM_TILE_COLUMNS * sizeof(float));
+        } else {
+            memset(out, 0, PUM_TILE_COLUMNS * sizeof(float));
+            memcpy(out, values + line, (size_t)(lines - line) * sizeof(float));
+        }
     }
 }
 

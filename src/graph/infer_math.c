@@ -67,7 +67,7 @@ pum_status pum_infer_elementwise(pum_inference *check)
     PUM_TRY(pum_check_range(check, id, 0, PUM_FN_COUNT - 1, "the function"));
     const function_info *function = &functions[id];
     if (check->node->input_count != function->arity)
-        return pum_misfit(check, "%s takes %d operands, not %d", function->name, function->arity,
+        return pum_misfit(check, "%s cannot take %d operands", function->name,
                           check->node->input_count);
 
     int first_value = 0;
