@@ -190,7 +190,7 @@ static pum_id project(ncnn_call *call, int which, pum_id x)
     pum_id scale = pum_build_scalar(b, 1);
     bool int8 = pum_ncnn_coding(call->layer).int8;
     if (int8)
-        x = pum_ncnn_quantize_to_fit(b, x, axes_from(1, 2), &scale);
+        x = pum_ncnn_quantize_to_fit(b, x, axes_from(which == OUTPUT, 2), &scale);
     pum_id y = pum_build_matmul(b, x, weights, true);
     if (int8)
         y = pum_ncnn_apply(call, PUM_FN_DIV, divide(b, y, scale), matrix.scale_slot, 1);
@@ -246,7 +246,8 @@ static pum_shape expect_multi_head(const ncnn_layer *layer, int input, const pum
 // RotaryEmbed -------------------------------------------------------------------------------------
 
 // Turns pairs of features, which are neighbours or lie half a row apart, by the angles whose
-// cosines and sines the other inputs give for each step.
+// cosines and sines the other inputs give for each step. Rows as long as the features give
+// each half its own.
 static pum_id emit_rotary(ncnn_call *call)
 {
     pum_builder *b = call->b;
@@ -261,8 +262,11 @@ static pum_id emit_rotary(ncnn_call *call)
     pum_id angles[2];
     for (int i = 0; i < 2; i++) {
         pum_id table = with_heads(b, pum_ncnn_input(call, 1 + i));
-        table = pum_build_slice(b, pum_build_slice(b, table, 1, 0, steps, 1), 2, 0, half, 1);
-        angles[i] = unsqueeze(b, table, pair_axis);
+        table = pum_build_slice(b, table, 1, 0, steps, 1);
+        if (pair_axis == 2 && pum_build_shape(b, table).dims[2] == 2 * half)
+            angles[i] = pum_build_reshape(b, table, PUM_SHAPE(steps, 2, half));
+        else
+            angles[i] = unsqueeze(b, pum_build_slice(b, table, 2, 0, half, 1), pair_axis);
     }
     static const float signs[] = {-1, 1};
     pum_id sign =

@@ -81,6 +81,8 @@ void pum_ncnn_read_weights(ncnn_loader *loader, int slot, int64_t count, int64_t
 void pum_ncnn_read_floats(ncnn_loader *loader, int slot, int64_t count, float low, float high);
 // Weights that are int8 or, if `or_float`, have yet to be quantised.
 void pum_ncnn_read_int8(ncnn_loader *loader, int slot, int64_t count, bool or_float);
+// Bytes of packed weights, which only earlier versions of ncnn tag.
+void pum_ncnn_read_packed(ncnn_loader *loader, int slot, int64_t count);
 
 // Puts a new buffer into `slot`, for the caller to fill in. NULL on failure.
 void *pum_ncnn_derive(ncnn_loader *loader, int slot, pum_dtype dtype, int64_t count);

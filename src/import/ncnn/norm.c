@@ -240,21 +240,18 @@ static pum_id emit_lrn(ncnn_call *call)
         return call->x;
     const pum_dim *dims = call->shape.dims;
     int64_t size = param_int(layer, 1, 5), half = size / 2;
-    float alpha = param_float(layer, 2, 1);
 
     pum_shape shape = PUM_SHAPE(1, dims[0], dims[1], dims[2]);
     pum_pool_attrs pool = {PUM_REDUCE_MEAN, .count_padding = true};
     pool.window[0] = pool.window[1] = (pum_window){size, 1, 1, half, size - 1 - half};
     if (!param_flag(layer, 0)) {
         shape = PUM_SHAPE(1, 1, dims[0], dims[1] * dims[2]);
-        pool.window[0] = (pum_window){2 * half + 1, 1, 1, half, half};
         pool.window[1] = (pum_window){1, 1, 1};
-        alpha *= (float)(2 * half + 1) / (float)size;
     }
     pum_id squares = pum_build_reshape(b, power(b, call->x, 2), shape);
     pum_id mean = pum_build_node(b, PUM_OP_POOL, &squares, 1, &(pum_attrs){.pool = pool});
-    pum_id base =
-        affine(b, pum_build_reshape(b, mean, call->shape), alpha, param_float(layer, 4, 1));
+    pum_id base = affine(b, pum_build_reshape(b, mean, call->shape), param_float(layer, 2, 1),
+                         param_float(layer, 4, 1));
     return multiply(b, call->x, power(b, base, -param_float(layer, 3, 0.75f)));
 }
 

@@ -131,11 +131,12 @@ static int64_t packed_row_bytes(ncnn_coding coding, ncnn_matrix matrix)
 
 void pum_ncnn_read_matrix(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix matrix)
 {
-    int64_t row = coding.bits ? packed_row_bytes(coding, matrix) : matrix.columns;
-    if (coding.int8 || coding.bits)
-        pum_ncnn_read_int8(loader, matrix.slot, matrix.rows * row, false);
+    if (coding.bits)
+        pum_ncnn_read_packed(loader, matrix.slot, matrix.rows * packed_row_bytes(coding, matrix));
+    else if (coding.int8)
+        pum_ncnn_read_int8(loader, matrix.slot, matrix.rows * matrix.columns, false);
     else
-        pum_ncnn_read_weights(loader, matrix.slot, matrix.rows * row, matrix.columns);
+        pum_ncnn_read_weights(loader, matrix.slot, matrix.rows * matrix.columns, matrix.columns);
 }
 
 void pum_ncnn_read_block_scales(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix matrix)

@@ -51,14 +51,14 @@ static void resize_axis(pum_resize_attrs *resize, int axis, target to, bool alig
     int64_t from = resize->shape.dims[axis];
     resize->axes |= 1u << axis;
     resize->shape.dims[axis] = to.size;
+    float scale = to.factor != 0 ? 1 / to.factor : (float)from / (float)to.size;
     if (resize->filter == PUM_FILTER_NEAREST) {
-        resize->scale[axis] = to.factor != 0 ? 1 / to.factor : (float)from / (float)to.size;
-    } else if (align_corners) {
+        resize->scale[axis] = scale;
+    } else if (align_corners || (resize->filter == PUM_FILTER_LINEAR && to.size == from)) {
         resize->scale[axis] = to.size > 1 ? (float)(from - 1) / (float)(to.size - 1) : 0;
     } else {
-        double scale = (double)from / (double)to.size;
-        resize->scale[axis] = (float)scale;
-        resize->offset[axis] = (float)(0.5 * scale - 0.5);
+        resize->scale[axis] = scale;
+        resize->offset[axis] = (scale - 1) / 2;
     }
 }
 

@@ -110,6 +110,8 @@ static pum_status fail_short(const ncnn_loader *loader, uint64_t bytes)
 {
     const pum_source_file *file = loader->file;
     const ncnn_layer *layer = loader->layer;
+    if (!file->missing && file->bytes.size == 0)
+        return pum_source_reject_stand_in(file, loader->error);
     if (file->missing)
         return pum_fail(loader->error, PUM_IO_ERROR,
                         "%s is missing, and layer '%s' (%s) needs its weights. Put the .bin beside "
@@ -228,6 +230,17 @@ void pum_ncnn_read_int8(ncnn_loader *loader, int slot, int64_t count, bool or_fl
     int8_t *values = pum_ncnn_derive(loader, slot, PUM_INT8, count);
     for (int64_t i = 0; values && i < count; i++)
         values[i] = (int8_t)draw(loader, -INT8_MAX, INT8_MAX);
+}
+
+void pum_ncnn_read_packed(ncnn_loader *loader, int slot, int64_t count)
+{
+    const uint32_t tag = TAG_INT8;
+    const pum_source_file *file = loader->file;
+    if (!file || (file->bytes.size - loader->position >= sizeof tag &&
+                  memcmp(file->bytes.data + loader->position, &tag, sizeof tag) == 0))
+        pum_ncnn_read_int8(loader, slot, count, false);
+    else if (wants_buffer(loader, count))
+        read_plain(loader, slot, PUM_INT8, count);
 }
 
 // The whole file ----------------------------------------------------------------------------------
