@@ -151,7 +151,8 @@ static ir_val simplify_packing(ir_val low, ir_val high)
 {
     if (!chosen_together(low, high))
         return word_of_halves(low, high);
-    const ir_val *a = low.ir->built[low.id]->operands, *b = high.ir->built[high.id]->operands;
+    const ir_val *a = pum_ir_match(low, IR_SELECT)->operands;
+    const ir_val *b = pum_ir_match(high, IR_SELECT)->operands;
     ir_val yes = ir_pack_halves(a[1], b[1]);
     ir_val no = ir_pack_halves(a[2], b[2]);
     return ir_select(a[0], yes, no);

@@ -12,7 +12,7 @@ enum {
 };
 
 static const char *const type_names[] = {
-    [IR_VOID] = "the result of a call that was itself wrong",
+    [IR_VOID] = "the result of a wrong call on constants, or no value at all",
     [IR_BOOL] = "a bool",
     [IR_INT] = "an integer",
     [IR_FLOAT] = "a float",
@@ -24,11 +24,6 @@ static const char *const type_names[] = {
 };
 
 // Failure -----------------------------------------------------------------------------------------
-
-bool pum_ir_is_open(const pum_ir *ir)
-{
-    return ir && ir->error.status == PUM_OK && !ir->code;
-}
 
 ir_val pum_ir_misuse(pum_ir *ir, const char *format, ...)
 {
@@ -49,6 +44,13 @@ ir_val pum_ir_out_of_memory(pum_ir *ir)
     return IR_NOTHING;
 }
 
+bool pum_ir_can_add(pum_ir *ir)
+{
+    if (ir && ir->info.threads == 0)
+        pum_ir_misuse(ir, "an instruction comes before pum_ir_launch");
+    return pum_ir_is_open(ir);
+}
+
 static bool in_scope(const pum_ir *ir, int32_t id)
 {
     const ir_instruction *instruction = ir->built[id];
@@ -60,7 +62,7 @@ bool pum_ir_accepts(pum_ir *ir, const char *user, ir_val value, unsigned types)
     if (ir && !pum_ir_is_open(ir))
         return false;
     if (!(types & IR_TYPE(value.type)))
-        pum_ir_misuse(ir, "%s was given %s, which is the wrong type", user, type_names[value.type]);
+        pum_ir_misuse(ir, "wrong type: %s was given %s", user, type_names[value.type]);
     else if (value.ir && value.ir != ir)
         pum_ir_misuse(ir, "%s was given a value of another kernel", user);
     else if (value.ir && !in_scope(ir, value.id))
@@ -88,16 +90,10 @@ static ir_val push(pum_ir *ir, const ir_instruction *instruction, ir_range range
     return (ir_val){.ir = ir, .type = copy->type, .id = ir->built_count++};
 }
 
-static bool can_add(pum_ir *ir)
-{
-    if (ir && ir->info.threads == 0)
-        pum_ir_misuse(ir, "an instruction comes before pum_ir_launch");
-    return pum_ir_is_open(ir);
-}
-
 ir_val pum_ir_append(pum_ir *ir, const ir_instruction *instruction)
 {
-    return can_add(ir) ? push(ir, instruction, pum_ir_derive_range(ir, instruction)) : IR_NOTHING;
+    return pum_ir_can_add(ir) ? push(ir, instruction, pum_ir_derive_range(ir, instruction))
+                              : IR_NOTHING;
 }
 
 static size_t hash_instruction(const ir_instruction *instruction)
@@ -147,7 +143,7 @@ static bool grow_table(pum_ir *ir)
 
 ir_val pum_ir_intern(pum_ir *ir, const ir_instruction *instruction)
 {
-    if (!can_add(ir))
+    if (!pum_ir_can_add(ir))
         return IR_NOTHING;
     if (2 * ir->known_count >= ir->known_capacity && !grow_table(ir))
         return pum_ir_out_of_memory(ir);

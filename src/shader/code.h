@@ -108,6 +108,12 @@ enum {
     IR_MATRICES = IR_TYPE(IR_MATRIX_A) | IR_TYPE(IR_MATRIX_B) | IR_TYPE(IR_MATRIX_SUM),
 };
 
+// Whether the kernel has neither failed nor been finished. Accepts NULL.
+static inline bool pum_ir_is_open(const pum_ir *ir)
+{
+    return ir && ir->error.status == PUM_OK && !ir->code;
+}
+
 static inline int ir_word_count(ir_type type)
 {
     return type == IR_INT4 ? 4 : type == IR_INT2 ? 2 : 1;
@@ -162,8 +168,8 @@ static inline bool ir_is_power_of_two(int64_t value)
 
 // code.c ------------------------------------------------------------------------------------------
 
-// Whether instructions can be added. Accepts NULL.
-bool pum_ir_is_open(const pum_ir *ir);
+// As pum_ir_is_open(), but first fails a kernel that has not been launched.
+bool pum_ir_can_add(pum_ir *ir);
 
 // These fail the kernel, unless it is NULL or no longer open, and give IR_NOTHING.
 ir_val pum_ir_misuse(pum_ir *ir, const char *format, ...) PUM_PRINTF(2, 3);

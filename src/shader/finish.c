@@ -88,7 +88,8 @@ static void copy_live(pum_ir *ir, const bool *live, int32_t *renamed)
     }
 }
 
-static void remove_dead(pum_ir *ir)
+// Fails if memory runs out.
+static bool remove_dead(pum_ir *ir)
 {
     liveness l = {
         .live = PUM_NEW(&ir->scratch, bool, ir->built_count),
@@ -96,17 +97,16 @@ static void remove_dead(pum_ir *ir)
         .dependent = PUM_NEW(&ir->scratch, int32_t, ir->built_count),
     };
     int32_t *renamed = PUM_NEW(&ir->scratch, int32_t, ir->built_count);
-    if (l.live && l.pending && l.dependent && renamed) {
-        find_live(ir, &l);
-        size_t count = 1;
-        for (int32_t id = 1; id < ir->built_count; id++)
-            count += l.live[id];
-        ir->code = calloc(count, sizeof *ir->code);
-    }
+    if (!l.live || !l.pending || !l.dependent || !renamed)
+        return false;
+    find_live(ir, &l);
+    size_t count = 1;
+    for (int32_t id = 1; id < ir->built_count; id++)
+        count += l.live[id];
+    ir->code = calloc(count, sizeof *ir->code);
     if (ir->code)
         copy_live(ir, l.live, renamed);
-    else
-        pum_ir_out_of_memory(ir);
+    return ir->code != NULL;
 }
 
 // Covers all that an emitter reads.
@@ -146,8 +146,10 @@ pum_status pum_ir_finish(pum_ir *ir, pum_error *error)
     if (ir->block != 0)  // The branch that surplus groups skip.
         IR_APPEND(ir, IR_END, IR_VOID, IR_NOTHING);
     if (pum_ir_is_open(ir)) {
-        remove_dead(ir);
-        ir->info.hash = hash_kernel(ir);
+        if (remove_dead(ir))
+            ir->info.hash = hash_kernel(ir);
+        else
+            pum_ir_out_of_memory(ir);
     }
     pum_arena_release(&ir->scratch);
     return pum_ir_check_finished(ir, error);

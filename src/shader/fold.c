@@ -24,12 +24,6 @@ static ir_val fold_integers(ir_fn fn, int64_t a, int64_t b)
         return ir_int(pum_min(a, b));
     case IR_MAX:
         return ir_int(pum_max(a, b));
-    case IR_LESS:
-        return ir_bool(a < b);
-    case IR_LESS_EQUAL:
-        return ir_bool(a <= b);
-    case IR_EQUAL:
-        return ir_bool(a == b);
     case IR_BELOW:
         return ir_bool(unsigned_a < unsigned_b);
     case IR_MIN_UNSIGNED:
@@ -94,12 +88,6 @@ static ir_val fold_floats(ir_fn fn, const ir_val *operands)
         return ir_float(fminf(a, b));
     case IR_MAX:
         return ir_float(fmaxf(a, b));
-    case IR_LESS:
-        return ir_bool(a < b);
-    case IR_LESS_EQUAL:
-        return ir_bool(a <= b);
-    case IR_EQUAL:
-        return ir_bool(a == b);
     case IR_NEG:
         return ir_float(-a);
     case IR_FMA:
@@ -115,12 +103,29 @@ static ir_val fold_floats(ir_fn fn, const ir_val *operands)
     }
 }
 
+// Exact for both types.
+static double number_of(ir_val constant)
+{
+    return constant.type == IR_FLOAT ? (double)constant.f : (double)constant.i;
+}
+
 ir_val pum_ir_fold(ir_fn fn, const ir_val *operands)
 {
-    if (fn == IR_SELECT)
-        return operands[operands[0].i ? 1 : 2];
-    if (fn == IR_NOT)
+    double a = number_of(operands[0]), b = number_of(operands[1]);
+    switch (fn) {
+    case IR_LESS:
+        return ir_bool(a < b);
+    case IR_LESS_EQUAL:
+        return ir_bool(a <= b);
+    case IR_EQUAL:
+        return ir_bool(a == b);
+    case IR_NOT:
         return ir_bool(!operands[0].i);
+    case IR_SELECT:
+        return operands[operands[0].i ? 1 : 2];
+    default:
+        break;
+    }
     if (operands[0].type == IR_FLOAT)
         return fold_floats(fn, operands);
     ir_val result = fold_integers(fn, operands[0].i, operands[1].i);

@@ -118,12 +118,12 @@ void pum_ir_launch(pum_ir *ir, int64_t groups, int threads, bool subgroups)
 
 ir_val ir_group(pum_ir *ir)
 {
-    return pum_ir_is_open(ir) ? ir->group : IR_NOTHING;
+    return pum_ir_can_add(ir) ? ir->group : IR_NOTHING;
 }
 
 ir_val ir_thread(pum_ir *ir)
 {
-    return pum_ir_is_open(ir) ? ir->thread : IR_NOTHING;
+    return pum_ir_can_add(ir) ? ir->thread : IR_NOTHING;
 }
 
 // Memory ------------------------------------------------------------------------------------------
