@@ -73,7 +73,6 @@ UNARY(asinh_float, float, asinhf(x))
 UNARY(acosh_float, float, acoshf(x))
 UNARY(atanh_float, float, atanhf(x))
 UNARY(erf_float, float, erff(x))
-UNARY(sigmoid_float, float, pum_sigmoid(x))
 UNARY(softplus_float, float, (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))))
 
 BINARY(add_float, float, float, x + y)
@@ -85,7 +84,7 @@ BINARY(div_float, float, float, x / y)
 BINARY(fmod_float, float, float, fmodf(x, y))
 BINARY(pow_float, float, float, powf(x, y))
 BINARY(atan2_float, float, float, atan2f(x, y))
-BINARY(prelu_float, float, float, (x < 0 ? y : 1) * x)
+BINARY(prelu_float, float, float, (x < 0 ? 0 : x) + (x < 0 ? x : 0) * y)  // Needs no branch.
 BINARY(less_float, float, uint8_t, x < y)
 BINARY(less_equal_float, float, uint8_t, x <= y)
 BINARY(equal_float, float, uint8_t, x == y)
@@ -102,6 +101,18 @@ BINARY(max_int, int32_t, int32_t, y > x ? y : x)
 BINARY(less_int, int32_t, uint8_t, x < y)
 BINARY(less_equal_int, int32_t, uint8_t, x <= y)
 BINARY(equal_int, int32_t, uint8_t, x == y)
+
+// It follows most convolutions of some networks, where libm would take longer than they do.
+static void sigmoid_float(const operand *in, int64_t count, void *restrict out)
+{
+    const float *xs = in[0].data;
+    float *ys = out;
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4)
+        pum_store4(ys + i, pum_sigmoid4(pum_load4(xs + i)));
+    for (; i < count; i++)
+        ys[i] = pum_sigmoid(xs[i]);
+}
 
 static void select_words(const operand *in, int64_t count, void *restrict out)
 {

@@ -2,6 +2,8 @@
 #include "cpu/op.h"
 #include "cpu/vector.h"
 
+#include <math.h>
+
 // One step of one sequence, in the terms of pum_cell.
 typedef struct cell_step {
     int64_t size;  // H

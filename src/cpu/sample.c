@@ -3,6 +3,8 @@
 #include "cpu/op.h"
 #include "cpu/vector.h"
 
+#include <math.h>
+
 #define MAX_TAPS 4
 #define MAX_BLEND (MAX_TAPS * MAX_TAPS * MAX_TAPS)
 
@@ -107,7 +109,7 @@ static const float *blend_rows(const pum_cpu_task *task, int64_t row, float *lin
     const pum_shape *to = &pum_cpu_output(task->op)->shape;
     int64_t width = from->dims[from->rank - 1];
     const float *in = task->inputs[0];
-    blend rows;
+    blend rows = {0};
     blend_start(&rows);
     int64_t stride = width;
     for (int axis = from->rank - 2; axis >= 0; axis--) {
@@ -206,8 +208,8 @@ static void sample_points(const pum_cpu_task *task)
     int64_t pixels = pum_shape_product(x, 2, x->rank);
     int64_t points = task->op->units / x->dims[0];
     const float *position = (const float *)task->inputs[1] + task->first * (x->rank - 2);
+    blend sources = {0};
     for (int64_t unit = task->first; unit < task->end; unit++) {
-        blend sources;
         blend_start(&sources);
         int64_t stride = 1;
         for (int axis = x->rank - 1; axis >= 2; axis--) {

@@ -85,6 +85,19 @@ static void other_functions_give_known_values(void **state)
     assert_array(combine(PUM_FN_EQUAL, x, y), INTS(0, 0, 0, 1), 0);
 }
 
+static void sigmoid_is_accurate_in_its_tails(void **state)
+{
+    (void)state;
+    array x = new_array(PUM_FLOAT32, PUM_SHAPE(20001));
+    for (int64_t i = 0; i < count_of(x); i++)
+        ((float *)x.data)[i] = (float)(i - 10000) * 0.0087f;
+    array y = apply(PUM_FN_SIGMOID, x);
+    for (int64_t i = 0; i < count_of(x); i++)
+        assert_true(fabs(element(y, i) * (1 + exp(-element(x, i))) - 1) < 2.5e-7);
+    assert_array(apply(PUM_FN_SIGMOID, FLOATS(-INFINITY, NAN, INFINITY, -89, NAN)),
+                 FLOATS(0, NAN, 1, 0, NAN), 0);
+}
+
 static void integers_wrap(void **state)
 {
     (void)state;
@@ -171,6 +184,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CPU_TEST(unary_functions_match_libm),
         CPU_TEST(other_functions_give_known_values),
+        CPU_TEST(sigmoid_is_accurate_in_its_tails),
         CPU_TEST(integers_wrap),
         CPU_TEST(operands_broadcast),
         CPU_TEST(casts_truncate_and_saturate),
