@@ -14,3 +14,9 @@ set_target_properties(pumice_cli PROPERTIES
     OUTPUT_NAME pumice
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     BUILD_RPATH_USE_ORIGIN ON)
+
+# The tests compile their mock themselves. This target gives it a compile command, for the lint.
+if(PUMICE_TESTS)
+    add_library(cli_mock OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/python/cli_mock.c)
+    target_link_libraries(cli_mock PRIVATE pumice)
+endif()

@@ -24,7 +24,7 @@ typedef struct offer_list {
     size_t count;
 } offer_list;
 
-// Names ------------------------------------------------------------------------------------------
+// Names -------------------------------------------------------------------------------------------
 
 const pum_value_info *model_find_value(const pum_model *model, const char *name, size_t length)
 {
@@ -80,7 +80,7 @@ static bool split_word(const pum_model *model, const char *word, offer *out)
     return true;
 }
 
-// Offers -----------------------------------------------------------------------------------------
+// Offers ------------------------------------------------------------------------------------------
 
 static offer *add_offer(offer_list *offers, offer item)
 {
@@ -167,7 +167,7 @@ static bool offer_shape(offer_list *offers, const char *word)
     return shape_parse(equals ? equals + 1 : word, &item->content.shape);
 }
 
-// Binding ----------------------------------------------------------------------------------------
+// Binding -----------------------------------------------------------------------------------------
 
 const input *inputs_find(const input_list *list, const char *name)
 {
@@ -265,23 +265,42 @@ void inputs_release(input_list *list)
     free(list->items);
 }
 
-// Inputs without a file --------------------------------------------------------------------------
+// Inputs without a file ---------------------------------------------------------------------------
+
+// A batch of one, and the side of an ImageNet picture, which most strides divide.
+static shape fill_free_axes(shape size)
+{
+    for (int axis = 0; axis < size.rank; axis++)
+        if (size.dims[axis] < 0)
+            size.dims[axis] = axis ? 224 : 1;
+    return size;
+}
+
+// Does nothing if `value` is bound or `size` has gaps.
+static bool bind_shape(input_list *list, const pum_value_info *value, shape size,
+                       input_origin origin)
+{
+    offer item = {value, origin, "the model's file", .content.shape = size};
+    return !shape_is_known(&size) || inputs_find(list, value->name) ||
+           accept_offer(list, &item, NULL);
+}
 
 bool inputs_assume_shapes(input_list *list)
 {
     const pum_value_info *value;
-    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++) {
-        shape declared = shape_from(value->rank, value->shape);
-        offer item = {
-            .value = value,
-            .origin = shape_is_known(&declared) ? FROM_FIXED_SHAPE : FROM_SUGGESTED_SHAPE,
-            .source = "the model's file",
-            .content.shape = shape_expected(value),
-        };
-        if (shape_is_known(&item.content.shape) && !inputs_find(list, value->name) &&
-            !accept_offer(list, &item, NULL))
+    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++)
+        if (!bind_shape(list, value, shape_from(value->rank, value->shape), FROM_FIXED_SHAPE) ||
+            !bind_shape(list, value, shape_expected(value), FROM_SUGGESTED_SHAPE))
             return false;
-    }
+    return true;
+}
+
+bool inputs_guess_shapes(input_list *list)
+{
+    const pum_value_info *value;
+    for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++)
+        if (!bind_shape(list, value, fill_free_axes(shape_expected(value)), FROM_GUESSED_SHAPE))
+            return false;
     return true;
 }
 
@@ -321,10 +340,8 @@ static void explain_bound(const input *item)
 
 static void explain_shapeless(const pum_value_info *value)
 {
-    shape example = value->rank < 0 ? (shape){3, {3, -1, -1}} : shape_expected(value);
-    for (int axis = 0; axis < example.rank; axis++)
-        if (example.dims[axis] < 0)
-            example.dims[axis] = axis ? 224 : 1;
+    shape example =
+        fill_free_axes(value->rank < 0 ? (shape){3, {3, -1, -1}} : shape_expected(value));
     note("the model's file leaves the size of '%s' open: pass one, such as --shape %s=%s",
          value->name, value->name, shape_label(&example).text);
 }

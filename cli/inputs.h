@@ -3,12 +3,14 @@
 
 #include "options.h"
 
+// The least certain come last.
 typedef enum input_origin {
     FROM_ARRAY,
     FROM_PICTURE,
     FROM_SHAPE_OPTION,
     FROM_FIXED_SHAPE,
     FROM_SUGGESTED_SHAPE,
+    FROM_GUESSED_SHAPE,
 } input_origin;
 
 typedef struct input {
@@ -35,6 +37,9 @@ void inputs_release(input_list *list);
 
 // Gives each input that is still unbound the shape that the model fixes or suggests, if any.
 bool inputs_assume_shapes(input_list *list);
+
+// Gives the rest a usual size along their free axes, if their rank is known.
+bool inputs_guess_shapes(input_list *list);
 
 // Fills those that have only a shape with non-zero numbers, the same every time.
 void inputs_seed(input_list *list);

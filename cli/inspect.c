@@ -2,6 +2,7 @@
 // a session is prepared to find them: on the CPU, unless the plan for a device was asked for.
 //
 // Shapes that follow from the file's mere suggestions are kept apart from those that are certain.
+// Without even a suggestion, a guessed size serves to learn the outputs' ranks and nothing more.
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,26 +51,26 @@ static port *add_port(port_list *ports, const pum_value_info *value)
     return &ports->items[ports->count++];
 }
 
-static void set_shape(port *item, const shape *size, bool suggested)
+static void set_shape(port *item, const shape *size, input_origin origin)
 {
-    if (!suggested) {
+    if (origin == FROM_SUGGESTED_SHAPE)
+        item->suggested = *size;
+    if (origin < FROM_SUGGESTED_SHAPE) {
         item->certain = *size;
-        return;
-    }
-    item->suggested = *size;
-    if (item->certain.rank != size->rank) {
+    } else if (item->certain.rank != size->rank) {
         item->certain.rank = size->rank;
         for (int axis = 0; axis < size->rank; axis++)
             item->certain.dims[axis] = -1;
     }
 }
 
-static bool rests_on_suggestions(const input_list *inputs)
+static input_origin least_certain_origin(const input_list *inputs)
 {
+    input_origin origin = FROM_FIXED_SHAPE;
     for (size_t i = 0; i < inputs->count; i++)
-        if (inputs->items[i].origin == FROM_SUGGESTED_SHAPE)
-            return true;
-    return false;
+        if (inputs->items[i].origin > origin)
+            origin = inputs->items[i].origin;
+    return origin;
 }
 
 // Only a plan that was asked for, or shapes and names that the user gave, can make this fail.
@@ -85,11 +86,14 @@ static bool prepare_if_possible(engine *state, description *out)
         out->session = engine_prepare(state, request);
         return out->session != NULL;
     }
+    bool guessing = inputs_first_unbound(&state->inputs) != NULL;
+    if (!inputs_guess_shapes(&state->inputs))
+        return false;
     pum_error error;
     pum_status status = engine_try_prepare(state, request, &error, &out->session);
     if (status == PUM_BAD_ARGUMENT)
         return fail("%s", error.message);
-    if (status != PUM_OK && !inputs_first_unbound(&state->inputs))
+    if (status != PUM_OK && !guessing)
         warn("the shapes of the outputs are unknown: %s", error.message);
     return true;
 }
@@ -101,7 +105,7 @@ static void describe_inputs(const engine *state, description *out)
         port *item = add_port(&out->inputs, value);
         const input *bound = inputs_find(&state->inputs, value->name);
         if (bound)
-            set_shape(item, &bound->content.shape, bound->origin == FROM_SUGGESTED_SHAPE);
+            set_shape(item, &bound->content.shape, bound->origin);
     }
 }
 
@@ -126,7 +130,7 @@ static bool describe_outputs(const engine *state, description *out)
         if (!session_output(out->session, i, &output))
             return false;
         item->dtype = output.type->name;
-        set_shape(item, &output.shape, rests_on_suggestions(&state->inputs));
+        set_shape(item, &output.shape, least_certain_origin(&state->inputs));
     }
     return true;
 }

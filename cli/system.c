@@ -156,13 +156,11 @@ static bool write_new_file(const char *path, const char *destination, write_fn w
     if (is_folder(destination))
         return fail("cannot write %s: a folder has that name", destination);
 
+    remember(path, destination);  // First, so that no signal finds the file unlisted.
     FILE *stream = fopen(path, "wbx");
-    bool ok = stream != NULL;
-    if (ok) {
-        remember(path, destination);
-        ok = write(stream, content);
-        ok = fclose(stream) == 0 && ok;
-    }
+    bool ok = stream && write(stream, content);
+    if (stream && fclose(stream) != 0)
+        ok = false;
     return ok || fail("cannot write %s: %s", destination, strerror(errno));
 }
 

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+#define REAL(function) (__extension__(__typeof__(&(function))) dlsym(RTLD_NEXT, #function))
 
 static const pum_session *on_gpu;  // The command line compares one such session at a time.
 

@@ -42,7 +42,7 @@ def test_inspect_with_free_sizes(pumice):
     model = json.loads(result.stdout)
     assert model["format"] == "ncnn"
     assert model["inputs"] == [port("data", [3, None, None])]
-    assert [output["name"] for output in model["outputs"]] == ["map", "scores"]
+    assert model["outputs"] == [port("map", [None] * 3), port("scores", [None])]
     types = ["Convolution", "Input", "Pooling", "ReLU", "Sigmoid", "Softmax", "Split"]
     assert model["ops"] == [{"type": name, "count": 1} for name in types]
     assert result.stderr == ""
@@ -76,7 +76,7 @@ def test_inspect_as_text(pumice):
 def test_inspect_survives_a_suggestion_that_does_not_work(pumice):
     layers = ["Input in 0 1 x 0=2 1=2 2=3", "InnerProduct dense 1 1 x y 0=1 2=13"]
     model = write_model(layers, pack(noise(13)))
-    assert "y: float32" in pumice("inspect", model).stdout
+    assert "y: float32 of unknown shape" in pumice("inspect", model).stdout
     assert "'dense'" in pumice.fails("inspect", model, "--shape", "3x2x2")
 
 

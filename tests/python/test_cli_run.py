@@ -1,7 +1,12 @@
 """`pumice run`: its files, its summary, and its messages when something is wrong."""
 
+import fcntl
+import os
 import re
 import resource
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +214,22 @@ def test_without_vulkan_auto_runs_on_the_cpu_and_says_so(pumice, data):
     assert_holds("0_map.npy", VALUES["map"])
     message = pumice.fails("run", model, "-i", data, "--device", "vulkan", env=NO_VULKAN)
     assert re.search("Vulkan.*[Ii]nstall", message)
+
+
+def test_an_interrupted_run_leaves_nothing(pumice, data):
+    """A full pipe for standard error holds the program at its warning, with a file staged."""
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    flags = ["-i", data, "-o", "out", "--png", "--device", "cpu"]
+    command = [pumice.program, "run", classifier(), *flags]
+    with subprocess.Popen(command, stderr=writer, env=pumice.environment()) as process:
+        deadline = time.monotonic() + 60
+        while len(files_under("out")) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        staged = files_under("out")
+        process.terminate()
+    os.close(reader)
+    os.close(writer)
+    assert len(staged) == 2
+    assert process.returncode == -signal.SIGTERM
+    assert not Path("out").exists()
