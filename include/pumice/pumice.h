@@ -95,6 +95,16 @@ typedef enum pum_dtype {
     PUM_INT32 = 2,
     PUM_INT8 = 3,
     PUM_BOOL = 4,  // One byte, 0 or 1.
+    PUM_UINT8 = 5,
+    // The rest are converted on their way in and out: floats are computed as float32, and integers
+    // as int32. An integer input beyond that range is PUM_BAD_INPUT.
+    PUM_INT16 = 6,
+    PUM_UINT16 = 7,
+    PUM_UINT32 = 8,
+    PUM_INT64 = 9,
+    PUM_UINT64 = 10,
+    PUM_BFLOAT16 = 11,
+    PUM_FLOAT64 = 12,
 } pum_dtype;
 
 // NumPy's name for `dtype` and the bytes of one element; NULL and 0 for an unknown value.
