@@ -5,18 +5,36 @@
 #include "base/file.h"
 #include "import/builder.h"
 
-// A value that the caller binds, by its index in PUM_ALL_VALUES.
+// A value that is bound, by its index in PUM_ALL_VALUES.
 typedef struct pum_feed {
     size_t value;
-    pum_dtype dtype;
+    pum_dtype dtype;  // As the model has it. The graph and `data` have its carrier.
     pum_shape shape;
+    const void *data;  // NULL if only the shape is known yet.
 } pum_feed;
+
+// What an importer has to say besides the graph. It starts out zeroed, which is right for a graph
+// that depends on the feeds' shapes alone and computes the requested outputs in their own types.
+//
+// Where a shape or a branch depends on data, a run has several stages. The graph then gives inner
+// values instead of the outputs; these come back as further feeds, whose data the importer reads.
+typedef struct pum_emission {
+    // For each feed, set if the graph holds only for its present data. It must copy what it keeps.
+    bool *read;
+    // For each output of the graph, in the graph's arena. NULL if they are their own carriers.
+    const pum_dtype *output_dtypes;
+    // If not NULL, this stage is not the last, and these are the values that its outputs are.
+    const size_t *stage_values;
+    // If not NULL, a node that the importer itself computed from fed data, such as "nms (NonZero)".
+    const char *computed;
+} pum_emission;
 
 typedef struct pum_request {
     const pum_feed *feeds;
     size_t feed_count;
     const size_t *outputs;  // Indices in PUM_ALL_VALUES.
     size_t output_count;
+    pum_emission *emission;
 } pum_request;
 
 typedef struct pum_source pum_source;
@@ -31,7 +49,7 @@ struct pum_source {
     const size_t *inputs, *outputs;  // Indices in `values`.
     size_t value_count, input_count, output_count;
 
-    // Adds one graph input for each feed, in order and of exactly that type and shape, then the
+    // Adds one graph input for each feed, in order and of that shape and carrier, then the
     // nodes that the outputs depend on, then the outputs. Failure is left in the builder.
     void (*emit)(const pum_source *source, const pum_request *request, pum_builder *builder);
     const void *parsed;  // The format's own.
