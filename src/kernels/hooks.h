@@ -16,6 +16,10 @@ static inline const pum_shape *pum_shape_in(const pum_kernel *k, pum_id value)
     return &k->program->graph.values[value].shape;
 }
 
+// The extent of an axis in this run. It is the shape's, unless the plan serves a range of sizes:
+// then the shape holds the bounds, for which kernels are launched and memory is laid out.
+ir_val pum_extent(pum_kernel *k, pum_id value, int axis);
+
 // `point`, moved along `axis` if there is one.
 static inline pum_point pum_point_lane(pum_point point, int axis, int lane)
 {
@@ -58,6 +62,10 @@ void pum_bind_result(pum_kernel *k);
 // Hands over the anchor's results at `point` and along the group's lane axis. `point` is in range,
 // and a multiple of PUM_LANES along that axis; lanes past its end are dropped.
 void pum_store(pum_kernel *k, pum_point point, const ir_val *values);
+
+// Starts the loads that the epilogue will need at `point`, so that they are no longer waited for
+// when pum_store() gets the same point, in this block or an inner one.
+void pum_store_anticipate(pum_kernel *k, pum_point point);
 
 // For a dense result whose elements are smaller than a word, and which has no epilogue: stores
 // PUM_LANES elements in row-major order, from `index` times as many.
