@@ -113,3 +113,4 @@ void *pum_onnx_alloc(onnx_call *call, int64_t count, size_t size);
 pum_dtype pum_onnx_working_dtype(onnx_call *call, onnx_type type);
 
 // The tables: each ends with a zeroed row. ops.c lists them all.
+extern const onnx_op *const pum_onnx_families[];  // NULL comes last.
