@@ -72,12 +72,11 @@ def broadcasting(net):
     for shape, smaller in others.items():
         for index, other in enumerate(smaller):
             net.case("BinaryOp", [shape, other][:: 1 if index % 2 else -1], {0: 1})
-    for params, encode in [({0: 7}, bare), ({0: 7, 1: 5}, bare), ({0: 1, 1: 1, 2: 3}, bare)] + [
-        ({0: 7, 1: 5, 2: 3, 21: 0}, lambda values: tagged(values, "fp16")),
-        ({0: 7, 1: 5, 11: 2, 2: 3}, bare),
-    ]:
-        count = np.prod([size for key, size in params.items() if key != 21])
-        constant = net.layer("MemoryData", [], params, [encode(net.normal(count))])
+    image = {0: 7, 1: 5, 2: 3}
+    for params in [{0: 7}, {0: 7, 1: 5}, {0: 1, 1: 1, 2: 3}, image | {21: 0}, image | {11: 2}]:
+        values = net.normal(np.prod([size for key, size in params.items() if key != 21]))
+        data = tagged(values, "fp16") if 21 in params else bare(values)
+        constant = net.layer("MemoryData", [], params, [data])
         net.case("BinaryOp", [*constant, (1,)], {0: 2})
 
 

@@ -268,6 +268,8 @@ static void load_yolo(ncnn_loader *loader, const ncnn_layer *layer)
     int64_t anchors = pum_ncnn_size(loader, 1, 5, 1, INT16_MAX);
     bool complete =
         layer->type->variant == YOLO_V2 || param_list(layer, 6).count >= layer->input_count;
+    if (!pum_ncnn_ok(loader))
+        return;
     for (int64_t i = 0; complete && i < layer->input_count * anchors; i++)
         complete = anchor_index(layer, (int)(i / anchors), i % anchors) >= 0;
     if (!complete)

@@ -13,6 +13,7 @@
 
 #define MAGIC 7767517
 #define MAGIC_TEXT "7767517"
+#define MAX_FILE_BYTES (1 << 30)  // Keeps every count within an int.
 #define MAX_PARAMS 32
 #define ARRAY_KEY (-23300)  // The key of an array that starts with its length is this minus the id.
 #define STRING_KEY (-23400)
@@ -76,7 +77,7 @@ static void *allocated(parser *p, void *memory)
 // Every item takes at least two bytes, which bounds any count before it is allocated.
 static int64_t room(const parser *p)
 {
-    return pum_min((p->end - p->at) / 2, INT32_MAX / 4);
+    return (p->end - p->at) / 2;
 }
 
 // Numbers -----------------------------------------------------------------------------------------
@@ -436,6 +437,8 @@ bool pum_ncnn_recognize(pum_bytes file)
 
 static int read_header(parser *p, pum_arena *scratch)
 {
+    if (p->end - p->at > MAX_FILE_BYTES)
+        fail(p, PUM_BAD_MODEL, "no graph is this large");
     int layers = read_count(p, "layers"), blobs = read_count(p, "blobs");
     if (layers == 0)
         fail(p, PUM_BAD_MODEL, "the model has no layers");
