@@ -1,0 +1,84 @@
+// Short phrases in the graph's primitives, from which ONNX ops are put together. Like the builder's
+// own calls, they may follow a failure. Axes are counted from the front and must exist.
+#pragma once
+
+#include "import/onnx/op.h"
+
+// Constants ---------------------------------------------------------------------------------------
+
+// A scalar of float32, int32 or bool. Integers saturate.
+pum_id pum_spell_scalar(pum_builder *b, pum_dtype dtype, double value);
+pum_id pum_spell_filled(pum_builder *b, pum_dtype dtype, pum_shape shape, double value);
+
+// The int32 numbers from 0 to count - 1 along `axis` of `rank` axes; the others have extent 1.
+pum_id pum_spell_iota(pum_builder *b, int64_t count, int axis, int rank);
+
+// The elements of `x` if it is a constant, and otherwise NULL.
+const void *pum_spell_known(const pum_builder *b, pum_id x);
+
+// Types -------------------------------------------------------------------------------------------
+
+pum_dtype pum_spell_dtype(const pum_builder *b, pum_id x);
+
+// From a storage type to float32 or int32.
+pum_id pum_spell_widen(pum_builder *b, pum_id x);
+
+// Wraps an int32 around into the range of `type`, if that is an integer of 8 or 16 bits.
+pum_id pum_spell_wrap(pum_builder *b, pum_id x, onnx_type type);
+
+// Arithmetic --------------------------------------------------------------------------------------
+
+// function(x, y), with `y` as a scalar of the type of x.
+pum_id pum_spell_with(pum_builder *b, pum_function_id function, pum_id x, double y);
+// condition ? x : otherwise
+pum_id pum_spell_where(pum_builder *b, pum_id condition, pum_id x, double otherwise);
+pum_id pum_spell_not(pum_builder *b, pum_id x);
+pum_id pum_spell_clamp(pum_builder *b, pum_id x, double low, double high);
+pum_id pum_spell_gelu(pum_builder *b, pum_id x, bool with_tanh);
+pum_id pum_spell_log_softmax(pum_builder *b, pum_id x, int axis);
+
+// NumPy's matmul: either operand may be a vector, and y may be of a storage type. If x is int32,
+// the product is exact.
+pum_id pum_spell_matmul(pum_builder *b, pum_id x, pum_id y);
+
+// Shapes ------------------------------------------------------------------------------------------
+
+// Adds an axis of extent 1, which becomes axis `axis`; removes such axes.
+pum_id pum_spell_unsqueeze(pum_builder *b, pum_id x, int axis);
+pum_id pum_spell_squeeze(pum_builder *b, pum_id x, pum_axes axes);
+pum_id pum_spell_flat(pum_builder *b, pum_id x);  // As a vector.
+pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second);
+
+// Indexing. Negative indices count from the end.
+// ---------------------------------------------------
+
+// ONNX's Gather and GatherElements.
+pum_id pum_spell_gather(pum_builder *b, pum_id x, pum_id indices, int axis);
+pum_id pum_spell_gather_elements(pum_builder *b, pum_id x, pum_id indices, int axis);
+
+// For indices as GatherElements has them, their row-major positions in a tensor of `shape`.
+pum_id pum_spell_positions(pum_builder *b, const pum_shape *shape, pum_id indices, int axis);
+
+// Adds `extent` to the negative ones.
+pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent);
+
+// Operands ----------------------------------------------------------------------------------------
+
+// Sets the first output, to the type of the first input.
+void pum_onnx_result(onnx_call *call, pum_id id);
+
+// Fails with PUM_BAD_INPUT and this message unless `condition` holds. False after any failure.
+#define pum_onnx_require(call, condition, ...)                                                     \
+    ((condition) ? (call)->b->status == PUM_OK                                                     \
+                 : (pum_build_fail((call)->b, PUM_BAD_INPUT, __VA_ARGS__), false))
+
+// The value of an input with one element of any type, or `fallback` if it is absent. If false, the
+// op must return at once; so it is with the next two.
+bool pum_onnx_number(onnx_call *call, int index, double fallback, double *out);
+
+// A list of integers as a shape. Its dimensions are not checked.
+bool pum_onnx_shape_of(onnx_call *call, onnx_ints dims, pum_shape *out);
+
+// A list of distinct axes among `rank`, each counted from the front, and as a set. `out` has room
+// for PUM_MAX_RANK and may be NULL.
+bool pum_onnx_axes(onnx_call *call, onnx_ints list, int rank, int *out, pum_axes *set);
