@@ -49,6 +49,7 @@ static int64_t saturate(float value, int64_t low, int64_t high)
 
 INTEGER_TYPE(int32, int32_t, saturate(x, INT32_MIN, INT32_MAX))
 INTEGER_TYPE(int8, int8_t, saturate(x, INT8_MIN, INT8_MAX))
+INTEGER_TYPE(uint8, uint8_t, saturate(x, 0, UINT8_MAX))
 INTEGER_TYPE(boolean, uint8_t, x != 0)
 
 static const struct {
@@ -57,7 +58,7 @@ static const struct {
 } types[] = {
     [PUM_FLOAT32] = {NULL, write_float},        [PUM_FLOAT16] = {read_half, write_half},
     [PUM_INT32] = {read_int32, write_int32},    [PUM_INT8] = {read_int8, write_int8},
-    [PUM_BOOL] = {read_boolean, write_boolean},
+    [PUM_BOOL] = {read_boolean, write_boolean}, [PUM_UINT8] = {read_uint8, write_uint8},
 };
 
 const float *pum_cpu_read_floats(pum_dtype dtype, const void *data, int64_t first, int64_t count,

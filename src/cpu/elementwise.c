@@ -98,9 +98,24 @@ BINARY(sub_int, uint32_t, uint32_t, x - y)
 BINARY(mul_int, uint32_t, uint32_t, (x * y))
 BINARY(min_int, int32_t, int32_t, y < x ? y : x)
 BINARY(max_int, int32_t, int32_t, y > x ? y : x)
+BINARY(div_int, int32_t, uint32_t, y ? (uint32_t)((int64_t)x / y) : 0)
+BINARY(fmod_int, int32_t, int32_t, y ? (int32_t)((int64_t)x % y) : x)
+BINARY(and_int, uint32_t, uint32_t, (x & y))
+BINARY(or_int, uint32_t, uint32_t, x | y)
+BINARY(xor_int, uint32_t, uint32_t, x ^ y)
+BINARY(shift_int, uint32_t, uint32_t, y < 32 ? x << y : -y < 32 ? x >> -y : 0)
 BINARY(less_int, int32_t, uint8_t, x < y)
 BINARY(less_equal_int, int32_t, uint8_t, x <= y)
 BINARY(equal_int, int32_t, uint8_t, x == y)
+
+BINARY(and_bool, uint8_t, uint8_t, (x && y))
+BINARY(or_bool, uint8_t, uint8_t, x || y)
+BINARY(xor_bool, uint8_t, uint8_t, !x != !y)
+
+static void copy_words(const operand *in, int64_t count, void *restrict out)
+{
+    memcpy(out, in[0].data, 4 * (size_t)count);
+}
 
 // It follows most convolutions of some networks, where libm would take longer than they do.
 static void sigmoid_float(const operand *in, int64_t count, void *restrict out)
@@ -114,17 +129,27 @@ static void sigmoid_float(const operand *in, int64_t count, void *restrict out)
         ys[i] = pum_sigmoid(xs[i]);
 }
 
-static void select_words(const operand *in, int64_t count, void *restrict out)
+static inline void select_sized(const operand *in, int64_t count, int size, char *restrict out)
 {
     const uint8_t *conditions = in[0].data;
     for (int64_t i = 0; i < count; i++) {
         const operand *chosen = conditions[i * in[0].step] ? &in[1] : &in[2];
-        memcpy((char *)out + 4 * i, (const char *)chosen->data + 4 * i * chosen->step, 4);
+        memcpy(out + size * i, (const char *)chosen->data + size * i * chosen->step, (size_t)size);
     }
 }
 
+static void select_words(const operand *in, int64_t count, void *restrict out)
+{
+    select_sized(in, count, 4, out);
+}
+
+static void select_bytes(const operand *in, int64_t count, void *restrict out)
+{
+    select_sized(in, count, 1, out);
+}
+
 static const struct {
-    loop_fn *floats, *ints;
+    loop_fn *floats, *ints, *bools;
 } loops[PUM_FN_COUNT] = {
     [PUM_FN_NEG] = {neg_float, neg_int},
     [PUM_FN_ABS] = {abs_float, abs_int},
@@ -155,20 +180,25 @@ static const struct {
     [PUM_FN_ERF] = {erf_float},
     [PUM_FN_SIGMOID] = {sigmoid_float},
     [PUM_FN_SOFTPLUS] = {softplus_float},
+    [PUM_FN_BITCAST] = {copy_words, copy_words},
     [PUM_FN_ADD] = {add_float, add_int},
     [PUM_FN_SUB] = {sub_float, sub_int},
     [PUM_FN_MUL] = {mul_float, mul_int},
     [PUM_FN_MIN] = {min_float, min_int},
     [PUM_FN_MAX] = {max_float, max_int},
-    [PUM_FN_DIV] = {div_float},
-    [PUM_FN_FMOD] = {fmod_float},
+    [PUM_FN_DIV] = {div_float, div_int},
+    [PUM_FN_FMOD] = {fmod_float, fmod_int},
     [PUM_FN_POW] = {pow_float},
     [PUM_FN_ATAN2] = {atan2_float},
     [PUM_FN_PRELU] = {prelu_float},
+    [PUM_FN_AND] = {NULL, and_int, and_bool},
+    [PUM_FN_OR] = {NULL, or_int, or_bool},
+    [PUM_FN_XOR] = {NULL, xor_int, xor_bool},
+    [PUM_FN_SHIFT] = {NULL, shift_int},
     [PUM_FN_LESS] = {less_float, less_int},
     [PUM_FN_LESS_EQUAL] = {less_equal_float, less_equal_int},
     [PUM_FN_EQUAL] = {equal_float, equal_int},
-    [PUM_FN_SELECT] = {select_words, select_words},
+    [PUM_FN_SELECT] = {select_words, select_words, select_bytes},
 };
 
 typedef struct mapping {
@@ -203,8 +233,10 @@ bool pum_cpu_prepare_elementwise(const pum_cpu_op *op, pum_arena *arena, pum_cpu
         map->sizes[i] = (int64_t)pum_dtype_size(pum_cpu_input(op, i)->dtype);
     }
     pum_function_id function = op->node->attrs.function;
-    bool ints = pum_cpu_input(op, 0)->dtype == PUM_INT32;
-    map->loop = ints ? loops[function].ints : loops[function].floats;
+    pum_dtype dtype = pum_cpu_input(op, op->node->input_count - 1)->dtype;
+    map->loop = dtype == PUM_INT32 ? loops[function].ints : loops[function].floats;
+    if (dtype == PUM_BOOL)
+        map->loop = loops[function].bools;
     map->walk = pum_walk_broadcast(&pum_cpu_output(op)->shape, shapes, op->node->input_count);
     map->result_size = (int64_t)pum_dtype_size(pum_cpu_output(op)->dtype);
     *work = (pum_cpu_work){map_elements, map->walk.count, 1, .state = map};

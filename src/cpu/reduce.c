@@ -78,7 +78,17 @@ static void reduce_ints(const group *g)
     ((uint32_t *)g->output)[g->index] = results[g->attrs->reduce.kind];
 }
 
-static void scan(const group *g)
+static void scan_ints(const group *g)
+{
+    uint32_t sum = 0;
+    FOR_MEMBERS(g, at)
+    {
+        sum += ((const uint32_t *)g->input)[at];
+        ((uint32_t *)g->output)[at] = sum;
+    }
+}
+
+static void scan_floats(const group *g)
 {
     const float *x = g->input;
     float *y = g->output;
@@ -170,7 +180,9 @@ bool pum_cpu_prepare_reduce(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work
 
 bool pum_cpu_prepare_scan(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *work)
 {
-    return prepare_groups(op, 1U << op->node->attrs.axis, scan, arena, work);
+    bool ints = pum_cpu_input(op, 0)->dtype == PUM_INT32;
+    return prepare_groups(op, 1U << op->node->attrs.axis, ints ? scan_ints : scan_floats, arena,
+                          work);
 }
 
 bool pum_cpu_prepare_norm(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *work)

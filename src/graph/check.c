@@ -5,6 +5,9 @@ pum_status pum_check_tensor(pum_dtype dtype, const pum_shape *shape, pum_error *
 {
     if (!pum_dtype_name(dtype))
         return pum_fail(error, PUM_BAD_INPUT, "%d is not an element type", (int)dtype);
+    if (dtype > PUM_UINT8)
+        return pum_fail(error, PUM_BAD_INPUT, "%s is only for a model's inputs and outputs",
+                        pum_dtype_name(dtype));
     if (shape->rank < 0 || shape->rank > PUM_MAX_RANK)
         return pum_fail(error, PUM_BAD_INPUT, "a tensor has 0 to %d axes, not %d", PUM_MAX_RANK,
                         shape->rank);

@@ -25,7 +25,8 @@ typedef struct pum_inference {
 typedef uint32_t pum_dtypes;
 #define PUM_FLOATS (1U << PUM_FLOAT32)
 #define PUM_NUMBERS (PUM_FLOATS | 1U << PUM_INT32)
-#define PUM_WEIGHTS (PUM_FLOATS | 1U << PUM_FLOAT16 | 1U << PUM_INT8)
+#define PUM_WEIGHTS (PUM_FLOATS | 1U << PUM_FLOAT16 | 1U << PUM_INT8 | 1U << PUM_UINT8)
+#define PUM_BITS (1U << PUM_INT32 | 1U << PUM_BOOL)
 
 static inline const pum_shape *pum_operand_shape(const pum_inference *check, int input)
 {
@@ -54,9 +55,11 @@ pum_status pum_check_axes(const pum_inference *check, pum_axes axes);
 pum_status pum_infer_elementwise(pum_inference *check);
 pum_status pum_infer_cast(pum_inference *check);
 pum_status pum_infer_reduce(pum_inference *check);
-pum_status pum_infer_along_axis(pum_inference *check);
+pum_status pum_infer_scan(pum_inference *check);
+pum_status pum_infer_softmax(pum_inference *check);
 pum_status pum_infer_norm(pum_inference *check);
 pum_status pum_infer_matmul(pum_inference *check);
+pum_status pum_infer_attention(pum_inference *check);
 pum_status pum_infer_recurrent(pum_inference *check);
 
 // infer_move.c

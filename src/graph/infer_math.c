@@ -40,20 +40,25 @@ static const function_info functions[PUM_FN_COUNT] = {
     [PUM_FN_ERF] = {"erf", 1, PUM_FLOATS},
     [PUM_FN_SIGMOID] = {"sigmoid", 1, PUM_FLOATS},
     [PUM_FN_SOFTPLUS] = {"softplus", 1, PUM_FLOATS},
+    [PUM_FN_BITCAST] = {"bitcast", 1, PUM_NUMBERS},
     [PUM_FN_ADD] = {"add", 2, PUM_NUMBERS},
     [PUM_FN_SUB] = {"sub", 2, PUM_NUMBERS},
     [PUM_FN_MUL] = {"mul", 2, PUM_NUMBERS},
     [PUM_FN_MIN] = {"min", 2, PUM_NUMBERS},
     [PUM_FN_MAX] = {"max", 2, PUM_NUMBERS},
-    [PUM_FN_DIV] = {"div", 2, PUM_FLOATS},
-    [PUM_FN_FMOD] = {"fmod", 2, PUM_FLOATS},
+    [PUM_FN_DIV] = {"div", 2, PUM_NUMBERS},
+    [PUM_FN_FMOD] = {"fmod", 2, PUM_NUMBERS},
     [PUM_FN_POW] = {"pow", 2, PUM_FLOATS},
     [PUM_FN_ATAN2] = {"atan2", 2, PUM_FLOATS},
     [PUM_FN_PRELU] = {"prelu", 2, PUM_FLOATS},
+    [PUM_FN_AND] = {"and", 2, PUM_BITS},
+    [PUM_FN_OR] = {"or", 2, PUM_BITS},
+    [PUM_FN_XOR] = {"xor", 2, PUM_BITS},
+    [PUM_FN_SHIFT] = {"shift", 2, 1U << PUM_INT32},
     [PUM_FN_LESS] = {"less", 2, PUM_NUMBERS, .compares = true},
     [PUM_FN_LESS_EQUAL] = {"less_equal", 2, PUM_NUMBERS, .compares = true},
     [PUM_FN_EQUAL] = {"equal", 2, PUM_NUMBERS, .compares = true},
-    [PUM_FN_SELECT] = {"select", 3, PUM_NUMBERS},
+    [PUM_FN_SELECT] = {"select", 3, PUM_FLOATS | PUM_BITS},
 };
 
 const char *pum_function_name(pum_function_id function)
@@ -78,6 +83,8 @@ pum_status pum_infer_elementwise(pum_inference *check)
     PUM_TRY(pum_check_same_dtypes(check, first_value));
     PUM_TRY(pum_check_dtype(check, first_value, function->dtypes, "operands"));
     check->dtype = function->compares ? PUM_BOOL : pum_operand_dtype(check, first_value);
+    if (id == PUM_FN_BITCAST)
+        check->dtype = check->dtype == PUM_INT32 ? PUM_FLOAT32 : PUM_INT32;
 
     for (int i = 1; i < function->arity; i++) {
         const pum_shape *shape = pum_operand_shape(check, i);
@@ -114,7 +121,13 @@ pum_status pum_infer_reduce(pum_inference *check)
     return PUM_OK;
 }
 
-pum_status pum_infer_along_axis(pum_inference *check)
+pum_status pum_infer_scan(pum_inference *check)
+{
+    PUM_TRY(pum_check_dtype(check, 0, PUM_NUMBERS, "the input"));
+    return pum_check_axis(check, check->attrs->axis);
+}
+
+pum_status pum_infer_softmax(pum_inference *check)
 {
     PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, "the input"));
     return pum_check_axis(check, check->attrs->axis);
@@ -162,6 +175,38 @@ pum_status pum_infer_matmul(pum_inference *check)
                           PUM_SHAPE_TEXT(a), PUM_SHAPE_TEXT(b));
     result->dims[result->rank++] = a->dims[a->rank - 2];
     result->dims[result->rank++] = b->dims[b->rank - (transposed ? 2 : 1)];
+    return PUM_OK;
+}
+
+pum_status pum_infer_attention(pum_inference *check)
+{
+    static const char *const roles[] = {"the queries", "the keys", "the values", "the mask"};
+    for (int i = 0; i < check->node->input_count && i <= PUM_ATTENTION_MASK; i++) {
+        PUM_TRY(pum_check_dtype(check, i, PUM_FLOATS, roles[i]));
+        PUM_TRY(pum_check_rank(check, i, i == PUM_ATTENTION_MASK ? 0 : 2, PUM_MAX_RANK, roles[i]));
+    }
+
+    const pum_shape *q = pum_operand_shape(check, 0), *k = pum_operand_shape(check, 1);
+    const pum_shape *v = pum_operand_shape(check, 2);
+    pum_shape scores = batch_of(q), k_batch = batch_of(k), v_batch = batch_of(v);
+    pum_dim depth = q->dims[q->rank - 1], keys = k->dims[k->rank - 2];
+    if (depth == 0 || k->dims[k->rank - 1] != depth || v->dims[v->rank - 2] != keys ||
+        !pum_shape_broadcast(&scores, &k_batch, &scores) ||
+        !pum_shape_broadcast(&scores, &v_batch, &scores))
+        return pum_misfit(check, "queries %s do not suit keys %s and values %s", PUM_SHAPE_TEXT(q),
+                          PUM_SHAPE_TEXT(k), PUM_SHAPE_TEXT(v));
+    scores.dims[scores.rank++] = q->dims[q->rank - 2];
+    scores.dims[scores.rank++] = keys;
+    check->shape = scores;
+    check->shape.dims[scores.rank - 1] = v->dims[v->rank - 1];
+    if (check->node->input_count == PUM_ATTENTION_MASK)
+        return PUM_OK;
+
+    const pum_shape *mask = pum_operand_shape(check, PUM_ATTENTION_MASK);
+    pum_shape masked;
+    if (!pum_shape_broadcast(&scores, mask, &masked) || !pum_shape_equal(&masked, &scores))
+        return pum_misfit(check, "the mask %s does not broadcast to the scores %s",
+                          PUM_SHAPE_TEXT(mask), PUM_SHAPE_TEXT(&scores));
     return PUM_OK;
 }
 

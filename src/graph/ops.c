@@ -50,6 +50,14 @@ static int64_t matmul_terms(const pum_graph *graph, const pum_node *node)
     return pum_shape_count(&pum_node_output(graph, node)->shape) * a->dims[a->rank - 1];
 }
 
+static int64_t attention_terms(const pum_graph *graph, const pum_node *node)
+{
+    const pum_shape *k = &pum_node_input(graph, node, 1)->shape;
+    const pum_shape *out = &pum_node_output(graph, node)->shape;
+    int64_t scores = pum_shape_product(out, 0, out->rank - 1) * k->dims[k->rank - 2];
+    return scores * (k->dims[k->rank - 1] + out->dims[out->rank - 1]);
+}
+
 static int64_t recurrent_terms(const pum_graph *graph, const pum_node *node)
 {
     int64_t hidden = pum_node_input(graph, node, 1)->shape.dims[1];
@@ -68,11 +76,12 @@ static const op_info ops[PUM_OP_COUNT] = {
     [PUM_OP_PAD] = {"pad", 1, 1, pum_infer_pad},
     [PUM_OP_GATHER] = {"gather", 2, 2, pum_infer_gather},
     [PUM_OP_REDUCE] = {"reduce", 1, 1, pum_infer_reduce},
-    [PUM_OP_SCAN] = {"scan", 1, 1, pum_infer_along_axis},
+    [PUM_OP_SCAN] = {"scan", 1, 1, pum_infer_scan},
     [PUM_OP_NORM] = {"norm", 1, 1, pum_infer_norm},
-    [PUM_OP_SOFTMAX] = {"softmax", 1, 1, pum_infer_along_axis},
+    [PUM_OP_SOFTMAX] = {"softmax", 1, 1, pum_infer_softmax},
     [PUM_OP_CONV] = {"conv", 2, 2, pum_infer_conv, conv_terms},
     [PUM_OP_MATMUL] = {"matmul", 2, 2, pum_infer_matmul, matmul_terms},
+    [PUM_OP_ATTENTION] = {"attention", 3, 4, pum_infer_attention, attention_terms},
     [PUM_OP_POOL] = {"pool", 1, 1, pum_infer_pool},
     [PUM_OP_RESIZE] = {"resize", 1, 1, pum_infer_resize},
     [PUM_OP_GRID_SAMPLE] = {"grid_sample", 2, 2, pum_infer_grid_sample},

@@ -1,7 +1,7 @@
 // The primitives in which importers spell every foreign op, and what each of them means.
 //
-// Arithmetic is on float32 unless an op says otherwise. float16 and int8 are storage types: only
-// PUM_OP_CAST, the ops that move data and the weights of products accept them.
+// Arithmetic is on float32 unless an op says otherwise. float16, int8 and uint8 are storage types:
+// only PUM_OP_CAST, the ops that move data and the weights of products accept them.
 #pragma once
 
 #include "graph/shape.h"
@@ -26,7 +26,8 @@ typedef enum pum_op {
 
     // x, float32 or int32: the reduced axes remain, with extent 1.
     PUM_OP_REDUCE,
-    PUM_OP_SCAN,     // x: running sums along attrs.axis, each including its own element.
+    // x, float32 or int32: running sums along attrs.axis, each including its own element.
+    PUM_OP_SCAN,
     PUM_OP_NORM,     // x: (x - mean) / sqrt(variance + epsilon), without scale or shift.
     PUM_OP_SOFTMAX,  // x: along attrs.axis.
 
@@ -36,6 +37,10 @@ typedef enum pum_op {
     // a [..., M, K], b [..., K, N], or [..., N, K] with attrs.transpose_b. The leading axes
     // broadcast. b may be of a storage type, as may the weights of a convolution.
     PUM_OP_MATMUL,
+    // q [..., M, D], k [..., N, D], v [..., N, E], and perhaps a mask that broadcasts to
+    // [..., M, N]: softmax(scale * q k^T + mask) v. D is not zero. The leading axes of q, k and v
+    // broadcast, which is how a group of heads shares its keys.
+    PUM_OP_ATTENTION,
     // x [N, C, spatial...]
     PUM_OP_POOL,
     // x
@@ -85,22 +90,30 @@ typedef enum pum_function_id {
     PUM_FN_ERF,
     PUM_FN_SIGMOID,
     PUM_FN_SOFTPLUS,  // log(1 + exp(x)), without overflow.
+    // The same bits: float32 as int32, or int32 as float32. It also gives a test for NaN that no
+    // driver optimises away.
+    PUM_FN_BITCAST,
 
-    PUM_FN_ADD,  // From here to PUM_FN_MAX also int32, which wraps.
+    PUM_FN_ADD,  // From here to PUM_FN_FMOD also int32, which wraps.
     PUM_FN_SUB,
     PUM_FN_MUL,
     PUM_FN_MIN,
     PUM_FN_MAX,
-    PUM_FN_DIV,
+    PUM_FN_DIV,   // An integer quotient is truncated, and 0 if the divisor is.
     PUM_FN_FMOD,  // As in C: the result has the sign of the dividend.
     PUM_FN_POW,   // As in C, negative bases included.
     PUM_FN_ATAN2,
     PUM_FN_PRELU,  // x < 0 ? x * slope : x
 
+    PUM_FN_AND,  // These three take bool, or int32 bit by bit.
+    PUM_FN_OR,
+    PUM_FN_XOR,
+    PUM_FN_SHIFT,  // int32: to the left, or by a negative count to the right. Zeros move in.
+
     PUM_FN_LESS,  // These three take float32 or int32, and give bool.
     PUM_FN_LESS_EQUAL,
     PUM_FN_EQUAL,
-    PUM_FN_SELECT,  // bool, then the values (float32 or int32) for true and for false.
+    PUM_FN_SELECT,  // bool, then the values (float32, int32 or bool) for true and for false.
 
     PUM_FN_COUNT
 } pum_function_id;
@@ -143,6 +156,13 @@ typedef struct pum_norm_attrs {
     bool rms;  // Takes the mean to be zero.
     float epsilon;
 } pum_norm_attrs;
+
+#define PUM_ATTENTION_MASK 3  // Its place among the operands.
+
+typedef struct pum_attention_attrs {
+    float scale;
+    bool guarded;  // A query whose keys are all masked by -inf gets zeros, and not NaNs.
+} pum_attention_attrs;
 
 #define PUM_MAX_SPATIAL 3
 
@@ -239,6 +259,7 @@ typedef union pum_attrs {
     pum_pad_attrs pad;
     pum_reduce_attrs reduce;
     pum_norm_attrs norm;
+    pum_attention_attrs attention;
     pum_conv_attrs conv;
     pum_pool_attrs pool;
     pum_resize_attrs resize;

@@ -180,8 +180,30 @@ static ir_val softplus(ir_val x)
     return ir_add(ir_max(x, 0.0), log_one_plus(ir_exp(ir_neg(ir_abs(x)))));
 }
 
+static ir_val same_bits(ir_val x)
+{
+    return x.type == IR_FLOAT ? ir_as_int(x) : ir_as_float(x);
+}
+
+// The IR divides only natural numbers, among which -INT32_MIN is not. So the magnitude of a
+// negative dividend is taken one short, and that of the divisor INT32_MIN not at all.
+static ir_val quotient_of(ir_val x, ir_val y)
+{
+    if (x.type == IR_FLOAT)
+        return ir_div(x, y);
+    ir_val size = ir_max(x, ir_sub(-1, x)), step = ir_max(ir_abs(y), 1);
+    ir_val one_more = ir_and(is_negative(x), ir_equal(ir_mod(size, step), ir_sub(step, 1)));
+    ir_val whole = ir_add(ir_div(size, step), ir_select(one_more, 1, 0));
+    whole = negate_if(is_negative(x), negate_if(is_negative(y), whole));
+    whole = ir_select(ir_equal(y, INT32_MIN), ir_select(ir_equal(x, y), 1, 0), whole);
+    return ir_select(ir_equal(y, 0), 0, whole);
+}
+
 static ir_val remainder_of(ir_val x, ir_val y)
 {
+    if (x.type == IR_INT)
+        return ir_sub(x, ir_mul(quotient_of(x, y), y));
+
     // The device's quotient may be off by one where it should be whole.
     ir_val size = ir_abs(x), step = ir_abs(y);
     ir_val rest = ir_fma(ir_neg(ir_trunc(ir_div(size, step))), step, size);
@@ -222,6 +244,19 @@ static ir_val prelu(ir_val x, ir_val slope)
     return ir_select(is_negative(x), ir_mul(x, slope), x);
 }
 
+static ir_val exclusive_or(ir_val x, ir_val y)
+{
+    return x.type == IR_BOOL ? ir_select(y, ir_not(x), x) : ir_sub(ir_or(x, y), ir_and(x, y));
+}
+
+static ir_val shift(ir_val x, ir_val count)
+{
+    ir_val left = ir_shift_left(x, ir_clamp(count, 0, 31));
+    ir_val halved = ir_and(ir_shift_right(x, 1), INT32_MAX);
+    ir_val right = ir_shift_right(halved, ir_clamp(ir_sub(-1, count), 0, 31));
+    return ir_select(is_negative(count), right, ir_select(ir_less(count, 32), left, 0));
+}
+
 // A function is one of the IR's own, unless it has code here.
 static const struct {
     ir_fn own;
@@ -257,16 +292,21 @@ static const struct {
     [PUM_FN_ERF] = {.unary = error_function},
     [PUM_FN_SIGMOID] = {.unary = pum_sigmoid},
     [PUM_FN_SOFTPLUS] = {.unary = softplus},
+    [PUM_FN_BITCAST] = {.unary = same_bits},
     [PUM_FN_ADD] = {IR_ADD},
     [PUM_FN_SUB] = {IR_SUB},
     [PUM_FN_MUL] = {IR_MUL},
     [PUM_FN_MIN] = {IR_MIN},
     [PUM_FN_MAX] = {IR_MAX},
-    [PUM_FN_DIV] = {IR_DIV},
+    [PUM_FN_DIV] = {.binary = quotient_of},
     [PUM_FN_FMOD] = {.binary = remainder_of},
     [PUM_FN_POW] = {.binary = power},
     [PUM_FN_ATAN2] = {.binary = angle_of},
     [PUM_FN_PRELU] = {.binary = prelu},
+    [PUM_FN_AND] = {IR_AND},
+    [PUM_FN_OR] = {IR_OR},
+    [PUM_FN_XOR] = {.binary = exclusive_or},
+    [PUM_FN_SHIFT] = {.binary = shift},
     [PUM_FN_LESS] = {IR_LESS},
     [PUM_FN_LESS_EQUAL] = {IR_LESS_EQUAL},
     [PUM_FN_EQUAL] = {IR_EQUAL},
@@ -291,6 +331,8 @@ ir_val pum_convert(ir_val x, pum_dtype dtype)
         return dtype == PUM_FLOAT16 ? ir_low_half(ir_pack_halves(x, x)) : x;
     }
     x = x.type == IR_FLOAT ? float_to_int(x) : x;
+    if (dtype == PUM_UINT8)
+        return ir_clamp(x, 0, UINT8_MAX);
     return dtype == PUM_INT8 ? ir_clamp(x, INT8_MIN, INT8_MAX) : x;
 }
 

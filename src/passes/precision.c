@@ -1,5 +1,5 @@
 // Chooses the type in which each value is stored. In fp16, weights and the activations around
-// products are narrowed; positions, and whatever they are computed from, never are.
+// products are narrowed; positions, masks, and whatever they are computed from, never are.
 
 #include "passes/passes.h"
 #include "passes/traits.h"
@@ -13,6 +13,10 @@ static bool needs_exact_input(const pum_node *node, int input)
 {
     if (node->op == PUM_OP_CAST)
         return node->attrs.dtype == PUM_INT32;
+    if (node->op == PUM_OP_ELEMENTWISE)
+        return node->attrs.function == PUM_FN_BITCAST;
+    if (node->op == PUM_OP_ATTENTION)
+        return input == PUM_ATTENTION_MASK;
     return node->op == PUM_OP_GRID_SAMPLE && input == 1;
 }
 

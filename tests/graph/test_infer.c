@@ -63,7 +63,7 @@ static void elementwise_ops(void **state)
         {op, "b2x1 i3 i", {.function = PUM_FN_SELECT}, "int32 2x3"},
         {op, "f2x3 f2", {.function = PUM_FN_ADD}, "shapes 2x3 and 2 do not broadcast"},
         {op, "f f", {.function = PUM_FN_EXP}, "exp cannot take 2 operands"},
-        {op, "i i", {.function = PUM_FN_DIV}, "operands must be float32, not int32"},
+        {op, "i i", {.function = PUM_FN_POW}, "operands must be float32, not int32"},
         {op, "h", {.function = PUM_FN_NEG}, "operands must be float32 or int32, not float16"},
         {op, "f i", {.function = PUM_FN_MUL}, "operands have different types, float32 and int32"},
         {op, "f f f", {.function = PUM_FN_SELECT}, "the condition must be bool, not float32"},

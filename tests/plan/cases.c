@@ -194,6 +194,52 @@ static void binary(maker *m, const int *p)
         pum_build_output(m->b, pum_build_binary(m->b, (pum_function_id)function, x, y));
 }
 
+// Every pair of awkward integers, with the second also as a literal. Results are cut into pieces of
+// 11 bits, so that no bit can hide below the tolerance.
+static void integer_edges(maker *m, const int *p)
+{
+    static const int32_t edges[] = {INT32_MIN, -INT32_MAX, -32, -31, -7, -1,       0,
+                                    1,         4,          7,   31,  32, INT32_MAX};
+    const int64_t count = PUM_COUNT_OF(edges);
+    pum_id y = pum_build_constant(m->b, PUM_INT32, PUM_SHAPE(count), edges);
+    pum_id x = pum_build_binary(m->b, PUM_FN_ADD, y, typed_input(m, PUM_INT32, PUM_SHAPE(1), 0, 0));
+    x = pum_build_reshape(m->b, x, PUM_SHAPE(count, 1));
+    pum_id parts[PUM_COUNT_OF(edges) + 1] = {pum_build_binary(m->b, (pum_function_id)p[0], x, y)};
+    for (int i = 0; i < count; i++)
+        parts[i + 1] =
+            pum_build_binary(m->b, (pum_function_id)p[0], x, pum_build_slice(m->b, y, 0, i, 1, 1));
+
+    static const int32_t shifts[] = {0, -11, -22}, mask = 0x7FF;
+    x = pum_build_binary(m->b, PUM_FN_SHIFT, pum_build_concat(m->b, parts, (int)count + 1, 1),
+                         pum_build_constant(m->b, PUM_INT32, PUM_SHAPE(3, 1, 1), shifts));
+    y = pum_build_constant(m->b, PUM_INT32, PUM_SHAPE(1), &mask);
+    pum_build_output(m->b, pum_build_binary(m->b, PUM_FN_AND, x, y));
+}
+
+static void logic(maker *m, const int *p)
+{
+    (void)p;
+    pum_id x = typed_input(m, PUM_BOOL, PUM_SHAPE(3, 1, 7), 0, 1);
+    pum_id y = typed_input(m, PUM_BOOL, PUM_SHAPE(5, 1), 0, 1);
+    for (pum_function_id function = PUM_FN_AND; function <= PUM_FN_XOR; function++)
+        pum_build_output(m->b, pum_build_binary(m->b, function, x, y));
+    pum_build_output(m->b,
+                     pum_build_select(m->b, x, y, typed_input(m, PUM_BOOL, PUM_SHAPE(7), 0, 1)));
+}
+
+// Floats are doubled by way of their exponents, and integers summed up.
+static void bits_and_sums(maker *m, const int *p)
+{
+    (void)p;
+    static const int32_t exponent_one = 1 << 23;
+    pum_id bits = pum_build_unary(m->b, PUM_FN_BITCAST, input(m, PUM_SHAPE(3, 7)));
+    bits = pum_build_binary(m->b, PUM_FN_ADD, bits,
+                            pum_build_constant(m->b, PUM_INT32, PUM_SHAPE(1), &exponent_one));
+    pum_build_output(m->b, pum_build_unary(m->b, PUM_FN_BITCAST, bits));
+    emit(m, PUM_OP_SCAN, typed_input(m, PUM_INT32, PUM_SHAPE(3, 7), -99, 99),
+         (pum_attrs){.axis = 1});
+}
+
 static void powers(maker *m, const int *p)
 {
     pum_id x = typed_input(m, PUM_FLOAT32, PUM_SHAPE(41), -3, 3);
@@ -209,7 +255,7 @@ static void casts(maker *m, const int *p)
     float bound = p[0] == PUM_BOOL ? 1 : p[0] == PUM_INT8 ? 127 : 300;
     pum_id x =
         typed_input(m, (pum_dtype)p[0], PUM_SHAPE(3, 7), p[0] == PUM_BOOL ? 0 : -bound, bound);
-    for (pum_dtype dtype = PUM_FLOAT32; dtype <= PUM_BOOL; dtype++)
+    for (pum_dtype dtype = PUM_FLOAT32; dtype <= PUM_UINT8; dtype++)
         pum_build_output(m->b, pum_build_cast(m->b, x, dtype));
 }
 
@@ -370,6 +416,7 @@ const recipe op_cases[] = {
     CASE(matmul, 70, 130, 64, 0, 0, true, F16),
     CASE(matmul, 9, 17, 5, 2, 3, false, DYNAMIC),
     CASE(matmul, 5, 6, 301, 3, 0, true, PUM_INT8),
+    CASE(matmul, 19, 6, 33, 0, 0, false, PUM_UINT8),
     CASE(matmul, 1, 1003, 77, 0, 0, true, F16),
     CASE(matmul, 1, 9, 4099, 0, 0, false, F32),
     CASE(matmul, 3, 1, 6, 0, 2, true, DYNAMIC),
@@ -420,12 +467,22 @@ const recipe op_cases[] = {
     CASE(unary, PUM_FN_TANH, PUM_FN_ASINH, -20000, 20000),
     CASE(unary, PUM_FN_ERF, PUM_FN_SOFTPLUS, -20000, 20000),
     CASE(unary, PUM_FN_ERF, PUM_FN_SOFTPLUS, -400, 400),
-    CASE(binary, PUM_FN_ADD, PUM_FN_EQUAL, F32),
+    CASE(binary, PUM_FN_ADD, PUM_FN_PRELU, F32),
+    CASE(binary, PUM_FN_LESS, PUM_FN_EQUAL, F32),
     CASE(binary, PUM_FN_ADD, PUM_FN_MAX, PUM_INT32),
     CASE(binary, PUM_FN_LESS, PUM_FN_EQUAL, PUM_INT32),
+    CASE(integer_edges, PUM_FN_DIV),
+    CASE(integer_edges, PUM_FN_FMOD),
+    CASE(integer_edges, PUM_FN_AND),
+    CASE(integer_edges, PUM_FN_OR),
+    CASE(integer_edges, PUM_FN_XOR),
+    CASE(integer_edges, PUM_FN_SHIFT),
+    CASE(logic, 0),
+    CASE(bits_and_sums, 0),
     CASE(powers, -3),
     CASE(casts, F32),
     CASE(casts, PUM_INT8),
+    CASE(casts, PUM_UINT8),
     CASE(casts, PUM_BOOL),
     CASE(views, F32),
     CASE(views, F16),
@@ -434,6 +491,7 @@ const recipe op_cases[] = {
     CASE(pad, PUM_BORDER_REFLECT),
     CASE(gather, 0, F16),
     CASE(gather, 2, PUM_INT8),
+    CASE(gather, 1, PUM_UINT8),
     CASE(wide_concat, 33),
     CASE(empty_and_scalar, 0),
 

@@ -78,6 +78,8 @@ static double element(const pum_tensor *tensor, int64_t i)
         return pum_half_to_float(((const uint16_t *)tensor->data)[i]);
     case PUM_INT32:
         return ((const int32_t *)tensor->data)[i];
+    case PUM_UINT8:
+        return ((const uint8_t *)tensor->data)[i];
     default:
         return ((const int8_t *)tensor->data)[i];
     }
