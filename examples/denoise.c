@@ -42,12 +42,11 @@ int main(int argc, char **argv)
     pum_tensor input = {PUM_FLOAT32, 3, {3, SIDE, SIDE}, pixels}, output;
 
     // PUM_OK is zero, so the first failure ends the chain.
-    bool failed = pum_device_open(NULL, &error, &device) ||
-                  pum_model_load(argv[1], NULL, &error, &model) ||
-                  pum_session_create(device, model, NULL, &error, &session) ||
-                  pum_session_set_input(session, "picture", &input, &error) ||
-                  pum_session_run(session, &error) ||
-                  pum_session_get_output(session, 0, &error, &output);
+    bool failed =
+        pum_device_open(NULL, &error, &device) || pum_model_load(argv[1], NULL, &error, &model) ||
+        pum_session_create(device, model, NULL, &error, &session) ||
+        pum_session_set_input(session, "picture", &input, &error) ||
+        pum_session_run(session, &error) || pum_session_get_output(session, 0, &error, &output);
     if (failed)
         fprintf(stderr, "%s\n", error.message);
     else

@@ -76,8 +76,9 @@ def build(preset: str) -> bool:
 def tidy() -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
     sources = [path for path in C_FILES if path.suffix == ".c"]
+    command = [CLANG_TIDY, "--quiet", "-p", str(SANITIZE)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda path: run_quietly(CLANG_TIDY, "-p", SANITIZE, path), sources)
+        results = pool.map(lambda path: run_quietly(*command, path), sources)
         return all(list(results))
 
 
