@@ -6,6 +6,7 @@
 typedef struct pum_source_file {
     const char *name;  // For messages: the path, or words for a file in memory.
     pum_bytes bytes;
+    bool on_disk;
     bool missing;  // Only weights that were looked for, rather than named, can be.
 } pum_source_file;
 
@@ -13,6 +14,7 @@ typedef struct pum_format {
     const char *name;
     // How the files end that hold a model, the longest first and NULL last, and how the file of
     // weights beside one does. Content decides the format; these only lead from file to file.
+    // Both are NULL if a model names its own files.
     const char *const *model_suffixes;
     const char *weights_suffix;
 
@@ -23,7 +25,11 @@ typedef struct pum_format {
                        const pum_model_options *options, pum_error *error, pum_source *source);
 } pum_format;
 
-extern const pum_format pum_ncnn_format;
+extern const pum_format pum_ncnn_format, pum_onnx_format;
+
+// Maps a file for as long as the source lives. A NULL path stands for one that found no memory.
+pum_status pum_source_map(pum_source *source, const char *path, pum_error *error,
+                          pum_source_file *out);
 
 // If `file` is something that commonly stands in for a model's file, such as a web page, fails
 // with a message that says what it is and what to do.

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const pum_format *const formats[] = {&pum_ncnn_format};
+static const pum_format *const formats[] = {&pum_ncnn_format, &pum_onnx_format};
 
 // Files that are not models -----------------------------------------------------------------------
 
@@ -20,7 +20,7 @@ static const struct {
     {"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to get the file itself"},
     {"<!doctype html", WEB_PAGE},
     {"<html", WEB_PAGE},
-    {"pk\3\4", "a zip archive. Unpack it, or if it is a PyTorch file, convert it with pnnx"},
+    {"pk\3\4", "a zip archive. Unpack it, or if it is a PyTorch file, export it to ONNX"},
     {"\x1f\x8b\x08", "a gzip archive. Unpack it"},
 };
 
@@ -83,18 +83,22 @@ static const pum_format *format_of_model(pum_bytes model)
 static const pum_format *format_of_weights(const char *path)
 {
     for (size_t i = 0; i < PUM_COUNT_OF(formats); i++)
-        if (ends_with(path, formats[i]->weights_suffix) && !model_suffix_of(formats[i], path))
+        if (formats[i]->weights_suffix && ends_with(path, formats[i]->weights_suffix) &&
+            !model_suffix_of(formats[i], path))
             return formats[i];
     return NULL;
 }
 
-static pum_status map_file(const char *path, pum_bytes *mapping, pum_error *error,
-                           pum_source_file *out)
+pum_status pum_source_map(pum_source *source, const char *path, pum_error *error,
+                          pum_source_file *out)
 {
-    if (!path)
+    pum_bytes *mapped =
+        pum_arena_grow(&source->arena, source->mapped, source->mapped_count, sizeof *mapped);
+    if (!path || !mapped)
         return pum_out_of_memory(error);
-    PUM_TRY(pum_file_map(path, error, mapping));
-    *out = (pum_source_file){.name = path, .bytes = *mapping};
+    source->mapped = mapped;
+    PUM_TRY(pum_file_map(path, error, &mapped[source->mapped_count]));
+    *out = (pum_source_file){path, mapped[source->mapped_count++], .on_disk = true};
     return PUM_OK;
 }
 
@@ -106,8 +110,8 @@ static pum_status map_model_beside(pum_source *source, const pum_format *format,
     for (const char *const *suffix = format->model_suffixes; *suffix; suffix++) {
         path = replace_suffix(&source->arena, file->name, format->weights_suffix, *suffix);
         if (!path || pum_file_exists(path)) {
-            pum_file_unmap(&source->mapped[0]);
-            return map_file(path, &source->mapped[0], error, file);
+            pum_file_unmap(&source->mapped[--source->mapped_count]);
+            return pum_source_map(source, path, error, file);
         }
     }
     PUM_TRY(pum_source_reject_stand_in(file, error));
@@ -120,6 +124,8 @@ static pum_status map_model_beside(pum_source *source, const pum_format *format,
 static pum_status map_weights_beside(pum_source *source, const pum_format *format,
                                      const char *model, pum_error *error, pum_source_file *out)
 {
+    if (!format->weights_suffix)
+        return PUM_OK;
     const char *suffix = model_suffix_of(format, model), *dot = strrchr(model, '.');
     if (!suffix)
         suffix = dot && !strpbrk(dot, "/\\") ? dot : "";
@@ -132,7 +138,7 @@ static pum_status map_weights_beside(pum_source *source, const pum_format *forma
         *out = (pum_source_file){.name = path, .missing = true};
         return PUM_OK;
     }
-    return map_file(path, &source->mapped[1], error, out);
+    return pum_source_map(source, path, error, out);
 }
 
 // Opening -----------------------------------------------------------------------------------------
@@ -160,14 +166,14 @@ pum_status pum_source_open(const char *path, const pum_model_options *options, p
     const char *weights_path = options->weights;
 
     pum_source_file model, weights = {0};
-    PUM_TRY(map_file(path, &out->mapped[0], error, &model));
+    PUM_TRY(pum_source_map(out, path, error, &model));
     const pum_format *format = format_of_weights(path);
     if (format && !format_of_model(model.bytes))
         PUM_TRY(map_model_beside(out, format, error, &model));
     PUM_TRY(identify(&model, error, &format));
 
     if (!options->random_weights)
-        PUM_TRY(weights_path ? map_file(weights_path, &out->mapped[1], error, &weights)
+        PUM_TRY(weights_path ? pum_source_map(out, weights_path, error, &weights)
                              : map_weights_beside(out, format, model.name, error, &weights));
     out->format = format->name;
     return format->open(&model, &weights, options, error, out);
@@ -185,14 +191,14 @@ pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
     const pum_format *format;
     PUM_TRY(identify(&model_file, error, &format));
     if (options->weights && !weights.data && !options->random_weights)
-        PUM_TRY(map_file(options->weights, &out->mapped[1], error, &weights_file));
+        PUM_TRY(pum_source_map(out, options->weights, error, &weights_file));
     out->format = format->name;
     return format->open(&model_file, &weights_file, options, error, out);
 }
 
 void pum_source_release(pum_source *source)
 {
-    for (size_t i = 0; i < PUM_COUNT_OF(source->mapped); i++)
+    for (size_t i = 0; i < source->mapped_count; i++)
         pum_file_unmap(&source->mapped[i]);
     pum_arena_release(&source->arena);
     *source = (pum_source){0};

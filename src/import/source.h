@@ -43,7 +43,8 @@ typedef struct pum_source pum_source;
 struct pum_source {
     const char *format;
     pum_arena arena;
-    pum_bytes mapped[2];  // The files that it has mapped.
+    pum_bytes *mapped;  // The files that it has mapped.
+    size_t mapped_count;
 
     const pum_value_info *values;
     const size_t *inputs, *outputs;  // Indices in `values`.

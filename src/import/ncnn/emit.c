@@ -1,11 +1,8 @@
 // Emits the graph for one request: binds the feeds, walks back from the outputs to find the layers
 // that matter, and emits those in the order of the file. A failure gains the layer's name and, if
 // a shape is at fault, an account of the feeds that lead to that layer.
+#include "import/feeds.h"
 #include "import/ncnn/layer.h"
-
-#include <stdio.h>
-
-#define MAX_FEEDS_IN_MESSAGE 6
 
 typedef struct blob_state {
     pum_id value;
@@ -21,36 +18,6 @@ typedef struct emitter {
     pum_arena scratch;
     blob_state *blobs;
 } emitter;
-
-// Messages ----------------------------------------------------------------------------------------
-
-// "3x?x?"
-static pum_shape_text format_dims(const int64_t *dims, int rank)
-{
-    pum_shape_text result = {0};
-    size_t length = 0;
-    for (int axis = 0; axis < rank; axis++) {
-        char *end = result.text + length;
-        size_t room = sizeof result.text - length;
-        const char *cross = axis ? "x" : "";
-        length += (size_t)(dims[axis] < 0 ? snprintf(end, room, "%s?", cross)
-                                          : snprintf(end, room, "%s%" PRId64, cross, dims[axis]));
-    }
-    return result;
-}
-
-static void append_expectation(pum_error *error, const pum_value_info *info)
-{
-    pum_error_append(error, "; the model expects %s", pum_dtype_name(info->dtype));
-    if (info->rank > 0)
-        pum_error_append(error, " of shape %s", format_dims(info->shape, info->rank).text);
-    bool free = false;
-    for (int axis = 0; axis < info->rank; axis++)
-        free |= info->shape[axis] < 0;
-    if (free && info->suggested_shape[0] > 0)
-        pum_error_append(error, ", such as %s",
-                         format_dims(info->suggested_shape, info->rank).text);
-}
 
 // Finding the layers ------------------------------------------------------------------------------
 
@@ -90,16 +57,10 @@ static void need_ancestors(emitter *e)
 static void check_for_missing_inputs(emitter *e)
 {
     int missing = 0;
-    for (size_t i = 0; i < e->source->input_count && missing < MAX_FEEDS_IN_MESSAGE; i++) {
+    for (size_t i = 0; i < e->source->input_count; i++) {
         size_t index = e->source->inputs[i];
-        const pum_value_info *info = &e->source->values[index];
-        if (!e->blobs[index].needed || e->blobs[index].feed)
-            continue;
-        if (missing++ == 0)
-            pum_build_fail(e->b, PUM_BAD_INPUT, "input '%s' is missing", info->name);
-        else
-            pum_error_append(e->b->error, ". Input '%s' is missing too", info->name);
-        append_expectation(e->b->error, info);
+        if (e->blobs[index].needed && !e->blobs[index].feed)
+            pum_build_miss_input(e->b, &e->source->values[index], missing++);
     }
 }
 
@@ -113,14 +74,14 @@ static void explain_failure(emitter *e, const ncnn_layer *layer)
         e->blobs[i].needed = false;
     need_inputs(e, layer);
     need_ancestors(e);
-    for (int i = 0, shown = 0; i < e->model->blob_count && shown < MAX_FEEDS_IN_MESSAGE; i++) {
+    for (int i = 0, shown = 0; i < e->model->blob_count && shown < PUM_MAX_FEEDS_IN_MESSAGE; i++) {
         if (!e->blobs[i].needed || !e->blobs[i].feed)
             continue;
         const pum_value_info *info = &e->source->values[i];
         pum_error_append(error, ". Input '%s' was given as %s", info->name,
                          pum_shape_format(&e->blobs[i].feed->shape).text);
         if (info->rank > 0)
-            append_expectation(error, info);
+            pum_append_expectation(error, info);
         shown++;
     }
 }
@@ -146,9 +107,7 @@ static void bind_feed(emitter *e, const pum_feed *feed, int default_rank)
     if (e->b->status != PUM_OK ||
         (feed->dtype == info->dtype && rank >= 1 && rank <= NCNN_MAX_RANK))
         return;
-    pum_build_fail(e->b, PUM_BAD_INPUT, "input '%s' was given as %s of shape %s", info->name,
-                   pum_dtype_name(feed->dtype), pum_shape_format(&feed->shape).text);
-    append_expectation(e->b->error, info);
+    pum_build_reject_feed(e->b, feed, info);
     if (info->rank < 0)
         pum_error_append(e->b->error, " with one to four axes");
 }

@@ -114,3 +114,4 @@ pum_dtype pum_onnx_working_dtype(onnx_call *call, onnx_type type);
 
 // The tables: each ends with a zeroed row. ops.c lists them all.
 extern const onnx_op *const pum_onnx_families[];  // NULL comes last.
+extern const onnx_op pum_onnx_control_ops[], pum_onnx_sequence_ops[], pum_onnx_selection_ops[];

@@ -1,0 +1,98 @@
+// Opens an ONNX model, and keeps the loader's accounts of failures and memory.
+#include "import/onnx/load.h"
+
+#include "import/custom.h"
+#include "import/onnx/emit.h"
+
+#include <string.h>
+
+bool pum_onnx_load_fail(onnx_loader *loader, pum_status status, const char *format, ...)
+{
+    if (loader->status != PUM_OK)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset(loader->error, status, format, arguments);
+    va_end(arguments);
+    pum_error_prefix(loader->error, "%s: ", loader->file->name);
+    loader->status = status;
+    return false;
+}
+
+bool pum_onnx_load_refuse(onnx_loader *loader, const char *format, ...)
+{
+    if (loader->refusal.status != PUM_OK)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset(&loader->refusal, PUM_UNSUPPORTED, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void *pum_onnx_load_check(onnx_loader *loader, void *memory)
+{
+    if (!memory)
+        pum_onnx_load_fail(loader, PUM_NO_MEMORY, "out of host memory");
+    return memory;
+}
+
+void *pum_onnx_load_append(onnx_loader *loader, void *array, int *count, size_t size)
+{
+    char *items;
+    memcpy(&items, array, sizeof items);
+    items = pum_arena_grow(&loader->source->arena, items, (size_t)*count, size);
+    if (!pum_onnx_load_check(loader, items))
+        return NULL;
+    memcpy(array, &items, sizeof items);
+    return items + (size_t)(*count)++ * size;
+}
+
+const char *pum_onnx_load_text(onnx_loader *loader, pum_proto_field field)
+{
+    pum_bytes bytes = field.content.rest;
+    if (bytes.size == 0)
+        return "";
+    char *text = pum_arena_string(&loader->source->arena, (const char *)bytes.data, bytes.size);
+    return pum_onnx_load_check(loader, text) ? text : "";
+}
+
+bool pum_onnx_load_name(onnx_loader *loader, onnx_names *names, const char *name, int index)
+{
+    return pum_onnx_names_put(names, &loader->scratch, name, index) ||
+           pum_onnx_load_check(loader, NULL);
+}
+
+// Opening -----------------------------------------------------------------------------------------
+
+// There is no magic number, but writers put the fields in order: a small IR version comes first,
+// and then one of the producer's name and version, the domain, the model's version, its notes, the
+// graph or an opset.
+static bool recognize(pum_bytes model)
+{
+    static const char next_tags[] = "\x12\x1a\x22\x28\x32\x3a\x42";
+    return model.size >= 3 && model.data[0] == 0x08 && model.data[1] < 0x40 &&
+           memchr(next_tags, model.data[2], sizeof next_tags - 1);
+}
+
+static pum_status open_model(const pum_source_file *file, const pum_source_file *weights,
+                             const pum_model_options *options, pum_error *error, pum_source *source)
+{
+    PUM_TRY(pum_custom_ops_check(options, error));
+    onnx_loader loader = {source, file, weights, options, error};
+    onnx_model *model = ONNX_NEW(&loader, onnx_model, 1);
+    if (model)
+        pum_onnx_parse(&loader, model);
+    if (loader.status == PUM_OK)
+        pum_onnx_link(&loader, model);
+    if (loader.status == PUM_OK)
+        pum_onnx_describe(&loader, model);
+    if (loader.refusal.status != PUM_OK)
+        pum_onnx_load_fail(&loader, PUM_UNSUPPORTED, "%s", loader.refusal.message);
+    pum_arena_release(&loader.scratch);
+    source->parsed = model;
+    source->emit = pum_onnx_emit;
+    return loader.status;
+}
+
+const pum_format pum_onnx_format = {.name = "onnx", .recognize = recognize, .open = open_model};
