@@ -109,6 +109,14 @@ void *pum_arena_grow(pum_arena *arena, void *items, size_t count, size_t size)
     return larger ? memcpy(larger, items, count * size) : NULL;
 }
 
+bool pum_arena_owns(const pum_arena *arena, const void *address)
+{
+    for (const block *b = arena->blocks; b; b = b->next)
+        if ((uintptr_t)address - (uintptr_t)b->bytes < b->capacity)
+            return true;
+    return false;
+}
+
 void pum_arena_release(pum_arena *arena)
 {
     // The arena itself may lie in one of its blocks.

@@ -21,5 +21,7 @@ char *pum_arena_printf(pum_arena *arena, const char *format, ...) PUM_PRINTF(2, 
 // `items` or a larger copy, with a zeroed item at index `count`. NULL if memory has run out.
 void *pum_arena_grow(pum_arena *arena, void *items, size_t count, size_t size);
 
+bool pum_arena_owns(const pum_arena *arena, const void *address);
+
 // Leaves the arena empty and ready for use.
 void pum_arena_release(pum_arena *arena);

@@ -2,12 +2,6 @@
 // in the table below, then folded if it can be, and only otherwise added to the graph.
 #include "import/builder.h"
 
-#include "cpu/cpu.h"
-
-// A folded result may have this many elements, or be this many times as large as its inputs.
-#define FOLD_ELEMENTS (1 << 20)
-#define FOLD_GROWTH 8
-
 static const float zero = 0;
 static const pum_value zero_scalar = {
     .kind = PUM_VALUE_CONSTANT, .dtype = PUM_FLOAT32, .producer = PUM_NONE, .data = &zero};
@@ -240,47 +234,6 @@ static const rule_fn rules[PUM_OP_COUNT] = {
     [PUM_OP_PAD] = drop_if_alike,
 };
 
-// Folding -----------------------------------------------------------------------------------------
-
-static bool is_worth_folding(const pum_graph *graph, const pum_node *node, const pum_value *result)
-{
-    int64_t read = 0;
-    for (int i = 0; i < node->input_count; i++) {
-        const pum_value *input = pum_node_input(graph, node, i);
-        if (input->kind != PUM_VALUE_CONSTANT)
-            return false;
-        read += pum_shape_count(&input->shape);
-    }
-    int64_t written = pum_shape_count(&result->shape);
-    return written <= FOLD_ELEMENTS || written / FOLD_GROWTH <= read;
-}
-
-static pum_status compute(const pum_builder *b, const pum_node *node, pum_arena *arena, void *data)
-{
-    pum_cpu_op op;
-    PUM_TRY(pum_cpu_prepare(b->graph, node, b->pool, arena, b->error, &op));
-    const void **inputs = PUM_NEW(arena, const void *, node->input_count);
-    void *scratch = pum_arena_alloc(arena, op.scratch_bytes, 1);
-    if (!inputs || !scratch)
-        return pum_out_of_memory(b->error);
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = pum_node_input(b->graph, node, i)->data;
-    pum_cpu_args args = {.inputs = inputs, .outputs = &data, .scratch = scratch};
-    return pum_cpu_run(&op, &args, b->error);
-}
-
-static pum_id fold(pum_builder *b, pum_node *node, const pum_value *result)
-{
-    node->output_count = 1;
-    void *data = pum_build_table(b, result->dtype, result->shape, &node->output);
-    if (data) {
-        pum_arena arena = {0};
-        b->status = compute(b, node, &arena, data);
-        pum_arena_release(&arena);
-    }
-    return node->output;
-}
-
 // Nodes -------------------------------------------------------------------------------------------
 
 // A value that makes `node` unnecessary, or PUM_NONE.
@@ -291,8 +244,8 @@ static pum_id avoid_node(pum_builder *b, pum_node *node, const pum_value *result
     if (pum_shape_count(&result->shape) == 0)
         return pum_build_constant(b, result->dtype, result->shape, &zero);
     pum_id simpler = rules[node->op] ? rules[node->op](b, node, result) : PUM_NONE;
-    if (simpler == PUM_NONE && is_worth_folding(b->graph, node, result))
-        return fold(b, node, result);
+    if (simpler == PUM_NONE && pum_is_worth_folding(b->graph, node, result))
+        b->status = pum_fold(b->graph, *node, *result, b->folds, b->pool, b->error, &simpler);
     return simpler;
 }
 

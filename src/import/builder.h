@@ -8,12 +8,12 @@
 // formulas can be written without checks; look at `status` before relying on a shape.
 #pragma once
 
-#include "base/thread.h"
-#include "graph/graph.h"
+#include "import/fold.h"
 
 typedef struct pum_builder {
     pum_graph *graph;
     pum_pool *pool;    // For folding; may be NULL.
+    pum_folds *folds;  // Likewise.
     const char *name;  // Given to new nodes; borrowed.
     pum_error *error;
     pum_status status;

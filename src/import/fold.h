@@ -1,0 +1,22 @@
+// Computes nodes whose inputs are all constant.
+#pragma once
+
+#include "base/hash.h"
+#include "base/thread.h"
+#include "graph/graph.h"
+
+// Weights that have been derived from a file's, such as transposed or joined ones, kept so that
+// emitting a model again costs nothing in proportion to its weights. A zeroed memory is empty. It
+// must outlive the graphs that use it, and constants outside a graph's arena must outlive it.
+typedef struct pum_folds {
+    pum_arena arena;
+    struct pum_fold *entries;
+    size_t count;
+} pum_folds;
+
+// Whether the inputs are constant, and the result not so much larger that computing it is cheaper.
+bool pum_is_worth_folding(const pum_graph *graph, const pum_node *node, const pum_value *result);
+
+// Adds the result of `node` as a constant. `folds` and `pool` may be NULL.
+pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds *folds,
+                    pum_pool *pool, pum_error *error, pum_id *out);
