@@ -272,7 +272,10 @@ typedef struct pum_session_options {
     // The values to compute, inner ones included. The default is the model's outputs.
     const char *const *outputs;
     size_t output_count;
-    const char *method;  // For formats that hold several programs in a file. ncnn has only one.
+    const char *method;  // For formats that hold several programs in a file.
+    // A GPU session that meets a second size of input makes a plan for a range of sizes, so that
+    // later ones compile nothing. With this, each size gets its own plan, which is a little faster.
+    bool exact_sizes;
 } pum_session_options;
 
 PUM_API pum_status pum_session_create(pum_device *device, pum_model *model,
@@ -287,11 +290,20 @@ PUM_API void pum_session_release(pum_session *session);
 PUM_API pum_status pum_session_set_input(pum_session *session, const char *name,
                                          const pum_tensor *tensor, pum_error *error);
 
+// After each successful run, binds `input` to what that run gave for `output`, which must be one of
+// the session's: for past keys and values, or a recurrent state. The value stays on the device, so
+// pum_session_get_output() gives its shape but no data. Bind the input for the first run as usual,
+// and again to start over, or if a run has failed on the device. Call this before the first run.
+PUM_API pum_status pum_session_link(pum_session *session, const char *output, const char *input,
+                                    pum_error *error);
+
 // Compiles a plan for the shapes that are bound, unless the session has one. Running does this too;
 // call it to take the cost early. A session keeps the eight plans that it used last.
+// Where a shape or a branch depends on computed data, a run has several stages with a plan each;
+// this prepares only the first, and the outputs' shapes stay unknown until a run.
 PUM_API pum_status pum_session_prepare(pum_session *session, pum_error *error);
 
-// Computes the outputs. With a plan at hand it allocates nothing. After any failure but
+// Computes the outputs. For sizes that it has met lately it allocates nothing. After any failure but
 // PUM_DEVICE_LOST the session remains usable.
 PUM_API pum_status pum_session_run(pum_session *session, pum_error *error);
 
@@ -349,8 +361,8 @@ typedef struct pum_step_info {
     double time_ms;
 } pum_step_info;
 
-// These describe the plan that was last prepared or run, and last until the next is. They return
-// NULL without one, or for an index out of range.
+// These describe what was last prepared or run, over all its stages, and last until the next is.
+// They return NULL if there is nothing, or for an index out of range.
 PUM_API const pum_plan_info *pum_session_get_plan(const pum_session *session);
 PUM_API const pum_step_info *pum_session_get_step(const pum_session *session, size_t index);
 

@@ -1,131 +1,256 @@
-// Finding or making the plan for what is bound, and running it. The blocking calls are the polling
-// ones with permission to wait.
+// Takes a run through its stages, and each stage through its phases: its plan compiles, its linked
+// inputs are carried over, it runs. The blocking calls are the polling ones with leave to wait.
 
 #include "api/session.h"
-#include "base/clock.h"
+#include "base/numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-void pum_kept_plan_release(pum_kept_plan *kept)
+#define CONVERTED_ALIGNMENT 16
+
+static pum_status reserve(pum_buffer *buffer, size_t size, pum_error *error)
 {
-    pum_plan_destroy(kept->plan);
-    free(kept->feeds);
-    *kept = (pum_kept_plan){0};
+    if (buffer->data && size <= buffer->capacity)
+        return PUM_OK;
+    free(buffer->data);
+    buffer->data = malloc(size + size / 2 + 1);
+    buffer->capacity = size + size / 2;
+    return buffer->data ? PUM_OK : pum_out_of_memory(error);
 }
 
-static bool holds_for(const pum_kept_plan *kept, const pum_session *session)
+static size_t converted_bytes(const pum_session *session, size_t i)
 {
-    if (!kept->plan || kept->feed_count != session->feed_count)
-        return false;
-    for (size_t i = 0; i < kept->feed_count; i++) {
-        const pum_feed *a = &kept->feeds[i], *b = &session->feeds[i];
-        if (a->value != b->value || a->dtype != b->dtype || !pum_shape_equal(&a->shape, &b->shape))
-            return false;
-    }
-    return true;
+    int64_t bytes = session->origins[i].given ? (int64_t)pum_feed_bytes(&session->feeds[i]) : 0;
+    return (size_t)pum_round_up(bytes, CONVERTED_ALIGNMENT);
 }
 
-static pum_status make_plan(const pum_session *session, pum_error *error, pum_kept_plan *out)
+static pum_status convert_inputs(pum_session *session, pum_error *error)
 {
-    const pum_source *source = &session->model->source;
-    const pum_engine *engine = &session->device->engine;
-    pum_request request = {session->feeds, session->feed_count, session->outputs,
-                           session->output_count};
-    out->feeds = calloc(session->feed_count + 1, sizeof *out->feeds);
-    if (!out->feeds)
-        return pum_out_of_memory(error);
-    memcpy(out->feeds, session->feeds, session->feed_count * sizeof *out->feeds);
-    out->feed_count = session->feed_count;
+    size_t total = 0;
+    for (size_t i = 0; i < session->bound_count; i++)
+        total += converted_bytes(session, i);
+    PUM_TRY(reserve(&session->converted, total, error));
 
-    double start = pum_clock_ms();
-    pum_graph graph = {0};
-    pum_builder builder = pum_builder_start(&graph, engine->pool, error);
-    source->emit(source, &request, &builder);
-    if (builder.status != PUM_OK) {
-        pum_graph_release(&graph);
-        return builder.status;
+    char *room = session->converted.data;
+    for (size_t i = 0; i < session->bound_count; room += converted_bytes(session, i++)) {
+        pum_feed *feed = &session->feeds[i];
+        if (!session->origins[i].given)
+            continue;
+        feed->data = room;
+        if (!pum_dtype_to_carrier(feed->dtype, session->origins[i].given,
+                                  pum_shape_count(&feed->shape), room))
+            return pum_fail(error, PUM_BAD_INPUT,
+                            "input \"%s\" holds a number beyond 32 bits, and integers are computed "
+                            "as int32",
+                            session->model->source.values[feed->value].name);
     }
-    double import_ms = pum_clock_ms() - start;
-    PUM_TRY(pum_plan_create(engine, &graph, &session->options, error, &out->plan));
-    pum_plan_get_info(out->plan)->import_ms = import_ms;
     return PUM_OK;
 }
 
-// Brings the right plan to the front. A new one displaces the oldest, but only once it holds its
-// weights, which the two probably share.
-static pum_status choose_plan(pum_session *session, pum_error *error)
+// Makes the stage for the present feeds the current one.
+static pum_status enter_stage(pum_session *session, pum_error *error)
 {
-    session->has_plan = session->has_outputs = false;
-    int slot = 0;
-    while (slot < PUM_KEPT_PLANS - 1 && !holds_for(&session->plans[slot], session))
-        slot++;
-    pum_kept_plan chosen = session->plans[slot];
-    if (!holds_for(&chosen, session)) {
-        chosen = (pum_kept_plan){0};
-        pum_status status = make_plan(session, error, &chosen);
-        pum_kept_plan_release(status == PUM_OK ? &session->plans[slot] : &chosen);
-        PUM_TRY(status);
-    }
-    memmove(session->plans + 1, session->plans, (size_t)slot * sizeof chosen);
-    session->plans[0] = chosen;
+    pum_stage *stage;
+    PUM_TRY(pum_session_find_stage(session, error, &stage));
+    *(session->first ? &session->current->next : &session->first) = stage;
+    session->current = stage;
+    session->phase = PUM_PHASE_COMPILING;
     return PUM_OK;
+}
+
+static pum_status start(pum_session *session, pum_error *error)
+{
+    session->first = session->current = NULL;
+    session->computed = false;
+    session->feed_count = session->bound_count;
+    PUM_TRY(convert_inputs(session, error));
+    return enter_stage(session, error);
 }
 
 static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
 {
-    pum_status status = pum_plan_finish(session->plans[0].plan, wait, error);
-    session->has_plan = status == PUM_OK;
+    const pum_shared_plan *shared = session->current->shared;
+    pum_status status = pum_plan_finish(shared->plan, wait, error);
     if (status != PUM_OK && status != PUM_PENDING)
-        pum_kept_plan_release(&session->plans[0]);
+        pum_session_drop_stages(session, shared);
     return status;
 }
 
-pum_status pum_session_prepare(pum_session *session, pum_error *error)
+static void copy_inputs(const pum_session *session)
 {
-    PUM_TRY(pum_session_check_idle(session, error));
-    PUM_TRY(choose_plan(session, error));
-    return finish_plan(session, true, error);
+    const pum_stage *stage = session->current;
+    for (size_t i = 0; i < stage->feed_count + (size_t)stage->fit.input_count; i++) {
+        pum_feed feed = session->feeds[i < stage->feed_count ? i : 0];
+        if (i >= stage->feed_count) {
+            const pum_tensor *own = &stage->fit.inputs[i - stage->feed_count];
+            feed = (pum_feed){0, own->dtype, pum_shape_of_tensor(own), own->data};
+        }
+        void *place = pum_plan_input(stage->shared->plan, (int)i);
+        if (place && feed.data)
+            memcpy(place, feed.data, pum_feed_bytes(&feed));
+    }
 }
 
-static size_t feed_bytes(const pum_feed *feed)
+static bool same_range(pum_gpu_range a, pum_gpu_range b)
 {
-    return (size_t)pum_shape_count(&feed->shape) * pum_dtype_size(feed->dtype);
+    return a.buffer == b.buffer && a.offset == b.offset && a.size == b.size;
 }
 
-pum_status pum_session_submit(pum_session *session, pum_error *error)
+// Submits the copies of linked inputs, if there are any.
+static pum_status start_carry(pum_session *session, pum_error *error)
 {
-    PUM_TRY(pum_session_check_idle(session, error));
-    for (size_t i = 0; i < session->feed_count; i++)
-        if (!session->feed_data[i] && feed_bytes(&session->feeds[i]) > 0)
-            return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" has a shape but no data",
-                            session->model->source.values[session->feeds[i].value].name);
-    PUM_TRY(choose_plan(session, error));
+    pum_carry *carry = &session->carry;
+    pum_gpu *gpu = session->device->engine.gpu;
+    bool unchanged = carry->list != NULL;
+    int count = 0;
+    for (size_t i = 0; i < session->feed_count; i++) {
+        pum_gpu_range from = session->origins[i].device;
+        if (!from.buffer)
+            continue;
+        pum_gpu_range to = pum_plan_device_input(session->current->shared->plan, (int)i);
+        pum_gpu_range *ends = carry->ranges + 2 * count;
+        from.size = to.size = pum_min(from.size, to.size);
+        unchanged &= same_range(ends[0], from) && same_range(ends[1], to);
+        ends[0] = from;
+        ends[1] = to;
+        carry->commands[count++] = (pum_gpu_command){PUM_GPU_COPY, ends};
+    }
+    session->phase = count > 0 ? PUM_PHASE_CARRYING : PUM_PHASE_RUNNING;
+    if (count == 0)
+        return PUM_OK;
+    if (!unchanged || count != carry->count) {
+        gpu->api->destroy_list(carry->list);
+        carry->list = NULL;
+        carry->count = count;
+        int barriers;
+        pum_gpu_list_desc desc = {NULL, carry->commands, count, session->options.queue};
+        PUM_TRY(gpu->api->record(gpu, &desc, error, &barriers, &carry->list));
+    }
+    return gpu->api->submit(carry->list, error);
+}
 
-    for (size_t i = 0; i < session->feed_count; i++)
-        if (session->feed_data[i])
-            memcpy(pum_plan_input(session->plans[0].plan, (int)i), session->feed_data[i],
-                   feed_bytes(&session->feeds[i]));
-    session->running = true;
-    pum_status status = pum_session_poll(session, error);
-    return status == PUM_PENDING ? PUM_OK : status;
+// An output of the current stage, as a feed for the next stage or the next run.
+static pum_feed result_as_feed(const pum_session *session, size_t index, size_t value)
+{
+    const pum_stage *stage = session->current;
+    pum_tensor result = pum_plan_output(stage->shared->plan, (int)index, true);
+    const pum_tensor *declared = &stage->outputs[index];
+    return (pum_feed){value, declared->dtype, pum_shape_of_tensor(declared), result.data};
+}
+
+static pum_status enter_next_stage(pum_session *session, pum_error *error)
+{
+    const pum_stage *stage = session->current;
+    if (stage->output_count == 0 ||
+        session->feed_count + stage->output_count > session->model->source.value_count)
+        return pum_fail(error, PUM_UNSUPPORTED, "internal error: a stage of the run gains nothing");
+    for (size_t i = 0; i < stage->output_count; i++) {
+        session->origins[session->feed_count] = (pum_origin){0};
+        session->feeds[session->feed_count++] = result_as_feed(session, i, stage->values[i]);
+    }
+    return enter_stage(session, error);
+}
+
+static pum_status deliver_outputs(pum_session *session, pum_error *error)
+{
+    for (size_t i = 0; i < session->output_count; i++) {
+        pum_output *output = &session->outputs[i];
+        pum_feed result = result_as_feed(session, i, output->linked_input);
+        int64_t count = pum_shape_count(&result.shape);
+        if (output->linked) {
+            pum_gpu_range range = pum_plan_device_output(session->current->shared->plan, (int)i);
+            pum_session_bind(session, result, (pum_origin){.device = range});
+        } else if (pum_dtype_carrier(result.dtype) != result.dtype) {
+            PUM_TRY(
+                reserve(&output->converted, (size_t)count * pum_dtype_size(result.dtype), error));
+            pum_dtype_from_carrier(result.dtype, result.data, count, output->converted.data);
+        }
+    }
+    session->phase = PUM_PHASE_IDLE;
+    session->computed = true;
+    return PUM_OK;
+}
+
+// Goes on to the next phase.
+static pum_status step(pum_session *session, bool wait, pum_error *error)
+{
+    switch (session->phase) {
+    case PUM_PHASE_COMPILING:
+        PUM_TRY(finish_plan(session, wait, error));
+        copy_inputs(session);
+        return start_carry(session, error);
+    case PUM_PHASE_CARRYING:
+        PUM_TRY(session->device->engine.gpu->api->poll(session->carry.list, wait, error));
+        session->phase = PUM_PHASE_RUNNING;
+        return PUM_OK;
+    default:
+        PUM_TRY(pum_plan_run(session->current->shared->plan, wait, error));
+        return session->current->values ? enter_next_stage(session, error)
+                                        : deliver_outputs(session, error);
+    }
+}
+
+// Linked inputs lie where the failed run may have written its outputs.
+static void unbind_links(pum_session *session)
+{
+    for (size_t i = 0; i < session->output_count; i++)
+        if (session->outputs[i].linked)
+            (void)pum_session_set_input(
+                session, session->model->source.values[session->outputs[i].linked_input].name, NULL,
+                NULL);
+}
+
+static pum_status conclude(pum_session *session, pum_status status)
+{
+    if (status == PUM_PENDING)
+        return status;
+    bool ran = session->phase != PUM_PHASE_IDLE;
+    session->phase = PUM_PHASE_IDLE;
+    session->run += session->computed;
+    if (status == PUM_OK) {
+        pum_session_sum_stages(session);
+        return status;
+    }
+    session->first = session->current = NULL;
+    if (ran)
+        unbind_links(session);
+    return status;
 }
 
 static pum_status advance(pum_session *session, bool wait, pum_error *error)
 {
     PUM_REQUIRE(session, error);
-    if (!session->running)
-        return session->has_outputs ? PUM_OK
-                                    : pum_fail(error, PUM_BAD_ARGUMENT,
-                                               "no run is under way; call pum_session_submit()");
-    pum_status status = finish_plan(session, wait, error);
-    if (status == PUM_OK)
-        status = pum_plan_run(session->plans[0].plan, wait, error);
-    if (status != PUM_PENDING) {
-        session->running = false;
-        session->has_plan = session->has_outputs = status == PUM_OK;
+    if (session->phase == PUM_PHASE_IDLE && !session->computed)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "no run is under way; call pum_session_submit()");
+    if (session->phase == PUM_PHASE_IDLE)
+        return PUM_OK;
+    pum_status status = PUM_OK;
+    while (status == PUM_OK && session->phase != PUM_PHASE_IDLE)
+        status = step(session, wait, error);
+    return conclude(session, status);
+}
+
+pum_status pum_session_prepare(pum_session *session, pum_error *error)
+{
+    PUM_TRY(pum_session_check_idle(session, error));
+    pum_status status = start(session, error);
+    return conclude(session, status == PUM_OK ? finish_plan(session, true, error) : status);
+}
+
+pum_status pum_session_submit(pum_session *session, pum_error *error)
+{
+    PUM_TRY(pum_session_check_idle(session, error));
+    for (size_t i = 0; i < session->bound_count; i++) {
+        const pum_feed *feed = &session->feeds[i];
+        const pum_origin *origin = &session->origins[i];
+        if (!feed->data && !origin->given && !origin->device.buffer && pum_feed_bytes(feed) > 0)
+            return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" has a shape but no data",
+                            session->model->source.values[feed->value].name);
     }
-    return status;
+    pum_status status = start(session, error);
+    status = status == PUM_OK ? advance(session, false, error) : conclude(session, status);
+    return status == PUM_PENDING ? PUM_OK : status;
 }
 
 pum_status pum_session_poll(pum_session *session, pum_error *error)

@@ -1,8 +1,6 @@
-// Making sessions, binding their inputs, and reading their outputs and plans.
+// Making sessions, and binding their inputs.
 
 #include "api/session.h"
-
-#include "shader/emit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,18 +48,24 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
         .queue = atomic_fetch_add(&session->device->sessions, 1),
     };
     session->output_count = options->output_count ? options->output_count : source->output_count;
-    session->outputs = PUM_NEW(&session->arena, size_t, session->output_count);
-    session->feeds = PUM_NEW(&session->arena, pum_feed, source->value_count);
-    session->feed_data = PUM_NEW(&session->arena, const void *, source->value_count);
-    if (!session->outputs || !session->feeds || !session->feed_data)
+    session->exact_sizes = options->exact_sizes;
+
+    pum_arena *arena = &session->arena;
+    session->outputs = PUM_NEW(arena, pum_output, session->output_count);
+    session->feeds = PUM_NEW(arena, pum_feed, source->value_count + 1);
+    session->origins = PUM_NEW(arena, pum_origin, source->value_count + 1);
+    session->carry.ranges = PUM_NEW(arena, pum_gpu_range, 2 * session->output_count);
+    session->carry.commands = PUM_NEW(arena, pum_gpu_command, session->output_count);
+    if (!session->outputs || !session->feeds || !session->origins || !session->carry.ranges ||
+        !session->carry.commands)
         return pum_out_of_memory(error);
 
     for (size_t i = 0; i < session->output_count; i++) {
         if (options->output_count == 0)
-            session->outputs[i] = source->outputs[i];
+            session->outputs[i].value = source->outputs[i];
         else
             PUM_TRY(find_value(session->model, options->outputs[i], PUM_OUTPUTS, error,
-                               &session->outputs[i]));
+                               &session->outputs[i].value));
     }
     return PUM_OK;
 }
@@ -96,8 +100,11 @@ void pum_session_release(pum_session *session)
 {
     if (!session)
         return;
-    for (int i = 0; i < PUM_KEPT_PLANS; i++)
-        pum_kept_plan_release(&session->plans[i]);
+    pum_session_drop_stages(session, NULL);
+    for (size_t i = 0; session->outputs && i < session->output_count; i++)
+        free(session->outputs[i].converted.data);
+    free(session->converted.data);
+    pum_arena_release(&session->folds.arena);
     pum_model_release(session->model);
     pum_device_release(session->device);
     pum_text_release(&session->kernel);
@@ -108,7 +115,7 @@ void pum_session_release(pum_session *session)
 pum_status pum_session_check_idle(const pum_session *session, pum_error *error)
 {
     PUM_REQUIRE(session, error);
-    if (!session->running)
+    if (session->phase == PUM_PHASE_IDLE)
         return PUM_OK;
     return pum_fail(error, PUM_BAD_ARGUMENT,
                     "the session has a run under way; call pum_session_wait() first");
@@ -131,92 +138,63 @@ static pum_status check_tensor(const char *name, const pum_tensor *tensor, pum_e
     return PUM_OK;
 }
 
-// Moves the feeds from `from` on so that they begin at `to`.
-static void shift_feeds(pum_session *session, size_t from, size_t to)
+// Makes room for the feed of `value` in its place, or with no `room` closes that place. Gives it.
+static size_t place_feed(pum_session *session, size_t value, bool room)
 {
-    size_t count = session->feed_count - from;
-    memmove(session->feeds + to, session->feeds + from, count * sizeof *session->feeds);
-    memmove(session->feed_data + to, session->feed_data + from, count * sizeof(const void *));
-    session->feed_count = to + count;
+    size_t slot = 0;
+    while (slot < session->bound_count && session->feeds[slot].value < value)
+        slot++;
+    size_t from = slot + (slot < session->bound_count && session->feeds[slot].value == value);
+    size_t to = slot + room, count = session->bound_count - from;
+    if (from != to) {
+        memmove(session->feeds + to, session->feeds + from, count * sizeof *session->feeds);
+        memmove(session->origins + to, session->origins + from, count * sizeof *session->origins);
+    }
+    session->bound_count = to + count;
+    return slot;
+}
+
+void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin)
+{
+    size_t slot = place_feed(session, feed.value, true);
+    session->feeds[slot] = feed;
+    session->origins[slot] = origin;
 }
 
 pum_status pum_session_set_input(pum_session *session, const char *name, const pum_tensor *tensor,
                                  pum_error *error)
 {
-    size_t value, slot = 0;
+    size_t value;
     PUM_TRY(pum_session_check_idle(session, error));
     PUM_TRY(find_value(session->model, name, PUM_INPUTS, error, &value));
-    while (slot < session->feed_count && session->feeds[slot].value < value)
-        slot++;
-    bool bound = slot < session->feed_count && session->feeds[slot].value == value;
     if (!tensor) {
-        shift_feeds(session, slot + bound, slot);
+        place_feed(session, value, false);
         return PUM_OK;
     }
-
     PUM_TRY(check_tensor(name, tensor, error));
-    if (!bound)
-        shift_feeds(session, slot, slot + 1);
-    session->feeds[slot] = (pum_feed){value, tensor->dtype, pum_shape_of_tensor(tensor)};
-    session->feed_data[slot] = tensor->data;
+    pum_feed feed = {value, tensor->dtype, pum_shape_of_tensor(tensor)};
+    pum_origin origin = {0};
+    *(pum_dtype_carrier(feed.dtype) == feed.dtype ? &feed.data : &origin.given) = tensor->data;
+    pum_session_bind(session, feed, origin);
     return PUM_OK;
 }
 
-size_t pum_session_count_outputs(const pum_session *session)
+pum_status pum_session_link(pum_session *session, const char *output, const char *input,
+                            pum_error *error)
 {
-    return session ? session->output_count : 0;
-}
-
-const char *pum_session_get_output_name(const pum_session *session, size_t index)
-{
-    if (index >= pum_session_count_outputs(session))
-        return NULL;
-    return session->model->source.values[session->outputs[index]].name;
-}
-
-static pum_plan *current_plan(const pum_session *session)
-{
-    return session && session->has_plan ? session->plans[0].plan : NULL;
-}
-
-pum_status pum_session_get_output(const pum_session *session, size_t index, pum_error *error,
-                                  pum_tensor *out)
-{
-    PUM_REQUIRE(out, error);
+    size_t from, to;
     PUM_TRY(pum_session_check_idle(session, error));
-    if (index >= session->output_count)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "there is no output %zu; the session has %zu",
-                        index, session->output_count);
-    if (!session->has_plan)
+    PUM_TRY(find_value(session->model, output, PUM_OUTPUTS, error, &from));
+    PUM_TRY(find_value(session->model, input, PUM_INPUTS, error, &to));
+    if (session->stages)
         return pum_fail(error, PUM_BAD_ARGUMENT,
-                        "there are no outputs until pum_session_run() has succeeded");
-    *out = pum_plan_output(current_plan(session), (int)index, session->has_outputs);
-    return PUM_OK;
-}
-
-const pum_plan_info *pum_session_get_plan(const pum_session *session)
-{
-    return current_plan(session) ? pum_plan_get_info(current_plan(session)) : NULL;
-}
-
-const pum_step_info *pum_session_get_step(const pum_session *session, size_t index)
-{
-    return current_plan(session) ? pum_plan_get_step(current_plan(session), index) : NULL;
-}
-
-pum_status pum_session_get_kernel(pum_session *session, size_t step, pum_error *error,
-                                  const char **out)
-{
-    PUM_REQUIRE(out, error);
-    *out = NULL;
-    PUM_TRY(pum_session_check_idle(session, error));
-    const pum_ir *kernel =
-        session->has_plan ? pum_plan_get_kernel(current_plan(session), step) : NULL;
-    if (!kernel)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "step %zu is no dispatch of a prepared plan",
-                        step);
-    pum_text_release(&session->kernel);
-    PUM_TRY(pum_ir_print_wgsl(kernel, error, &session->kernel));
-    *out = session->kernel.data;
-    return PUM_OK;
+                        "link outputs before the session first prepares or runs");
+    for (size_t i = 0; i < session->output_count; i++) {
+        if (session->outputs[i].value == from && !session->outputs[i].linked) {
+            session->outputs[i] = (pum_output){from, true, to};
+            return PUM_OK;
+        }
+    }
+    return pum_fail(error, PUM_BAD_ARGUMENT,
+                    "\"%s\" is not among the session's outputs, or is linked already", output);
 }

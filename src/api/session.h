@@ -1,39 +1,124 @@
-// The inside of a session. session.c makes it and binds its inputs; execute.c plans and runs.
+// The inside of a session. session.c makes it and binds its inputs, stages.c finds or makes plans
+// for what is bound, execute.c runs them, and results.c tells the caller what came of it.
 #pragma once
 
 #include "api/objects.h"
 #include "base/text.h"
+#include "graph/dtype.h"
+#include "passes/sizes.h"
 
-#define PUM_KEPT_PLANS 8
+// Heap memory that is kept from run to run, and only ever grows.
+typedef struct pum_buffer {
+    void *data;
+    size_t capacity;
+} pum_buffer;
 
-// A plan, and the feeds for which it holds.
-typedef struct pum_kept_plan {
+// Where the data of a feed comes from.
+typedef struct pum_origin {
+    const void *given;     // The caller's, if that still has to be converted to its carrier.
+    pum_gpu_range device;  // A linked output of the last run, if it has a buffer.
+} pum_origin;
+
+// A plan, which several stages may share if it is elastic.
+typedef struct pum_shared_plan {
     pum_plan *plan;
-    pum_feed *feeds;
+    int users;
+} pum_shared_plan;
+
+// What to run for certain feeds. Most runs have one stage; see pum_emission for the others.
+typedef struct pum_stage {
+    struct pum_stage *older;  // In the session's list.
+    struct pum_stage *next;   // In the last run.
+    uint64_t last_run;        // The number that the run which used it last has, if it succeeds.
+    pum_arena arena;
+
+    pum_feed *feeds;  // With a copy of the data of those that the importer read, and else none.
+    bool *on_device;
     size_t feed_count;
-} pum_kept_plan;
+
+    pum_shared_plan *shared;
+    bool made_plan;  // Rather than finding one.
+    pum_fit fit;
+    double import_ms;
+    const char *computed;
+
+    pum_tensor *outputs;  // Their types as the model has them, and their shapes.
+    size_t output_count;
+    const size_t *values;  // What the outputs are fed as, unless this is the last stage.
+} pum_stage;
+
+typedef struct pum_output {
+    size_t value;
+    bool linked;
+    size_t linked_input;
+    pum_buffer converted;  // If its type is not its own carrier.
+} pum_output;
+
+// The copies on the device that bring linked inputs into a plan, recorded for as long as they stay
+// the same.
+typedef struct pum_carry {
+    pum_gpu_list *list;
+    pum_gpu_range *ranges;  // Two for each copy; there is room for one of each output.
+    pum_gpu_command *commands;
+    int count;
+} pum_carry;
+
+typedef enum pum_phase {
+    PUM_PHASE_IDLE,
+    PUM_PHASE_COMPILING,
+    PUM_PHASE_CARRYING,
+    PUM_PHASE_RUNNING,
+} pum_phase;
 
 struct pum_session {
     pum_device *device;
     pum_model *model;
     pum_arena arena;
     pum_plan_options options;
-    size_t *outputs;
+    bool exact_sizes;
+    pum_output *outputs;
     size_t output_count;
 
-    // What is bound, in the order of the model's values.
+    // What the caller has bound, in the order of the model's values; during a run, the results of
+    // its earlier stages follow.
     pum_feed *feeds;
-    const void **feed_data;
-    size_t feed_count;
+    pum_origin *origins;
+    size_t bound_count, feed_count;
+    pum_buffer converted;  // The feeds whose type is not their own carrier.
 
-    pum_kept_plan plans[PUM_KEPT_PLANS];  // The one used last comes first.
-    bool running;
-    bool has_plan;     // The first plan is the one that the last call prepared or ran.
-    bool has_outputs;  // ...and it ran to its end.
+    pum_folds folds;
+    pum_stage *stages;  // The one used last comes first.
+    pum_carry carry;
+
+    uint64_t run;  // The successful ones so far.
+    pum_phase phase;
+    pum_stage *first, *current;  // Of what was last prepared or run; NULL after a failure.
+    bool computed;               // It was run, to its end.
+    pum_plan_info info;
     pum_text kernel;
 };
 
 // Fails unless the session exists and has no run under way.
 pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
 
-void pum_kept_plan_release(pum_kept_plan *kept);
+// Binds a feed in place of any for the same value.
+void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin);
+
+// Finds or makes the stage for the present feeds. Its plan may still be compiling.
+pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out);
+
+// Forgets the stages that use `shared`, or all of them if that is NULL.
+void pum_session_drop_stages(pum_session *session, const pum_shared_plan *shared);
+
+// Fills in `session->info`.
+void pum_session_sum_stages(pum_session *session);
+
+// The sizes of `feeds`, beyond those of `earlier`, for a plan that is to serve both and more. The
+// higher the attempt, the more modest. False if there is nothing more to try.
+bool pum_guess_bounds(const pum_feed *feeds, const pum_feed *earlier, size_t count, int attempt,
+                      pum_arena *arena, pum_feed **out);
+
+static inline size_t pum_feed_bytes(const pum_feed *feed)
+{
+    return (size_t)pum_shape_count(&feed->shape) * pum_dtype_size(pum_dtype_carrier(feed->dtype));
+}

@@ -25,7 +25,7 @@ static void add_term(const direct *d, ir_val term)
     pum_kernel *k = d->k;
     int last = d->in->rank - 1;
     pum_point in_weights = {0}, in_image = d->output;
-    pum_space terms = pum_space_of(d->weights, PUM_ALL_AXES << 1, PUM_NO_AXIS);
+    pum_space terms = pum_space_of(k, k->anchor->inputs[1], PUM_ALL_AXES << 1, PUM_NO_AXIS);
     pum_space_locate(&terms, term, &in_weights);
 
     for (int pixel = 0; pixel < d->pixels; pixel++) {
@@ -35,7 +35,8 @@ static void add_term(const direct *d, ir_val term)
             const pum_window *window = &d->attrs->window[axis - 2];
             ir_val reach = ir_mad(in_weights.at[axis], window->dilation, -window->before);
             in_image.at[axis] = ir_mad(output.at[axis], window->stride, reach);
-            inside = ir_and(inside, ir_below(in_image.at[axis], d->in->dims[axis]));
+            inside = ir_and(inside,
+                            ir_below(in_image.at[axis], pum_extent(k, k->anchor->inputs[0], axis)));
         }
         for (int lane = 0; lane < PUM_LANES; lane++) {
             in_weights.at[0] = ir_add(output.at[1], lane);
@@ -80,13 +81,13 @@ void pum_write_direct_conv(pum_kernel *k)
         .attrs = &k->anchor->attrs.conv,
         .in = pum_shape_in(k, k->anchor->inputs[0]),
         .weights = pum_shape_in(k, k->anchor->inputs[1]),
-        .pixels = choose_pixels(k, space.count, out->dims[last]),
+        .pixels = choose_pixels(k, space.bound, out->dims[last]),
     };
     pum_space_widen(&space, last, d.pixels);
     pum_kernel_name(k, "depthwise x%d", d.pixels);
 
-    ir_val index = pum_launch_threads(k, space.count);
-    ir_if (k->ir, ir_less(index, space.count)) {
+    ir_val index;
+    ir_if (k->ir, pum_launch_space(&space, &index)) {
         pum_space_locate(&space, index, &d.output);
         for (int pixel = 0; pixel < d.pixels; pixel++)
             for (int lane = 0; lane < PUM_LANES; lane++)
@@ -98,7 +99,7 @@ void pum_write_direct_conv(pum_kernel *k)
             ir_val values[PUM_LANES];
             for (int lane = 0; lane < PUM_LANES; lane++)
                 values[lane] = ir_get(d.sums[pixel][lane]);
-            ir_if (k->ir, ir_less(point.at[last], out->dims[last]))
+            ir_if (k->ir, ir_less(point.at[last], pum_extent(k, k->anchor->output, last)))
                 pum_store(k, point, values);
         }
     }

@@ -20,6 +20,12 @@ static inline const pum_shape *pum_shape_in(const pum_kernel *k, pum_id value)
 // then the shape holds the bounds, for which kernels are launched and memory is laid out.
 ir_val pum_extent(pum_kernel *k, pum_id value, int axis);
 
+// The same for any dimension, or any offset among a node's attributes.
+ir_val pum_size(pum_kernel *k, int64_t number);
+
+// Whether a dimension is a multiple of `factor` in every run.
+bool pum_is_multiple(const pum_kernel *k, int64_t dimension, int factor);
+
 // `point`, moved along `axis` if there is one.
 static inline pum_point pum_point_lane(pum_point point, int axis, int lane)
 {

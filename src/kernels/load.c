@@ -20,13 +20,12 @@ static ir_val pointwise(pum_kernel *k, const pum_node *node, pum_point point)
 static ir_val concat(pum_kernel *k, const pum_node *node, pum_point point)
 {
     int axis = node->attrs.axis;
-    ir_val position = point.at[axis], result = {0};
-    int64_t start = 0;
+    ir_val position = point.at[axis], start = ir_int(0), result = {0};
     for (int i = 0; i < node->input_count; i++) {
         point.at[axis] = ir_sub(position, start);
         ir_val part = pum_load(k, node->inputs[i], point);
         result = i == 0 ? part : ir_select(ir_less(position, start), result, part);
-        start += pum_shape_in(k, node->inputs[i])->dims[axis];
+        start = ir_add(start, pum_extent(k, node->inputs[i], axis));
     }
     return result;
 }
@@ -39,10 +38,10 @@ static ir_val pad(pum_kernel *k, const pum_node *node, pum_point point)
     for (int axis = 0; axis < in->shape.rank; axis++) {
         if (attrs->before[axis] + attrs->after[axis] == 0)
             continue;
-        int64_t last = in->shape.dims[axis] - 1;
-        ir_val at = ir_sub(point.at[axis], attrs->before[axis]);
+        ir_val extent = pum_extent(k, node->inputs[0], axis), last = ir_sub(extent, 1);
+        ir_val at = ir_sub(point.at[axis], pum_size(k, attrs->before[axis]));
         if (attrs->border == PUM_BORDER_CONSTANT)
-            inside = ir_and(inside, ir_below(at, last + 1));
+            inside = ir_and(inside, ir_below(at, extent));
         else if (attrs->border == PUM_BORDER_EDGE)
             at = ir_clamp(at, 0, last);
         else
@@ -63,7 +62,7 @@ static ir_val gather(pum_kernel *k, const pum_node *node, pum_point point)
     for (int i = axis + 1; i < data->rank; i++)
         in_data.at[i] = point.at[i + index_rank - 1];
     ir_val index = pum_load(k, node->inputs[1], in_indices);
-    in_data.at[axis] = ir_clamp(index, 0, data->dims[axis] - 1);
+    in_data.at[axis] = ir_clamp(index, 0, ir_sub(pum_extent(k, node->inputs[0], axis), 1));
     return pum_load(k, node->inputs[0], in_data);
 }
 
@@ -79,18 +78,18 @@ static ir_val (*const formulas[PUM_OP_COUNT])(pum_kernel *k, const pum_node *nod
 
 ir_val pum_evaluate(pum_kernel *k, const pum_node *node, pum_point point)
 {
-    if (pum_point_behind_view(&k->program->graph, node, &point))
+    if (pum_point_behind_view(k, node, &point))
         return pum_load(k, node->inputs[0], point);
     return formulas[node->op](k, node, point);
 }
 
 // Follows views back, to a value that is stored or to another kind of formula.
-static pum_id behind_views(const pum_kernel *k, pum_id value, pum_point *point)
+static pum_id behind_views(pum_kernel *k, pum_id value, pum_point *point)
 {
     const pum_graph *graph = &k->program->graph;
     while (!k->program->layouts[value].stored) {
         const pum_node *node = &graph->nodes[graph->values[value].producer];
-        if (!pum_point_behind_view(graph, node, point))
+        if (!pum_point_behind_view(k, node, point))
             break;
         value = node->inputs[0];
     }
@@ -117,8 +116,7 @@ typedef struct lanes_source {
     bool no_tail;  // Lanes past the end do not occur, or read the layout's zeros.
 } lanes_source;
 
-static lanes_source find_source(const pum_kernel *k, pum_id value, pum_point point, int axis,
-                                int count)
+static lanes_source find_source(pum_kernel *k, pum_id value, pum_point point, int axis, int count)
 {
     int64_t extent = pum_shape_in(k, value)->dims[axis];
     ir_val first = point.at[axis];
@@ -131,7 +129,7 @@ static lanes_source find_source(const pum_kernel *k, pum_id value, pum_point poi
                        ir_identical(last.at[layout->lanes], ir_add(first, count - 1));
     return (lanes_source){
         .halves = in_memory && pum_dtype_size(layout->dtype) < sizeof(float),
-        .no_tail = extent % count == 0 || zero_padded,
+        .no_tail = pum_is_multiple(k, extent, count) || zero_padded,
     };
 }
 
@@ -140,7 +138,7 @@ void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int 
     bool no_tail = find_source(k, value, point, axis, count).no_tail;
     for (int lane = 0; lane < count; lane++) {
         pum_point at = pum_point_lane(point, axis, lane);
-        ir_val inside = ir_less(at.at[axis], pum_shape_in(k, value)->dims[axis]);
+        ir_val inside = ir_less(at.at[axis], pum_extent(k, value, axis));
         out[lane] = pum_load_if(k, no_tail ? ir_bool(true) : inside, value, at);
     }
 }

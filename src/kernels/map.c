@@ -9,14 +9,14 @@
 // run on across the ends of rows.
 static void write_packed(pum_kernel *k)
 {
-    pum_space space = pum_space_of(pum_shape_in(k, k->anchor->output), PUM_ALL_AXES, PUM_NO_AXIS);
-    int64_t runs = pum_div_up(space.count, PUM_LANES);
-    ir_val run = pum_launch_threads(k, runs);
-    ir_if (k->ir, ir_less(run, runs)) {
+    pum_space space = pum_space_of(k, k->anchor->output, PUM_ALL_AXES, PUM_NO_AXIS);
+    ir_val run = pum_launch_threads(k, pum_div_up(space.bound, PUM_LANES));
+    ir_val last = ir_sub(pum_space_count(&space), 1);
+    ir_if (k->ir, ir_less_equal(ir_mul(run, PUM_LANES), last)) {
         ir_val values[PUM_LANES];
         for (int lane = 0; lane < PUM_LANES; lane++) {
             pum_point point = {0};
-            pum_space_locate(&space, ir_min(ir_mad(run, PUM_LANES, lane), space.count - 1), &point);
+            pum_space_locate(&space, ir_min(ir_mad(run, PUM_LANES, lane), last), &point);
             values[lane] = pum_evaluate(k, k->anchor, point);
         }
         pum_store_run(k, run, values);
@@ -32,8 +32,8 @@ void pum_write_map(pum_kernel *k)
     }
 
     pum_space space = pum_result_space(k);
-    ir_val index = pum_launch_threads(k, space.count);
-    ir_if (k->ir, ir_less(index, space.count)) {
+    ir_val index;
+    ir_if (k->ir, pum_launch_space(&space, &index)) {
         pum_point point = {0};
         pum_space_locate(&space, index, &point);
         ir_val values[PUM_LANES];

@@ -35,16 +35,20 @@ void pum_write_matvec(const pum_product *p)
     int64_t runs = pum_div_up(size->columns, PUM_LANES);
     pum_team team = pum_launch_teams(p->k, size->batch * runs * size->rows, size->depth, true);
     pum_kernel_name(p->k, "matvec x%d", team.size);
+    pum_product_extents all = pum_product_extents_of(p);
+    pum_team_limit(&team, ir_mul(all.batch, runs * size->rows));
     ir_val row = ir_mod(team.item, size->rows);
     ir_val column = ir_mul(ir_mod(ir_div(team.item, size->rows), runs), PUM_LANES);
     ir_val batch = ir_div(team.item, size->rows * runs);
 
+    pum_product_anticipate(p, batch, row, column);
+
     ir_var sums[PUM_LANES];
     for (int lane = 0; lane < PUM_LANES; lane++)
         sums[lane] = ir_local(ir, 0.0F);
-    ir_for (ir, trip, pum_div_up(size->depth, team.size)) {
+    ir_for (ir, trip, ir_div_up(all.depth, team.size)) {
         ir_val depth = ir_mad(trip, team.size, team.member);
-        ir_if (ir, ir_less(depth, size->depth))
+        ir_if (ir, ir_less(depth, all.depth))
             add_vector(p, batch, row, column, ir_assume(depth, 0, size->depth - 1), sums);
     }
 

@@ -18,14 +18,18 @@ ir_array pum_bind(pum_kernel *k, pum_id home, ir_type element, bool writable)
     return k->arrays[slot];
 }
 
-ir_val pum_address(const pum_kernel *k, pum_id value, pum_point point)
+ir_val pum_address(pum_kernel *k, pum_id value, pum_point point)
 {
     const pum_layout *layout = &k->program->layouts[value];
     const pum_shape *shape = pum_shape_in(k, value);
     ir_val address = ir_int(layout->offset);
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] > 1)
-            address = ir_mad(point.at[axis], layout->strides[axis], address);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] == 1)
+            continue;
+        // The host packs a value by its sizes in this run; a padded one keeps those of the bounds.
+        address = layout->dense ? ir_mad(address, pum_extent(k, value, axis), point.at[axis])
+                                : ir_mad(point.at[axis], layout->strides[axis], address);
+    }
     return address;
 }
 
@@ -47,6 +51,8 @@ static ir_val literal(const pum_value *value)
         return ir_int(*(const int32_t *)value->data);
     case PUM_INT8:
         return ir_int(*(const int8_t *)value->data);
+    case PUM_UINT8:
+        return ir_int(*(const uint8_t *)value->data);
     default:
         return ir_bool(*(const uint8_t *)value->data != 0);
     }
@@ -62,6 +68,8 @@ static ir_val unpack(pum_dtype dtype, ir_val word, ir_val part)
     if (dtype == PUM_INT32)
         return word;
     ir_val byte = ir_shift_right(ir_shift_left(word, ir_mad(part, -8, 24)), 24);
+    if (dtype == PUM_UINT8)
+        return ir_and(byte, 0xFF);
     return dtype == PUM_BOOL ? ir_not(ir_equal(byte, 0)) : byte;
 }
 

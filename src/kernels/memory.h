@@ -7,7 +7,7 @@
 ir_array pum_bind(pum_kernel *k, pum_id home, ir_type element, bool writable);
 
 // In elements from the start of the home.
-ir_val pum_address(const pum_kernel *k, pum_id value, pum_point point);
+ir_val pum_address(pum_kernel *k, pum_id value, pum_point point);
 
 ir_val pum_read_element(pum_kernel *k, pum_id value, pum_point point);
 

@@ -25,7 +25,7 @@ static ir_val move_to_tap(const pooling *p, int i, ir_val tap, pum_point *point)
     ir_val output = point->at[2 + i], *at = &point->at[2 + i];
     if (!p->attrs->adaptive) {
         *at = ir_mad(output, window->stride, ir_mad(tap, window->dilation, -window->before));
-        return ir_below(*at, size);
+        return ir_below(*at, pum_extent(p->k, p->k->anchor->inputs[0], 2 + i));
     }
     *at = ir_add(ir_div(ir_mul(output, size), window->size), tap);
     return ir_less(ir_mul(*at, window->size), ir_mad(output, size, size));
@@ -68,8 +68,8 @@ void pum_write_pool(pum_kernel *k)
     pooling p = {k, &k->anchor->attrs.pool, pum_shape_in(k, k->anchor->inputs[0])};
     bool mean = p.attrs->kind == PUM_REDUCE_MEAN;
     pum_space space = pum_result_space(k);
-    ir_val index = pum_launch_threads(k, space.count);
-    ir_if (k->ir, ir_less(index, space.count)) {
+    ir_val index;
+    ir_if (k->ir, pum_launch_space(&space, &index)) {
         pum_space_locate(&space, index, &p.output);
         for (int lane = 0; lane < PUM_LANES; lane++) {
             p.result[lane] = ir_local(k->ir, mean ? 0.0F : -FLT_MAX);

@@ -26,13 +26,28 @@ static const pum_shape *output_shape(const pum_product *p)
 static pum_space row_space(const pum_product *p)
 {
     const pum_shape *out = output_shape(p);
-    return pum_space_of(out, is_conv(p) ? ~(1U << 1) : 1U << (out->rank - 2), PUM_NO_AXIS);
+    return pum_space_of(p->k, p->k->anchor->output, is_conv(p) ? ~(1U << 1) : 1U << (out->rank - 2),
+                        PUM_NO_AXIS);
 }
 
 static pum_space batch_space(const pum_product *p)
 {
     const pum_shape *out = output_shape(p);
-    return pum_space_of(out, is_conv(p) ? 0 : (1U << (out->rank - 2)) - 1, PUM_NO_AXIS);
+    return pum_space_of(p->k, p->k->anchor->output, is_conv(p) ? 0 : (1U << (out->rank - 2)) - 1,
+                        PUM_NO_AXIS);
+}
+
+pum_product_extents pum_product_extents_of(const pum_product *p)
+{
+    pum_kernel *k = p->k;
+    pum_space rows = row_space(p), batches = batch_space(p);
+    if (is_conv(p))
+        return (pum_product_extents){ir_int(p->size.batch), pum_space_count(&rows),
+                                     ir_int(p->size.columns), ir_int(p->size.depth)};
+    ir_val depth = pum_extent(k, k->anchor->inputs[0], operand_shape(p, 0)->rank - 1);
+    return (pum_product_extents){pum_space_count(&batches), pum_space_count(&rows),
+                                 pum_extent(k, k->anchor->output, output_shape(p)->rank - 1),
+                                 ir_max(ir_div_up(depth, p->width), 1)};
 }
 
 static pum_point output_point(const pum_product *p, ir_val batch, ir_val row, ir_val column)
@@ -51,7 +66,7 @@ static pum_point output_point(const pum_product *p, ir_val batch, ir_val row, ir
 
 static pum_point in_conv_weights(const pum_product *p, ir_val output_channel, ir_val depth)
 {
-    pum_space taps = pum_space_of(operand_shape(p, 1), PUM_ALL_AXES << 2, PUM_NO_AXIS);
+    pum_space taps = pum_space_of(p->k, p->k->anchor->inputs[1], PUM_ALL_AXES << 2, PUM_NO_AXIS);
     pum_point point = {{output_channel, ir_mul(ir_mod(depth, p->channel_vectors), p->width)}};
     pum_space_locate(&taps, ir_div(depth, p->channel_vectors), &point);
     return point;
@@ -88,7 +103,7 @@ pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, 
         const pum_window *window = &p->k->anchor->attrs.conv.window[axis - 2];
         ir_val *at = &place.point.at[axis];
         *at = ir_mad(*at, window->stride, ir_mad(tap.at[axis], window->dilation, -window->before));
-        place.inside = ir_and(place.inside, ir_below(*at, image->dims[axis]));
+        place.inside = ir_and(place.inside, ir_below(*at, pum_extent(p->k, place.value, axis)));
     }
     return place;
 }
@@ -104,8 +119,9 @@ pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val colum
 
 static pum_point nearest_run(const pum_product *p, ir_val batch, ir_val row, ir_val column)
 {
-    ir_val run = ir_min(ir_div(column, PUM_LANES), (p->size.columns - 1) / PUM_LANES);
-    return output_point(p, batch, ir_min(row, p->size.rows - 1), ir_mul(run, PUM_LANES));
+    pum_product_extents all = pum_product_extents_of(p);
+    ir_val run = ir_min(ir_div(column, PUM_LANES), ir_div(ir_sub(all.columns, 1), PUM_LANES));
+    return output_point(p, batch, ir_min(row, ir_sub(all.rows, 1)), ir_mul(run, PUM_LANES));
 }
 
 void pum_product_anticipate(const pum_product *p, ir_val batch, ir_val row, ir_val column)
@@ -116,7 +132,8 @@ void pum_product_anticipate(const pum_product *p, ir_val batch, ir_val row, ir_v
 void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
                        const ir_val *sums)
 {
-    ir_if (p->k->ir, ir_and(ir_less(row, p->size.rows), ir_less(column, p->size.columns)))
+    pum_product_extents all = pum_product_extents_of(p);
+    ir_if (p->k->ir, ir_and(ir_less(row, all.rows), ir_less(column, all.columns)))
         pum_store(p->k, nearest_run(p, batch, row, column), sums);
 }
 
@@ -127,8 +144,8 @@ static pum_product describe(pum_kernel *k, int width)
     int64_t channels = is_conv(&p) ? b->dims[1] : a->dims[a->rank - 1];
     int64_t taps = is_conv(&p) ? pum_shape_product(b, 2, b->rank) : 1;
     p.channel_vectors = pum_max(pum_div_up(channels, width), 1);
-    p.size.batch = is_conv(&p) ? k->anchor->attrs.conv.groups : batch_space(&p).count;
-    p.size.rows = row_space(&p).count;
+    p.size.batch = is_conv(&p) ? k->anchor->attrs.conv.groups : batch_space(&p).bound;
+    p.size.rows = row_space(&p).bound;
     p.size.columns = is_conv(&p) ? out->dims[1] / p.size.batch : out->dims[out->rank - 1];
     p.size.depth = taps * p.channel_vectors;
     p.size.taps = taps;

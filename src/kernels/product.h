@@ -11,10 +11,17 @@
 
 typedef struct pum_product {
     pum_kernel *k;
-    pum_product_size size;
+    pum_product_size size;  // At the bounds.
     int width;
     int64_t channel_vectors;  // Of one tap.
 } pum_product;
+
+// The size in this run.
+typedef struct pum_product_extents {
+    ir_val batch, rows, columns, depth;
+} pum_product_extents;
+
+pum_product_extents pum_product_extents_of(const pum_product *p);
 
 // Where a vector of an operand starts, and along which axis it runs.
 typedef struct pum_product_place {

@@ -120,7 +120,9 @@ void pum_write_recurrent(pum_kernel *k)
     r.state = ir_shared(k->ir, IR_FLOAT, 3 * r.units);
     r.sequence = ir_group(k->ir);
 
-    for_all_units(&r, threads, ir_int(0), start_unit);
-    ir_for (k->ir, step, out->dims[1])
-        for_all_units(&r, threads, step, step_unit);
+    ir_if (k->ir, ir_less(r.sequence, pum_extent(k, k->anchor->output, 2))) {
+        for_all_units(&r, threads, ir_int(0), start_unit);
+        ir_for (k->ir, step, pum_extent(k, k->anchor->output, 1))
+            for_all_units(&r, threads, step, step_unit);
+    }
 }

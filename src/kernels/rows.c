@@ -25,7 +25,7 @@ struct rows {
     int lanes, lane_count;
     bool lanes_along;  // The lane axis is one of the op's.
     pum_space row;
-    int64_t length;  // In elements.
+    ir_val length;  // In elements.
     pum_team team;
     pum_point origin;
     ir_val centre[PUM_LANES], scale[PUM_LANES];  // What earlier sweeps have found.
@@ -38,11 +38,13 @@ static rows launch(pum_kernel *k, pum_axes axes)
     r.lanes = k->group->lanes != PUM_NO_AXIS ? k->group->lanes : k->program->layouts[r.input].lanes;
     r.lane_count = r.lanes == PUM_NO_AXIS ? 1 : PUM_LANES;
     r.lanes_along = r.lanes != PUM_NO_AXIS && pum_axes_has(axes, r.lanes);
-    r.row = pum_space_of(r.shape, axes, r.lanes);
-    r.length = pum_space_of(r.shape, axes, PUM_NO_AXIS).count;
+    r.row = pum_space_of(k, r.input, axes, r.lanes);
 
-    pum_space all_rows = pum_space_of(r.shape, ~axes, r.lanes);
-    r.team = pum_launch_teams(k, all_rows.count, r.row.count, r.lanes_along);
+    pum_space all_rows = pum_space_of(k, r.input, ~axes, r.lanes);
+    pum_space elements = pum_space_of(k, r.input, axes, PUM_NO_AXIS);
+    r.team = pum_launch_teams(k, all_rows.bound, r.row.bound, r.lanes_along);
+    pum_team_limit(&r.team, pum_space_count(&all_rows));
+    r.length = pum_space_count(&elements);
     pum_kernel_name(k, "%s x%d", pum_op_name(k->anchor->op), r.team.size);
     for (int axis = 0; axis < r.shape->rank; axis++)
         r.origin.at[axis] = ir_int(0);
@@ -60,9 +62,9 @@ typedef struct sweep {
 // Takes one run of lanes: adds it to the sweep's partial results or, without any, stores it.
 static void visit(const rows *r, const sweep *s, ir_val position)
 {
-    ir_val in_row = ir_less(position, r->row.count), terms[PUM_LANES];
+    ir_val count = pum_space_count(&r->row), in_row = ir_less(position, count), terms[PUM_LANES];
     pum_point point = r->origin;
-    pum_space_locate(&r->row, ir_min(position, pum_max(r->row.count - 1, 0)), &point);
+    pum_space_locate(&r->row, ir_min(position, ir_max(ir_sub(count, 1), 0)), &point);
     for (int lane = 0; lane < r->lane_count; lane++) {
         pum_point at = pum_point_lane(point, r->lanes, lane);
         terms[lane] = s->term(r, pum_load(r->k, r->input, at), lane);
@@ -70,7 +72,7 @@ static void visit(const rows *r, const sweep *s, ir_val position)
             continue;
         ir_val counts = in_row;
         if (r->lanes_along)
-            counts = ir_and(counts, ir_less(at.at[r->lanes], r->shape->dims[r->lanes]));
+            counts = ir_and(counts, ir_less(at.at[r->lanes], pum_extent(r->k, r->input, r->lanes)));
         ir_val term = ir_select(counts, terms[lane], s->identity);
         ir_set(s->partial[lane], pum_ir_binary(s->combine, ir_get(s->partial[lane]), term));
     }
@@ -81,9 +83,11 @@ static void visit(const rows *r, const sweep *s, ir_val position)
 
 static void visit_all(const rows *r, const sweep *s)
 {
-    int64_t trips = pum_div_up(r->row.count, r->team.size);
-    int64_t unrolled = pum_clamp(trips, 1, MOST_UNROLLED);
-    ir_for (r->k->ir, outer, pum_div_up(trips, unrolled))
+    int64_t unrolled = pum_clamp(pum_div_up(r->row.bound, r->team.size), 1, MOST_UNROLLED);
+    int64_t stride = unrolled * r->team.size;
+    ir_val rounds =
+        r->row.bound <= stride ? ir_int(1) : ir_div_up(pum_space_count(&r->row), stride);
+    ir_for (r->k->ir, outer, rounds)
         for (int64_t inner = 0; inner < unrolled; inner++)
             visit(r, s, ir_mad(ir_mad(outer, unrolled, inner), r->team.size, r->team.member));
 }
@@ -109,7 +113,7 @@ static void fold_mean(const rows *r, term_fn term, ir_val *means)
 {
     fold(r, term, IR_ADD, ir_float(0), means);
     for (int lane = 0; lane < r->lane_count; lane++)
-        means[lane] = ir_mul(means[lane], 1.0 / (double)r->length);
+        means[lane] = ir_mul(means[lane], ir_div(1.0, ir_to_float(r->length)));
 }
 
 static ir_val itself(const rows *r, ir_val x, int lane)

@@ -85,24 +85,26 @@ ir_val pum_sample_resize(pum_kernel *k, const pum_node *node, pum_point point)
         taps *own = &axes[count++];
         *own = resize_taps(&node->attrs.resize, axis, point.at[axis]);
         for (int i = 0; i < own->count; i++)
-            own->index[i] = ir_clamp(own->index[i], 0, in->dims[axis] - 1);
+            own->index[i] =
+                ir_clamp(own->index[i], 0, ir_sub(pum_extent(k, node->inputs[0], axis), 1));
     }
     return interpolate(k, node->inputs[0], point, axes, count);
 }
 
-static ir_val move_inside(ir_val position, int64_t size, pum_border border)
+static ir_val move_inside(ir_val position, ir_val size, pum_border border)
 {
-    if (border != PUM_BORDER_EDGE && size > 1) {
-        double margin = border == PUM_BORDER_MIRROR ? 0.5 : 0, span = (double)size - 1 + 2 * margin;
+    ir_val last = ir_to_float(ir_sub(size, 1));
+    if (border != PUM_BORDER_EDGE) {
+        double margin = border == PUM_BORDER_MIRROR ? 0.5 : 0;
+        ir_val span = ir_max(ir_add(last, 2 * margin), 1.0), period = ir_mul(span, 2.0);
         ir_val from_edge = ir_abs(ir_add(position, margin));
-        ir_val periods = ir_floor(ir_div(from_edge, 2 * span));
-        ir_val from_far_edge = ir_sub(ir_fma(periods, -2 * span, from_edge), span);
-        position = ir_sub(span - margin, ir_abs(from_far_edge));
+        ir_val within = ir_fma(ir_floor(ir_div(from_edge, period)), ir_neg(period), from_edge);
+        position = ir_sub(ir_sub(span, margin), ir_abs(ir_sub(within, span)));
     }
-    return ir_clamp(position, 0.0, (double)(size - 1));
+    return ir_clamp(position, 0.0, last);
 }
 
-static taps grid_taps(const pum_grid_sample_attrs *sample, int axis, int64_t size, ir_val position)
+static taps grid_taps(const pum_grid_sample_attrs *sample, int axis, ir_val size, ir_val position)
 {
     bool zeros = sample->border == PUM_BORDER_CONSTANT, cubic = sample->filter == PUM_FILTER_CUBIC;
     if (!zeros && !cubic)
@@ -116,7 +118,7 @@ static taps grid_taps(const pum_grid_sample_attrs *sample, int axis, int64_t siz
             own.weight[i] = ir_select(ir_below(own.index[i], size), own.weight[i], 0.0);
         else if (cubic)
             own.index[i] = ir_to_int(move_inside(ir_to_float(own.index[i]), size, sample->border));
-        own.index[i] = ir_clamp(own.index[i], 0, size - 1);
+        own.index[i] = ir_clamp(own.index[i], 0, ir_sub(size, 1));
     }
     return own;
 }
@@ -132,7 +134,7 @@ ir_val pum_sample_grid(pum_kernel *k, const pum_node *node, pum_point point)
     taps axes[PUM_MAX_SPATIAL];
     for (int i = 0; i < spatial; i++) {
         in_grid.at[1 + spatial] = ir_int(spatial - 1 - i);
-        axes[i] = grid_taps(&node->attrs.grid_sample, 2 + i, in->dims[2 + i],
+        axes[i] = grid_taps(&node->attrs.grid_sample, 2 + i, pum_extent(k, node->inputs[0], 2 + i),
                             pum_load(k, node->inputs[1], in_grid));
     }
     return interpolate(k, node->inputs[0], point, axes, spatial);

@@ -48,18 +48,17 @@ static ir_val run_epilogue(pum_kernel *k, ir_val value, pum_point *point)
     registers held = {{k->anchor->output}, {value}, 1};
     // Only permutes change the row-major position, so every point is a reshape of the last one's.
     pum_point base = *point;
-    const pum_shape *base_shape = pum_shape_in(k, k->anchor->output);
+    pum_id base_value = k->anchor->output;
 
     for (int n = 0; n < k->group->epilogue_count; n++) {
         const pum_node *node = &k->program->graph.nodes[k->group->epilogue[n]];
-        const pum_shape *shape = pum_shape_in(k, node->output);
         if (node->op == PUM_OP_PERMUTE) {
-            pum_point in = pum_point_reshape(base, base_shape, pum_shape_in(k, node->inputs[0]));
-            for (int axis = 0; axis < shape->rank; axis++)
+            pum_point in = pum_point_reshape(k, base, base_value, node->inputs[0]);
+            for (int axis = 0; axis < pum_shape_in(k, node->output)->rank; axis++)
                 base.at[axis] = in.at[node->attrs.order[axis]];
-            base_shape = shape;
+            base_value = node->output;
         }
-        *point = pum_point_reshape(base, base_shape, shape);
+        *point = pum_point_reshape(k, base, base_value, node->output);
 
         ir_val operands[PUM_MOST_OPERANDS] = {0};
         for (int i = 0; i < node->input_count; i++)
@@ -87,13 +86,15 @@ void pum_store(pum_kernel *k, pum_point point, const ir_val *values)
 {
     const pum_layout *layout = result_layout(k);
     int axis = k->group->lanes, count = pum_lane_count(k), run = elements_per_store(k);
-    int64_t extent = axis == PUM_NO_AXIS ? 0 : pum_shape_in(k, k->anchor->output)->dims[axis];
+    bool whole = axis == PUM_NO_AXIS ||
+                 pum_is_multiple(k, pum_shape_in(k, k->anchor->output)->dims[axis], PUM_LANES);
 
     ir_val results[PUM_LANES] = {0}, addresses[PUM_LANES] = {0}, inside[PUM_LANES] = {0};
     for (int lane = 0; lane < count; lane++) {
         pum_point at = pum_point_lane(point, axis, lane);
-        bool surely = lane == 0 || extent % PUM_LANES == 0;
-        inside[lane] = surely ? ir_bool(true) : ir_less(at.at[axis], extent);
+        inside[lane] = whole || lane == 0
+                           ? ir_bool(true)
+                           : ir_less(at.at[axis], pum_extent(k, k->anchor->output, axis));
         results[lane] = run_epilogue(k, values[lane], &at);
         addresses[lane] = pum_address(k, k->group->result, at);
         if (!layout->dense) {

@@ -29,13 +29,17 @@ pum_team pum_launch_teams(pum_kernel *k, int64_t items, int64_t length, bool adj
     pum_ir_launch(k->ir, pum_div_up(items, teams), threads, team.subgroup > 0);
     ir_val thread = ir_thread(k->ir);
     ir_val own = ir_mad(ir_div(thread, block), team.spread, ir_mod(thread, team.spread));
-    ir_val item = ir_mad(ir_group(k->ir), teams, own);
-    team.active = ir_less(item, items);
-    team.item = ir_min(item, items - 1);
+    team.item = ir_mad(ir_group(k->ir), teams, own);
     team.member = ir_mod(ir_div(thread, team.spread), team.size);
     if (team.size > 1 && block > team.subgroup)
         team.exchange = ir_shared(k->ir, IR_INT4, (int64_t)threads * EXCHANGE_VECTORS);
     return team;
+}
+
+void pum_team_limit(pum_team *team, ir_val items)
+{
+    team->active = ir_less(team->item, items);
+    team->item = ir_min(team->item, ir_sub(items, 1));
 }
 
 // Combines over `radix` threads that lie `distance` apart.

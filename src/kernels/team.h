@@ -8,6 +8,7 @@ typedef struct pum_team {
     int size;    // A power of two, as is the next.
     int spread;  // The distance between members: neighbouring threads may serve different items.
     int subgroup;
+    // These two are final once pum_team_limit() has been called.
     ir_val item;    // Always in range: a surplus team repeats the last item, and is not active.
     ir_val active;  // Whether the team may store.
     ir_val member;
@@ -17,6 +18,9 @@ typedef struct pum_team {
 // Launches a team for each of `items`, sized for `length` pieces of work apiece. `adjacent` says
 // that those lie side by side in memory; otherwise the items do.
 pum_team pum_launch_teams(pum_kernel *k, int64_t items, int64_t length, bool adjacent);
+
+// Tells how many items there are in this run.
+void pum_team_limit(pum_team *team, ir_val items);
 
 // Combines each of up to PUM_LANES values over the team, for all its members. Every thread of the
 // workgroup must get here.

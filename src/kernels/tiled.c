@@ -10,6 +10,8 @@
 #include "kernels/families.h"
 #include "kernels/product.h"
 
+#define MOST_ANTICIPATED 2
+
 typedef struct position {
     ir_val row, column, depth;
 } position;
@@ -20,6 +22,7 @@ typedef struct tiled {
     pum_tile_layout layout;
     pum_ir *ir;
     bool halves;
+    pum_product_extents all;
     ir_val batch;
     position block;   // Where this workgroup's block begins.
     position worker;  // Among the workers.
@@ -73,15 +76,14 @@ static ir_val zero_vector(const tiled *t)
 // Lines past the end repeat the last: their sums are never stored. Depth past the end is zeros.
 static void fetch(const tiled *t, int stage, ir_val step)
 {
-    const pum_product_size *size = &t->p->size;
     for (int i = 0; i < fetch_count(t); i++) {
         share own = share_of(t, i);
         ir_val depth = ir_mad(step, t->layout.block.depth, own.depth);
-        ir_val row = ir_min(ir_add(t->block.row, own.line), size->rows - 1);
-        ir_val column = ir_min(ir_add(t->block.column, own.line), size->columns - 1);
+        ir_val row = ir_min(ir_add(t->block.row, own.line), ir_sub(t->all.rows, 1));
+        ir_val column = ir_min(ir_add(t->block.column, own.line), ir_sub(t->all.columns, 1));
         ir_set(t->ahead[stage][i], zero_vector(t));
-        ir_if (t->ir, ir_and(own.exists, ir_less(depth, size->depth))) {
-            depth = ir_assume(depth, 0, size->depth - 1);
+        ir_if (t->ir, ir_and(own.exists, ir_less(depth, t->all.depth))) {
+            depth = ir_assume(depth, 0, t->p->size.depth - 1);
             pum_product_place place = own.of_rows ? pum_product_a(t->p, t->batch, row, depth)
                                                   : pum_product_b(t->p, t->batch, column, depth);
             ir_if (t->ir, place.inside)
@@ -208,35 +210,58 @@ static void publish_sums(const tiled *t, int pass)
     }
 }
 
-static void store_run(const tiled *t, int pass, ir_val row, ir_val column)
+static int runs_a_pass(const tiled *t)
+{
+    return rows_a_pass(t) * t->layout.block.columns / PUM_LANES;
+}
+
+// Within a pass, the run of columns that this thread stores in one of its rounds.
+static position run_of(const tiled *t, int round)
+{
+    int runs_a_row = t->layout.block.columns / PUM_LANES;
+    ir_val run = ir_add(ir_thread(t->ir), round * t->layout.threads);
+    return (position){ir_div(run, runs_a_row), ir_mul(ir_mod(run, runs_a_row), PUM_LANES)};
+}
+
+// A small block is over before a load returns, so its epilogue's operands are asked for first.
+static void anticipate_stores(const tiled *t)
+{
+    int rounds = (int)pum_div_up(runs_a_pass(t), t->layout.threads);
+        return;
+    for (int round = 0; round < rounds && round < MOST_ANTICIPATED; round++) {
+        position run = run_of(t, round);
+        pum_product_anticipate(t->p, t->batch, ir_add(t->block.row, run.row),
+                               ir_add(t->block.column, run.column));
+    }
+}
+
+static void store_run(const tiled *t, int pass, position run)
 {
     ir_val totals[PUM_LANES], vector = {0};
     for (int part = 0; part < t->tile->workers.depth; part++) {
         for (int lane = 0; lane < PUM_LANES; lane++) {
+            position at = {run.row, ir_add(run.column, lane), ir_int(part)};
             if (lane % 4 == 0)
-                vector = ir_load(t->shared,
-                                 sum_slot(t, (position){row, ir_add(column, lane), ir_int(part)}));
+                vector = ir_load(t->shared, sum_slot(t, at));
             ir_val sum = ir_as_float(ir_word(vector, lane % 4));
             totals[lane] = part == 0 ? sum : ir_add(totals[lane], sum);
         }
     }
-    pum_product_store(t->p, t->batch, ir_add(ir_add(t->block.row, row), pass * rows_a_pass(t)),
-                      ir_add(t->block.column, column), totals);
+    pum_product_store(t->p, t->batch, ir_add(ir_add(t->block.row, run.row), pass * rows_a_pass(t)),
+                      ir_add(t->block.column, run.column), totals);
 }
 
 static void store_sums(const tiled *t)
 {
-    int runs_a_row = t->layout.block.columns / PUM_LANES, runs = rows_a_pass(t) * runs_a_row;
     for (int pass = 0; pass < t->tile->cells.rows / t->layout.cells_a_pass; pass++) {
         if (pass > 0 || t->tile->buffers > 1)
             ir_barrier(t->ir);
         publish_sums(t, pass);
         ir_barrier(t->ir);
-        for (int first = 0; first < runs; first += t->layout.threads) {
-            ir_val run = ir_add(ir_thread(t->ir), first);
-            ir_if (t->ir, ir_less(run, runs))
-                store_run(t, pass, ir_div(run, runs_a_row),
-                          ir_mul(ir_mod(run, runs_a_row), PUM_LANES));
+        for (int round = 0; round * t->layout.threads < runs_a_pass(t); round++) {
+            position run = run_of(t, round);
+            ir_if (t->ir, ir_less(run.row, rows_a_pass(t)))
+                store_run(t, pass, run);
         }
     }
 }
@@ -252,6 +277,7 @@ static void launch(tiled *t)
     int64_t across = pum_div_up(size->columns, block->columns);
     pum_ir_launch(t->ir, size->batch * down * across, t->layout.threads, t->tile->matrices);
 
+    t->all = pum_product_extents_of(t->p);
     ir_val group = ir_group(t->ir);
     t->block.column = ir_mul(ir_mod(group, across), block->columns);
     t->block.row = ir_mul(ir_mod(ir_div(group, across), down), block->rows);
@@ -269,6 +295,36 @@ static void launch(tiled *t)
         t->sums[i] = ir_local(t->ir, t->tile->matrices ? ir_matrix_zero(t->ir) : ir_float(0));
 }
 
+static void compute_block(tiled *t)
+{
+    int64_t most_steps = pum_div_up(t->p->size.depth, t->layout.block.depth);
+    int stages = (int)pum_min(t->tile->stages, most_steps);
+    for (int stage = 0; stage < stages; stage++) {
+        for (int i = 0; i < fetch_count(t); i++)
+            t->ahead[stage][i] = ir_local(t->ir, zero_vector(t));
+        fetch(t, stage, ir_int(stage));
+    }
+    anticipate_stores(t);
+
+    ir_val steps = ir_div_up(t->all.depth, t->layout.block.depth);
+    ir_for (t->ir, round, ir_div_up(steps, stages)) {
+        for (int stage = 0; stage < stages; stage++) {
+            ir_val step = ir_mad(round, stages, stage), buffer = ir_mod(step, t->tile->buffers);
+            ir_if (t->ir, ir_less(step, steps)) {
+                publish(t, stage, buffer);
+                ir_barrier(t->ir);
+                ir_val later = ir_add(step, stages);
+                ir_if (t->ir, ir_less(later, steps))
+                    fetch(t, stage, ir_assume(later, 0, most_steps - 1));
+                multiply(t, buffer);
+                if (t->tile->buffers == 1)
+                    ir_barrier(t->ir);
+            }
+        }
+    }
+    store_sums(t);
+}
+
 void pum_write_tiled(const pum_product *p, const pum_tile *tile)
 {
     tiled t = {.p = p, .tile = tile, .ir = p->k->ir, .halves = p->width == PUM_LANES};
@@ -277,29 +333,8 @@ void pum_write_tiled(const pum_product *p, const pum_tile *tile)
                     t.layout.block.rows, t.layout.block.columns, t.layout.block.depth * p->width,
                     tile->workers.depth);
     launch(&t);
-
-    int64_t steps = pum_div_up(p->size.depth, t.layout.block.depth);
-    int stages = (int)pum_min(tile->stages, steps);
-    for (int stage = 0; stage < stages; stage++) {
-        for (int i = 0; i < fetch_count(&t); i++)
-            t.ahead[stage][i] = ir_local(t.ir, zero_vector(&t));
-        fetch(&t, stage, ir_int(stage));
-    }
-
-    ir_for (t.ir, round, pum_div_up(steps, stages)) {
-        for (int stage = 0; stage < stages; stage++) {
-            ir_val step = ir_mad(round, stages, stage), buffer = ir_mod(step, tile->buffers);
-            ir_if (t.ir, ir_less(step, steps)) {
-                publish(&t, stage, buffer);
-                ir_barrier(t.ir);
-                ir_val later = ir_add(step, stages);
-                ir_if (t.ir, ir_less(later, steps))
-                    fetch(&t, stage, ir_assume(later, 0, steps - 1));
-                multiply(&t, buffer);
-                if (tile->buffers == 1)
-                    ir_barrier(t.ir);
-            }
-        }
-    }
-    store_sums(&t);
+    ir_val in_matrix =
+        ir_and(ir_less(t.block.row, t.all.rows), ir_less(t.block.column, t.all.columns));
+    ir_if (t.ir, ir_and(in_matrix, ir_less(t.batch, t.all.batch)))
+        compute_block(&t);
 }

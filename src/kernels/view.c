@@ -1,35 +1,37 @@
 #include "kernels/view.h"
 
-// The innermost axis below `end` that is longer than 1, or -1.
-static int long_axis_before(const pum_shape *shape, int end)
+pum_point pum_point_reshape(pum_kernel *k, pum_point point, pum_id from, pum_id to)
 {
-    int axis = end - 1;
-    while (axis >= 0 && shape->dims[axis] == 1)
-        axis--;
-    return axis;
-}
-
-pum_point pum_point_reshape(pum_point point, const pum_shape *from, const pum_shape *to)
-{
+    const pum_shape *source = pum_shape_in(k, from), *target = pum_shape_in(k, to);
     pum_point result = {0};
-    for (int axis = 0; axis < to->rank; axis++)
+    for (int axis = 0; axis < target->rank; axis++)
         result.at[axis] = ir_int(0);
-    if (pum_shape_count(from) == 0)
+    if (pum_shape_count(source) == 0)
         return result;
 
-    // From the inside out, gather axes of `from` into one index until it covers whole axes of `to`.
-    int source = long_axis_before(from, from->rank);
-    ir_val index = ir_int(0);
-    int64_t extent = 1;
-    for (int axis = long_axis_before(to, to->rank); axis >= 0; axis = long_axis_before(to, axis)) {
-        int64_t size = to->dims[axis];
-        for (; extent % size != 0; source = long_axis_before(from, source)) {
-            index = ir_mad(point.at[source], extent, index);
-            extent *= from->dims[source];
+    // Each round takes the fewest axes of both that hold equally many elements, flattens those of
+    // the source into an index, and spreads that over those of the target.
+    for (int s = 0, t = 0; t < target->rank;) {
+        if (target->dims[t] == 1) {
+            t++;
+            continue;
         }
-        extent /= size;
-        result.at[axis] = extent == 1 ? index : ir_mod(index, size);
-        index = extent == 1 ? ir_int(0) : ir_div(index, size);
+        int first = t;
+        ir_val index = ir_int(0);
+        for (int64_t have = 1, need = target->dims[t++]; have != need;) {
+            if (have > need) {
+                need *= target->dims[t++];
+                continue;
+            }
+            if (source->dims[s] > 1)
+                index = ir_mad(index, pum_extent(k, from, s), point.at[s]);
+            have *= source->dims[s++];
+        }
+        for (int axis = t - 1; axis > first; axis--) {
+            result.at[axis] = ir_mod(index, pum_extent(k, to, axis));
+            index = ir_div(index, pum_extent(k, to, axis));
+        }
+        result.at[first] = index;
     }
     return result;
 }
@@ -42,16 +44,16 @@ pum_point pum_point_unbroadcast(pum_point point, const pum_shape *out, const pum
     return result;
 }
 
-bool pum_point_behind_view(const pum_graph *graph, const pum_node *node, pum_point *point)
+bool pum_point_behind_view(pum_kernel *k, const pum_node *node, pum_point *point)
 {
-    const pum_shape *in = &pum_node_input(graph, node, 0)->shape;
-    const pum_shape *out = &pum_node_output(graph, node)->shape;
+    const pum_shape *in = pum_shape_in(k, node->inputs[0]);
+    const pum_shape *out = pum_shape_in(k, node->output);
     const pum_point ahead = *point;
     switch (node->op) {
     case PUM_OP_COPY:
         return true;
     case PUM_OP_RESHAPE:
-        *point = pum_point_reshape(ahead, out, in);
+        *point = pum_point_reshape(k, ahead, node->output, node->inputs[0]);
         return true;
     case PUM_OP_BROADCAST:
         *point = pum_point_unbroadcast(ahead, out, in);
@@ -62,8 +64,8 @@ bool pum_point_behind_view(const pum_graph *graph, const pum_node *node, pum_poi
         return true;
     case PUM_OP_SLICE:
         for (int axis = 0; axis < out->rank; axis++)
-            point->at[axis] =
-                ir_mad(ahead.at[axis], node->attrs.slice.step[axis], node->attrs.slice.start[axis]);
+            point->at[axis] = ir_mad(ahead.at[axis], node->attrs.slice.step[axis],
+                                     pum_size(k, node->attrs.slice.start[axis]));
         return true;
     default:
         return false;

@@ -47,6 +47,15 @@ static void append(const pum_fuser *f, region *r, pum_id id)
     r->nodes[r->count++] = id;
 }
 
+// Where the region's lanes lie in `shape`. An extent that varies may not be whole vectors.
+static int lane_axis(const pum_fuser *f, const region *r, const pum_shape *shape)
+{
+    int axis = pum_lane_axis_of(shape, r->lanes);
+    bool fixed = axis != PUM_NO_AXIS && !pum_program_varies(f->program, shape->dims[axis]) &&
+                 !pum_program_varies(f->program, r->lanes.extent);
+    return fixed ? axis : pum_axis_of(shape, r->lanes);
+}
+
 // Whether `node` makes exactly one element from each of the region's. If so, follows the lanes.
 static bool admit(const pum_fuser *f, region *r, const pum_node *node)
 {
@@ -55,12 +64,12 @@ static bool admit(const pum_fuser *f, region *r, const pum_node *node)
     if (pum_role_of(node) == PUM_ROLE_POINTWISE)
         return pum_shape_count(out) == pum_shape_count(in);
     if (node->op == PUM_OP_COPY)
-        return node->attrs.axis < 0 || pum_axis_of(out, r->lanes) == node->attrs.axis;
+        return node->attrs.axis < 0 || lane_axis(f, r, out) == node->attrs.axis;
     if (node->op != PUM_OP_PERMUTE)
         return node->op == PUM_OP_RESHAPE;
 
     // After a permute the earlier values are out of step, so none may be read again.
-    int axis = pum_axis_of(&pum_node_input(f->graph, node, 0)->shape, r->lanes);
+    int axis = lane_axis(f, r, &pum_node_input(f->graph, node, 0)->shape);
     r->lanes = axis == PUM_NO_AXIS ? (pum_run){0} : pum_run_of(out, pum_permuted_axis(node, axis));
     return r->open_uses == 1;
 }
@@ -79,7 +88,7 @@ static bool can_end(const pum_fuser *f, const region *r, bool has_lanes)
     if (r->open_uses != pum_fuser_uses(f, node->output))
         return false;
     if (has_lanes && !demands_dense(node))
-        return pum_axis_of(&value->shape, r->lanes) != PUM_NO_AXIS;
+        return lane_axis(f, r, &value->shape) != PUM_NO_AXIS;
     return pum_dtype_size(value->dtype) == sizeof(int32_t);
 }
 
@@ -127,7 +136,7 @@ bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
     pum_layout *layout = &f->layouts[last->output];
     layout->stored = true;
     layout->dense = lanes == PUM_NO_AXIS || demands_dense(last);
-    layout->lanes = layout->dense ? pum_inner_axis(shape) : pum_axis_of(shape, r.lanes);
+    layout->lanes = layout->dense ? pum_inner_axis(shape) : lane_axis(f, &r, shape);
 
     for (int i = 0; i < r.count; i++)
         f->anchor_of[r.nodes[i]] = anchor;
@@ -138,7 +147,8 @@ bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
                                    sizeof(pum_id)),
         .epilogue_count = r.count - 1,
         .result = last->output,
-        .contiguous = layout->dense && r.lanes.stride == 1 && r.lanes.extent % 4 == 0,
+        .contiguous = layout->dense && r.lanes.stride == 1 && r.lanes.extent % 4 == 0 &&
+                      !pum_program_varies(f->program, r.lanes.extent),
     };
     return f->groups[anchor].epilogue != NULL;
 }

@@ -155,8 +155,10 @@ static bool can_join(const pum_fuser *f, const pum_node *concat, int part)
     for (int i = 0; i < part; i++)
         if (concat->inputs[i] == id)
             return false;
-    bool aligned = concat->attrs.axis != lanes || part == concat->input_count - 1 ||
-                   f->graph->values[id].shape.dims[lanes] % PUM_LANES == 0;
+    int64_t extent = f->graph->values[id].shape.dims[concat->attrs.axis];
+    bool aligned = part == concat->input_count - 1 ||
+                   (!pum_program_varies(f->program, extent) &&
+                    (concat->attrs.axis != lanes || extent % PUM_LANES == 0));
     return aligned && f->graph->values[id].kind == PUM_VALUE_TRANSIENT && !layout->dense &&
            layout->home == id && layout->lanes == lanes;
 }

@@ -4,6 +4,11 @@
 #include "base/numbers.h"
 #include "passes/passes.h"
 
+#include <math.h>
+
+// Beyond this size a head leaves no room for a tile of queries and keys.
+#define MOST_HEAD 256
+
 // Joins any number of parts through concats that a kernel has bindings for. Overwrites `parts`.
 static pum_id concat_in_stages(pum_builder *b, pum_id *parts, int count, int axis, int limit)
 {
@@ -74,6 +79,28 @@ static pum_id legalize_matmul(pum_builder *b, const pum_node *matmul, const pum_
                                      : split_weights(b, matmul, last, last - 1, target);
 }
 
+static pum_id spell_attention(pum_builder *b, const pum_node *node, const pum_target *target)
+{
+    const pum_id *in = node->inputs;
+    pum_shape k = pum_build_shape(b, in[1]), v = pum_build_shape(b, in[2]);
+    bool has_keys = k.dims[k.rank - 2] > 0;
+    if (has_keys && pum_max(k.dims[k.rank - 1], v.dims[v.rank - 1]) <= MOST_HEAD &&
+        node->input_count < target->caps->max_bindings)
+        return PUM_NONE;
+
+    pum_id scores = pum_build_with_scalar(b, PUM_FN_MUL, pum_build_matmul(b, in[0], in[1], true),
+                                          node->attrs.attention.scale);
+    if (node->input_count > PUM_ATTENTION_MASK)
+        scores = pum_build_binary(b, PUM_FN_ADD, scores, in[PUM_ATTENTION_MASK]);
+    int last = pum_build_shape(b, scores).rank - 1;
+    pum_id y = pum_build_matmul(b, pum_build_softmax(b, scores, last), in[2], false);
+    if (!node->attrs.attention.guarded || !has_keys)
+        return y;
+    pum_id peak = pum_build_reduce(b, scores, PUM_REDUCE_MAX, 1U << last);
+    return pum_build_select(b, pum_build_with_scalar(b, PUM_FN_EQUAL, peak, -INFINITY),
+                            pum_build_scalar(b, 0), y);
+}
+
 // One workgroup computes an output of a reduction. Where outputs are few and long, the outermost
 // axis is reduced first, by many.
 static pum_id split_reduction(pum_builder *b, const pum_node *node, const pum_target *target)
@@ -107,6 +134,8 @@ pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *targ
         return legalize_conv(b, node, target);
     case PUM_OP_MATMUL:
         return legalize_matmul(b, node, target);
+    case PUM_OP_ATTENTION:
+        return spell_attention(b, node, target);
     case PUM_OP_REDUCE:
         return split_reduction(b, node, target);
     default:

@@ -13,8 +13,19 @@ typedef pum_id (*pum_rule)(pum_builder *b, const pum_node *node, const pum_targe
 // Rebuilds the nodes that the outputs depend on, through `rule` if there is one.
 pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_error *error);
 
+// The same for a rule that has studied the graph. `node->output` is still the old value.
+typedef pum_id (*pum_informed_rule)(pum_builder *b, const pum_node *node, void *context);
+pum_status pum_rewrite_with(pum_program *program, pum_informed_rule rule, void *context,
+                            pum_pool *pool, pum_error *error);
+
+// Norms, softmax and attention in place of their spellings, for any device.
+pum_id pum_recognize(pum_builder *b, const pum_node *node, const pum_target *target);
+
 // Cheaper spellings, for any device.
 pum_id pum_simplify(pum_builder *b, const pum_node *node, const pum_target *target);
+
+// Queries, keys and values as one product.
+pum_status pum_join_products(pum_program *program, pum_pool *pool, pum_error *error);
 
 // Spells what has no kernel, or exceeds a limit of the device, in nodes that have and do not.
 pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *target);

@@ -7,6 +7,7 @@
 typedef struct marks {
     bool near_product;
     bool exact;
+    bool power;  // Such as a square, which soon outgrows fp16.
 } marks;
 
 static bool needs_exact_input(const pum_node *node, int input)
@@ -30,14 +31,25 @@ static void mark_exact(const pum_graph *graph, marks *marked)
     }
 }
 
+static bool is_power(const pum_node *node, const marks *marked)
+{
+    const pum_id *in = node->inputs;
+    if (node->op != PUM_OP_ELEMENTWISE)
+        return pum_role_of(node) == PUM_ROLE_VIEW && marked[in[0]].power;
+    if (node->attrs.function == PUM_FN_MUL)
+        return in[0] == in[1] || marked[in[0]].power || marked[in[1]].power;
+    return node->attrs.function == PUM_FN_POW;
+}
+
 static void mark_near_products(const pum_program *program, marks *marked)
 {
     const pum_graph *graph = &program->graph;
     for (int n = 0; n < graph->node_count; n++) {
         const pum_node *node = &graph->nodes[n];
         pum_role role = pum_role_of(node);
+        marked[node->output].power = is_power(node, marked);
         for (int i = 0; i < node->input_count; i++) {
-            if (role <= PUM_ROLE_STENCIL)
+            if (role <= PUM_ROLE_STENCIL && !marked[node->output].power)
                 marked[node->output].near_product |= marked[node->inputs[i]].near_product;
             if (role != PUM_ROLE_PRODUCT)
                 continue;

@@ -6,19 +6,27 @@
 
 int pum_read_limit(const pum_target *target)
 {
-    return (int)pum_min(target->caps->max_bindings - 2, MOST_READS);
+    return (int)pum_min(target->caps->max_bindings - 2 - target->elastic, MOST_READS);
 }
 
-pum_status pum_program_lower(pum_program *program, pum_pool *pool, pum_error *error)
+pum_status pum_program_rewrite(pum_program *program, pum_pool *pool, pum_error *error)
 {
+    PUM_TRY(pum_rewrite(program, pum_recognize, pool, error));
     PUM_TRY(pum_rewrite(program, pum_simplify, pool, error));
     if (program->target.caps) {
+        PUM_TRY(pum_join_products(program, pool, error));
         PUM_TRY(pum_rewrite(program, pum_legalize, pool, error));
         PUM_TRY(pum_rewrite(program, pum_stage_operands, pool, error));
     }
     PUM_TRY(pum_stage_outputs(program, error));
-    PUM_TRY(pum_rewrite(program, NULL, pool, error));
+    program->rewritten = true;
+    return pum_rewrite(program, NULL, pool, error);
+}
 
+pum_status pum_program_lower(pum_program *program, pum_pool *pool, pum_error *error)
+{
+    if (!program->rewritten)
+        PUM_TRY(pum_program_rewrite(program, pool, error));
     PUM_TRY(pum_fuse(program, error));
     PUM_TRY(pum_choose_precision(program, error));
     return pum_lay_out(program, error);

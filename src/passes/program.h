@@ -7,8 +7,7 @@
 #pragma once
 
 #include "base/caps.h"
-#include "base/thread.h"
-#include "graph/graph.h"
+#include "import/fold.h"
 
 // Kernels work on this many neighbours along one axis at a time: 16 bytes of fp16.
 #define PUM_LANES 8
@@ -18,6 +17,7 @@
 typedef struct pum_target {
     const pum_caps *caps;  // NULL if everything runs on the CPU.
     bool fp16;
+    bool elastic;  // Kernels bind the parameters too.
 } pum_target;
 
 // A value is either dense, that is row-major as the host has it, or padded: then the lane axis is
@@ -49,15 +49,36 @@ typedef struct pum_group {
 typedef struct pum_program {
     pum_graph graph;  // Its arena holds the rest too.
     pum_target target;
+    pum_folds *folds;  // May be NULL.
+    bool rewritten;
+
+    // Of an elastic program (sizes.h): the numbers that are only bounds, and the input that holds
+    // what they stand for in a run. Otherwise NULL.
+    const int64_t *sizes;
+    int size_count;
+    pum_id parameters;
+
     pum_layout *layouts;  // One for each value.
     pum_group *groups;    // In an order in which they can run.
     int group_count;
 } pum_program;
 
-// Runs all passes over `program->graph` for `program->target`, and fills in the rest.
+// Runs the passes that replace `program->graph`, for `program->target`.
+pum_status pum_program_rewrite(pum_program *program, pum_pool *pool, pum_error *error);
+
+// Does that unless it has been done, and fills in the layouts and the groups.
 pum_status pum_program_lower(pum_program *program, pum_pool *pool, pum_error *error);
 
+// The index in `program->sizes` of a dimension, a stride or an offset; -1 if it never varies.
+int pum_program_find_size(const pum_program *program, int64_t number);
+
+static inline bool pum_program_varies(const pum_program *program, int64_t number)
+{
+    return pum_program_find_size(program, number) >= 0;
+}
+
 bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_target *target);
+bool pum_is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target);
 
 // The stored value that `value` is a mere view of, or PUM_NONE. `*axis`, unless PUM_NO_AXIS, must
 // run along one axis of that value, which replaces it.

@@ -39,7 +39,7 @@ static pum_id moved(rewriter *r, pum_id id)
     return r->moved[id];
 }
 
-static void rewrite_node(rewriter *r, pum_node node, pum_rule rule, const pum_target *target)
+static void rewrite_node(rewriter *r, pum_node node, pum_informed_rule rule, void *context)
 {
     pum_builder *b = &r->builder;
     pum_id *inputs = PUM_NEW(&b->graph->arena, pum_id, node.input_count);
@@ -54,14 +54,15 @@ static void rewrite_node(rewriter *r, pum_node node, pum_rule rule, const pum_ta
     node.inputs = inputs;
     b->name = node.name;
 
-    pum_id output = rule ? rule(b, &node, target) : PUM_NONE;
+    pum_id output = rule(b, &node, context);
     if (output == PUM_NONE)
         output = pum_build_node(b, node.op, inputs, node.input_count, &node.attrs);
     for (int i = 0; i < node.output_count; i++)
         r->moved[node.output + i] = output + i;
 }
 
-pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_error *error)
+pum_status pum_rewrite_with(pum_program *program, pum_informed_rule rule, void *context,
+                            pum_pool *pool, pum_error *error)
 {
     // The new graph inherits the arena, in which constants and names lie.
     pum_graph old = program->graph;
@@ -75,6 +76,7 @@ pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_
     };
     if (!r.live || !r.moved)
         return pum_out_of_memory(error);
+    r.builder.folds = program->folds;
     mark_live(&r);
 
     for (int i = 0; i < old.value_count; i++)
@@ -85,8 +87,25 @@ pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_
     }
     for (int n = 0; n < old.node_count && r.builder.status == PUM_OK; n++)
         if (is_live(&r, &old.nodes[n]))
-            rewrite_node(&r, old.nodes[n], rule, &program->target);
+            rewrite_node(&r, old.nodes[n], rule, context);
     for (int i = 0; i < old.output_count && r.builder.status == PUM_OK; i++)
         pum_build_output(&r.builder, moved(&r, old.outputs[i]));
     return r.builder.status;
+}
+
+typedef struct plain_rule {
+    pum_rule apply;
+    const pum_target *target;
+} plain_rule;
+
+static pum_id apply_plain_rule(pum_builder *b, const pum_node *node, void *context)
+{
+    const plain_rule *rule = context;
+    return rule->apply ? rule->apply(b, node, rule->target) : PUM_NONE;
+}
+
+pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_error *error)
+{
+    return pum_rewrite_with(program, apply_plain_rule, &(plain_rule){rule, &program->target}, pool,
+                            error);
 }

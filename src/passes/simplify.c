@@ -1,17 +1,8 @@
 // Cheaper spellings of the same result, which every device gains from.
 
+#include "passes/match.h"
 #include "passes/passes.h"
 #include "passes/traits.h"
-
-// A copy of the node that computes `x`, if that is an `op`.
-static bool match(const pum_builder *b, pum_id x, pum_op op, pum_node *out)
-{
-    pum_id producer = pum_build_value(b, x).producer;
-    if (producer == PUM_NONE || b->graph->nodes[producer].op != op)
-        return false;
-    *out = b->graph->nodes[producer];
-    return true;
-}
 
 // A convolution pads with zeros for free. A reshape that adds the batch axis may lie between.
 static pum_id absorb_padding(pum_builder *b, const pum_node *conv)
@@ -19,8 +10,8 @@ static pum_id absorb_padding(pum_builder *b, const pum_node *conv)
     pum_id x = conv->inputs[0];
     pum_shape shape = pum_build_shape(b, x);
     pum_node reshape, pad;
-    pum_id padded = match(b, x, PUM_OP_RESHAPE, &reshape) ? reshape.inputs[0] : x;
-    if (conv->attrs.conv.transposed || !match(b, padded, PUM_OP_PAD, &pad) ||
+    pum_id padded = pum_match(b, x, PUM_OP_RESHAPE, &reshape) ? reshape.inputs[0] : x;
+    if (conv->attrs.conv.transposed || !pum_match(b, padded, PUM_OP_PAD, &pad) ||
         pad.attrs.pad.border != PUM_BORDER_CONSTANT || pad.attrs.pad.value != 0)
         return PUM_NONE;
 

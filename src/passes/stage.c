@@ -32,7 +32,7 @@ bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_tar
            !fits_a_binding(pum_node_output(graph, node), target->caps);
 }
 
-static bool is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target)
+bool pum_is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target)
 {
     pum_id producer = graph->values[x].producer;
     return producer != PUM_NONE && !pum_runs_on_cpu(graph, &graph->nodes[producer], target);
@@ -56,6 +56,8 @@ static int demand_of(const pum_graph *graph, const pum_node *node, int input)
         return input == 0 || pum_conv_is_product(graph, node) ? 1 : 0;
     case PUM_OP_MATMUL:
         return input == 0 || node->attrs.transpose_b ? last : last - 1;
+    case PUM_OP_ATTENTION:  // It reads each query only once.
+        return input == 0 || input == PUM_ATTENTION_MASK ? NO_DEMAND : last;
     case PUM_OP_RECURRENT:
         return input == 1 ? 0 : NO_DEMAND;
     default:
@@ -69,7 +71,7 @@ pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target
     pum_id plain = pum_build_node(b, node->op, node->inputs, node->input_count, &node->attrs);
     if (b->status != PUM_OK)
         return plain;
-    bool on_gpu = is_computed_on_gpu(b->graph, plain, target);
+    bool on_gpu = pum_is_computed_on_gpu(b->graph, plain, target);
 
     pum_id *inputs = PUM_NEW(&b->graph->arena, pum_id, node->input_count);
     if (!inputs)
@@ -79,7 +81,7 @@ pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target
         int demand = NO_DEMAND;
         if (on_gpu)
             demand = demand_of(b->graph, node, i);
-        else if (is_computed_on_gpu(b->graph, node->inputs[i], target))
+        else if (pum_is_computed_on_gpu(b->graph, node->inputs[i], target))
             demand = PUM_WANT_DENSE;
         inputs[i] = demand == NO_DEMAND ? node->inputs[i] : copy(b, node->inputs[i], demand);
         changed |= demand != NO_DEMAND;
@@ -96,7 +98,7 @@ pum_status pum_stage_outputs(pum_program *program, pum_error *error)
         pum_value value = graph->values[graph->outputs[i]];
         if (value.kind == PUM_VALUE_EXTERNAL)
             b.name = value.name;
-        else if (is_computed_on_gpu(graph, graph->outputs[i], &program->target))
+        else if (pum_is_computed_on_gpu(graph, graph->outputs[i], &program->target))
             b.name = graph->nodes[value.producer].name;
         else
             continue;

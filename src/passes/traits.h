@@ -32,6 +32,10 @@ pum_run pum_run_of(const pum_shape *shape, int axis);
 // The axis that is exactly `run`, or PUM_NO_AXIS.
 int pum_axis_of(const pum_shape *shape, pum_run run);
 
+// The same, or else an axis that has the same vectors of lanes: one with the stride of `run`, where
+// both extents are whole vectors. So heads can be split off an axis, and merged into it again.
+int pum_lane_axis_of(const pum_shape *shape, pum_run run);
+
 // The innermost axis that is longer than 1; else the last, which a scalar lacks.
 int pum_inner_axis(const pum_shape *shape);
 

@@ -39,6 +39,7 @@ typedef enum pum_heap {
 // reach that directly, a second on the device.
 typedef struct pum_residence {
     bool on_device, on_host, direct, is_output;
+    bool linked;  // An input or output that is copied on the device, between runs.
     int64_t first_wave, last_wave;
     pum_gpu_range device, staging;
     uint8_t *host;

@@ -9,14 +9,6 @@
 #define HOST_ALIGNMENT 64
 #define FLAGS PUM_NONE  // The owner of the block of overflow flags.
 
-static bool comes_from_host(const pum_plan *plan, pum_id id)
-{
-    const pum_graph *graph = &plan->program.graph;
-    pum_id producer = graph->values[id].producer;
-    return producer == PUM_NONE ||
-           pum_runs_on_cpu(graph, &graph->nodes[producer], &plan->program.target);
-}
-
 static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
 {
     const pum_residence *residence = &plan->residences[id];
@@ -27,7 +19,8 @@ static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
     if (heap == PUM_HEAP_HOST)
         return residence->on_host && !residence->on_device;
     // What the caller reads must be cached on the host, whoever wrote it.
-    bool upload = comes_from_host(plan, id) && !residence->is_output;
+    bool upload = !pum_is_computed_on_gpu(&plan->program.graph, id, &plan->program.target) &&
+                  !residence->is_output && !residence->linked;
     return residence->on_host && residence->on_device && upload == (heap == PUM_HEAP_UPLOAD);
 }
 
@@ -37,7 +30,8 @@ static pum_block block_for(const pum_plan *plan, pum_id id, pum_heap heap)
     const pum_residence *residence = &plan->residences[id];
     pum_block block = {plan->program.layouts[id].bytes, 0, INT64_MAX, id};
     bool external = plan->program.graph.values[id].kind == PUM_VALUE_EXTERNAL;
-    if (heap == PUM_HEAP_DEVICE || (heap == PUM_HEAP_HOST && !residence->is_output)) {
+    if (heap == PUM_HEAP_DEVICE ? !residence->linked
+                                : heap == PUM_HEAP_HOST && !residence->is_output) {
         block.first = heap == PUM_HEAP_HOST && external ? 0 : residence->first_wave;
         block.last = residence->last_wave;
     }

@@ -62,20 +62,32 @@ static pum_status build(pum_plan *plan, pum_error *error)
     return PUM_OK;
 }
 
+pum_program pum_plan_start_program(const pum_engine *engine, bool fp16)
+{
+    return (pum_program){.target = {engine->gpu ? &engine->gpu->caps : NULL, engine->gpu && fp16}};
+}
+
 pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
                            const pum_plan_options *options, pum_error *error, pum_plan **out)
 {
+    pum_program program = pum_plan_start_program(engine, options->fp16);
+    program.graph = *graph;
+    *graph = (pum_graph){0};
+    return pum_plan_create_for(engine, &program, options, error, out);
+}
+
+pum_status pum_plan_create_for(const pum_engine *engine, pum_program *program,
+                               const pum_plan_options *options, pum_error *error, pum_plan **out)
+{
     pum_plan *plan = *out = calloc(1, sizeof *plan);
     if (!plan) {
-        pum_graph_release(graph);
+        pum_graph_release(&program->graph);
         return pum_out_of_memory(error);
     }
     plan->engine = engine;
     plan->options = *options;
-    plan->program.graph = *graph;
-    *graph = (pum_graph){0};
-    if (engine->gpu)
-        plan->program.target = (pum_target){&engine->gpu->caps, options->fp16};
+    plan->program = *program;
+    *program = (pum_program){0};
     plan->info.precision = plan->program.target.fp16 ? PUM_PRECISION_FP16 : PUM_PRECISION_FP32;
 
     pum_status status = build(plan, error);
@@ -120,6 +132,11 @@ void pum_plan_destroy(pum_plan *plan)
     pum_graph_release(&plan->program.graph);
     pum_arena_release(&plan->arena);
     free(plan);
+}
+
+const pum_program *pum_plan_get_program(const pum_plan *plan)
+{
+    return &plan->program;
 }
 
 pum_plan_info *pum_plan_get_info(pum_plan *plan)

@@ -20,10 +20,20 @@ typedef struct pum_engine {
 typedef struct pum_plan_options {
     bool fp16, no_fallback, profile;
     unsigned queue;
-    const pum_tile *tile;  // For tuning and tests: overrides the choice for every product.
+    // For each input and output of the graph, whether it is to stay on the GPU. Each may be NULL,
+    // and is read only while the plan is created.
+    const bool *device_inputs, *device_outputs;
+    int device_input_count;  // The inputs after these come from the host.
+    const pum_tile *tile;    // For tuning and tests: overrides the choice for every product.
 } pum_plan_options;
 
-// Takes over `graph` and leaves it empty, even on failure. Pipelines go on compiling afterwards.
+// An empty program for the engine's device.
+pum_program pum_plan_start_program(const pum_engine *engine, bool fp16);
+
+// Takes over `program` and leaves it empty, even on failure. Pipelines go on compiling afterwards.
+pum_status pum_plan_create_for(const pum_engine *engine, pum_program *program,
+                               const pum_plan_options *options, pum_error *error, pum_plan **out);
+// The same for a graph as it was imported.
 pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
                            const pum_plan_options *options, pum_error *error, pum_plan **out);
 void pum_plan_destroy(pum_plan *plan);
@@ -32,14 +42,20 @@ void pum_plan_destroy(pum_plan *plan);
 // destroyed.
 pum_status pum_plan_finish(pum_plan *plan, bool wait, pum_error *error);
 
-// Where to put an input of the graph before a run.
+const pum_program *pum_plan_get_program(const pum_plan *plan);
+
+// Where to put an input of the graph before a run. NULL if it is on the GPU, or never read.
 void *pum_plan_input(const pum_plan *plan, int index);
+
+// The place of an input or output that stays on the GPU. It has no buffer if there is none.
+pum_gpu_range pum_plan_device_input(const pum_plan *plan, int index);
+pum_gpu_range pum_plan_device_output(const pum_plan *plan, int index);
 
 // Starts a run, or goes on with the one under way. PUM_PENDING until it has ended, well or badly,
 // unless `wait` is set. Allocates nothing.
 pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error);
 
-// Unless `computed`, it has no data, and a ragged output has its bound.
+// Unless `computed`, it has no data, and a ragged output has its bound. Nor has one on the GPU.
 pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed);
 
 // The caller may fill in the time that importing took.

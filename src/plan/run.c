@@ -81,7 +81,23 @@ pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error)
 
 void *pum_plan_input(const pum_plan *plan, int index)
 {
-    return plan->residences[plan->program.graph.inputs[index]].host;
+    const pum_residence *residence = &plan->residences[plan->program.graph.inputs[index]];
+    return residence->linked ? NULL : residence->host;
+}
+
+static pum_gpu_range linked_range(const pum_plan *plan, pum_id id)
+{
+    return plan->residences[id].linked ? plan->residences[id].device : (pum_gpu_range){0};
+}
+
+pum_gpu_range pum_plan_device_input(const pum_plan *plan, int index)
+{
+    return linked_range(plan, plan->program.graph.inputs[index]);
+}
+
+pum_gpu_range pum_plan_device_output(const pum_plan *plan, int index)
+{
+    return linked_range(plan, plan->program.graph.outputs[index]);
 }
 
 pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed)

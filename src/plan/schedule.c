@@ -76,8 +76,9 @@ static void bring_to_device(scheduler *s, pum_id value)
     if (residence->on_device)
         return;
     residence->on_device = true;
-    if (!residence->on_host || s->graph->values[value].kind == PUM_VALUE_CONSTANT)
+    if (s->graph->values[value].kind == PUM_VALUE_CONSTANT)
         return;
+    residence->on_host = true;
     residence->direct = s->plan->engine->gpu->caps.unified_memory;
     if (!residence->direct)
         add_copy(s, value, true);
@@ -119,11 +120,18 @@ static void add_dispatch(scheduler *s, const pum_group *group, int index)
 static void mark_host_values(pum_plan *plan)
 {
     const pum_graph *graph = &plan->program.graph;
-    for (int i = 0; i < graph->input_count; i++)
-        plan->residences[graph->inputs[i]].on_host = true;
+    const pum_plan_options *options = &plan->options;
+    for (int i = 0; i < graph->input_count; i++) {
+        pum_residence *residence = &plan->residences[graph->inputs[i]];
+        residence->linked = i < options->device_input_count && options->device_inputs[i];
+        residence->on_device = residence->linked;
+    }
     for (int i = 0; i < graph->output_count; i++) {
-        plan->residences[graph->outputs[i]].on_host = true;
-        plan->residences[graph->outputs[i]].is_output = true;
+        pum_residence *residence = &plan->residences[graph->outputs[i]];
+        residence->is_output = true;
+        residence->linked = options->device_outputs && options->device_outputs[i] &&
+                            pum_is_computed_on_gpu(graph, graph->outputs[i], &plan->program.target);
+        residence->on_host = !residence->linked;
     }
     for (int g = 0; g < plan->program.group_count; g++) {
         const pum_node *node = &graph->nodes[plan->program.groups[g].anchor];
@@ -194,11 +202,17 @@ pum_status pum_plan_schedule(pum_plan *plan, pum_error *error)
 
     int most_copies = 0;
     for (pum_id v = 0; v < values; v++)
-        most_copies += plan->engine->gpu && plan->residences[v].on_host;
+        most_copies +=
+            plan->residences[v].on_host || program->graph.values[v].kind == PUM_VALUE_EXTERNAL;
     plan->tasks = PUM_NEW(&plan->arena, pum_task, program->group_count + most_copies);
     if (!plan->tasks)
         return pum_out_of_memory(error);
 
+    for (int i = 0; i < program->graph.input_count; i++) {
+        const pum_residence *residence = &plan->residences[program->graph.inputs[i]];
+        if (residence->linked && residence->on_host)
+            add_copy(&s, program->graph.inputs[i], false);
+    }
     for (int i = 0, kernel = 0; i < program->group_count; i++) {
         const pum_group *group = &program->groups[i];
         if (group->on_cpu)

@@ -241,8 +241,9 @@ ir_val pum_ir_ternary(ir_fn fn, ir_val a, ir_val b, ir_val c);
 #define ir_low_half(word) pum_ir_unary(IR_LOW_HALF, word)
 #define ir_high_half(word) pum_ir_unary(IR_HIGH_HALF, word)
 
-// a * b + c for indices, and x limited to [low, high].
+// For indices: a * b + c, a quotient rounded up, and x limited to [low, high].
 #define ir_mad(a, b, c) ir_add(ir_mul(a, b), c)
+#define ir_div_up(a, constant) ir_div(ir_add(a, (constant)-1), constant)
 #define ir_clamp(x, low, high) ir_min(ir_max(x, low), high)
 
 // One, two or four words as an IR_INT, IR_INT2 or IR_INT4, and back.
@@ -304,5 +305,6 @@ ir_val ir_shuffle_xor(pum_ir *ir, ir_val value, int mask);
 // of a sum are contiguous, and so are the columns of b: both operands run along k.
 ir_val ir_matrix_zero(pum_ir *ir);
 ir_val ir_matrix_load(ir_type type, ir_array array, ir_val index, int64_t stride);
+ir_val ir_matrix_load_across(ir_array array, ir_val index, int64_t stride);  // A b, by its rows.
 void ir_matrix_store(ir_array array, ir_val index, int64_t stride, ir_val sum);
 ir_val ir_matrix_mad(ir_val a, ir_val b, ir_val sum);

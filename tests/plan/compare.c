@@ -48,10 +48,11 @@ int run_on_tiers(void (*test)(void **state), const tier *tiers, size_t count)
     return count > MOST_TIERS || _cmocka_run_group_tests("tiers", tests, count, NULL, NULL);
 }
 
-static void fill_inputs(pum_plan *plan, const maker *m)
+void fill_inputs(pum_plan *plan, const maker *m)
 {
     for (int i = 0; i < m->input_count; i++)
-        memcpy(pum_plan_input(plan, i), m->inputs[i], m->input_bytes[i]);
+        if (pum_plan_input(plan, i))
+            memcpy(pum_plan_input(plan, i), m->inputs[i], m->input_bytes[i]);
 }
 
 pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
@@ -108,19 +109,26 @@ static double error_of(const pum_tensor *got, const pum_tensor *expected)
     return fmax(sqrt(squared_error / squared), worst / largest);
 }
 
+bool tensors_agree(const pum_tensor *got, const pum_tensor *expected, bool fp16)
+{
+    bool exact = expected->dtype != PUM_FLOAT32 && expected->dtype != PUM_FLOAT16;
+    double error = error_of(got, expected);
+    if (error <= (exact ? 0 : fp16 ? FP16_TOLERANCE : FP32_TOLERANCE))
+        return true;
+    print_error("off by %g\n", error);
+    return false;
+}
+
 static bool outputs_agree(const pum_plan *plan, const pum_plan *oracle, const recipe *r, int count,
                           bool fp16)
 {
     bool agree = count > 0;
     for (int i = 0; i < count; i++) {
-        pum_tensor got = pum_plan_output(plan, i, true),
-                   expected = pum_plan_output(oracle, i, true);
-        bool exact = expected.dtype != PUM_FLOAT32 && expected.dtype != PUM_FLOAT16;
-        double error = error_of(&got, &expected);
-        if (error <= (exact ? 0 : fp16 ? FP16_TOLERANCE : FP32_TOLERANCE))
+        pum_tensor got = pum_plan_output(plan, i, true);
+        pum_tensor expected = pum_plan_output(oracle, i, true);
+        if (tensors_agree(&got, &expected, fp16))
             continue;
-        print_error("%s (%d, %d, ...): output %d is off by %g\n", r->name, r->p[0], r->p[1], i,
-                    error);
+        print_error("in output %d of %s (%d, %d, ...)\n", i, r->name, r->p[0], r->p[1]);
         agree = false;
     }
     return agree;

@@ -35,8 +35,10 @@ static void *fill(maker *m, pum_dtype dtype, const pum_shape *shape, float low, 
     int64_t count = pum_shape_count(shape);
     void *data = pum_arena_alloc(&m->data, (size_t)count, pum_dtype_size(dtype));
     assert_non_null(data);
+    // A stream of its own, so that the tensors after this one do not depend on its size.
+    maker stream = {.state = next(m)};
     for (int64_t i = 0; i < count; i++) {
-        float value = low + (high - low) * (float)(next(m) >> 8) / (1 << 24);
+        float value = low + (high - low) * (float)(next(&stream) >> 8) / (1 << 24);
         if (dtype == PUM_FLOAT32)
             ((float *)data)[i] = value;
         else if (dtype == PUM_FLOAT16)
