@@ -99,6 +99,8 @@ double element(array a, int64_t index)
         return pum_half_to_float(((const uint16_t *)a.data)[index]);
     if (a.dtype == PUM_INT32)
         return ((const int32_t *)a.data)[index];
+    if (a.dtype == PUM_UINT8)
+        return ((const uint8_t *)a.data)[index];
     return ((const int8_t *)a.data)[index];
 }
 

@@ -116,6 +116,28 @@ static void integers_wrap(void **state)
     assert_array(combine(PUM_FN_EQUAL, x, y), INTS(0, 0, 1, 0), 0);
 }
 
+static void integer_division_never_traps(void **state)
+{
+    (void)state;
+    array x = INTS(7, -7, 7, -7, 5, INT32_MIN);
+    array y = INTS(2, 2, -2, -2, 0, -1);
+    assert_array(combine(PUM_FN_DIV, x, y), INTS(3, -3, -3, 3, 0, INT32_MIN), 0);
+    assert_array(combine(PUM_FN_FMOD, x, y), INTS(1, -1, 1, -1, 5, 0), 0);
+}
+
+static void bits_are_combined_and_shifted(void **state)
+{
+    (void)state;
+    array x = INTS(12, -1, -1, 1, 1, -1);
+    array y = INTS(10, -28, -32, 31, 32, INT32_MIN);
+    assert_array(combine(PUM_FN_AND, x, y), INTS(8, -28, -32, 1, 0, INT32_MIN), 0);
+    assert_array(combine(PUM_FN_OR, x, y), INTS(14, -1, -1, 31, 33, -1), 0);
+    assert_array(combine(PUM_FN_XOR, x, y), INTS(6, 27, 31, 30, 33, INT32_MAX), 0);
+    assert_array(combine(PUM_FN_SHIFT, x, y), INTS(12288, 15, 0, INT32_MIN, 0, 0), 0);
+    assert_array(apply(PUM_FN_BITCAST, FLOATS(1, -0.0f)), INTS(0x3F800000, INT32_MIN), 0);
+    assert_array(apply(PUM_FN_BITCAST, INTS(0x40400000)), FLOATS(3), 0);
+}
+
 // Drops some leading axes of `shape` and shrinks some others to 1.
 static array random_operand(pum_dtype dtype, const pum_shape *shape)
 {
@@ -171,7 +193,7 @@ static void casts_truncate_and_saturate(void **state)
     assert_array(cast(INTS(16777217, -5), PUM_INT32), INTS(16777217, -5), 0);
     assert_array(cast(INTS(16777217, -5), PUM_INT8), INTS(127, -5), 0);
 
-    for (pum_dtype dtype = 0; dtype <= PUM_BOOL; dtype++) {
+    for (pum_dtype dtype = 0; dtype <= PUM_UINT8; dtype++) {
         array stored = random_array(dtype, PUM_SHAPE(3, 12345));
         array floats = cast(stored, PUM_FLOAT32);
         assert_array(floats, stored, 0);
@@ -186,6 +208,8 @@ int main(void)
         CPU_TEST(other_functions_give_known_values),
         CPU_TEST(sigmoid_is_accurate_in_its_tails),
         CPU_TEST(integers_wrap),
+        CPU_TEST(integer_division_never_traps),
+        CPU_TEST(bits_are_combined_and_shifted),
         CPU_TEST(operands_broadcast),
         CPU_TEST(casts_truncate_and_saturate),
     };

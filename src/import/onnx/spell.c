@@ -89,6 +89,21 @@ pum_id pum_spell_not(pum_builder *b, pum_id x)
     return pum_spell_with(b, PUM_FN_XOR, x, -1);
 }
 
+pum_id pum_spell_is_nan(pum_builder *b, pum_id x)
+{
+    const int32_t infinity = 0x7F800000;
+    pum_id size = pum_spell_with(b, PUM_FN_AND, pum_build_unary(b, PUM_FN_BITCAST, x), INT32_MAX);
+    return pum_build_binary(b, PUM_FN_LESS, pum_spell_scalar(b, PUM_INT32, infinity), size);
+}
+
+pum_id pum_spell_modulo(pum_builder *b, pum_id x, pum_id y)
+{
+    pum_id rest = pum_build_binary(b, PUM_FN_FMOD, x, y);
+    pum_id along_y = pum_build_binary(b, PUM_FN_MUL, rest, pum_build_unary(b, PUM_FN_SIGN, y));
+    pum_id opposite = pum_spell_with(b, PUM_FN_LESS, along_y, 0);
+    return pum_build_binary(b, PUM_FN_ADD, rest, pum_spell_where(b, opposite, y, 0));
+}
+
 pum_id pum_spell_clamp(pum_builder *b, pum_id x, double low, double high)
 {
     return pum_spell_with(b, PUM_FN_MIN, pum_spell_with(b, PUM_FN_MAX, x, low), high);
@@ -178,6 +193,13 @@ pum_id pum_spell_flat(pum_builder *b, pum_id x)
     return pum_build_reshape(b, x, PUM_SHAPE(pum_shape_count(&shape)));
 }
 
+pum_id pum_spell_matrix(pum_builder *b, pum_id x, int axis)
+{
+    pum_shape shape = pum_build_shape(b, x);
+    int64_t rows = pum_shape_product(&shape, 0, axis);
+    return pum_build_reshape(b, x, PUM_SHAPE(rows, pum_shape_product(&shape, axis, shape.rank)));
+}
+
 pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second)
 {
     int order[PUM_MAX_RANK];
@@ -192,7 +214,10 @@ pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second)
 pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent)
 {
     pum_value value = pum_build_value(b, indices);
-    const int32_t *known = value.dtype == PUM_INT32 ? pum_spell_known(b, indices) : NULL;
+    if (value.dtype != PUM_INT32)
+        return pum_build_fail(b, PUM_BAD_INPUT, "indices must be integers, not %s",
+                              pum_dtype_name(value.dtype));
+    const int32_t *known = pum_spell_known(b, indices);
     bool natural = known != NULL;
     for (int64_t i = 0, count = known ? pum_shape_count(&value.shape) : 0; i < count; i++) {
         if (known[i] < -extent || known[i] >= extent)
@@ -250,6 +275,52 @@ pum_id pum_spell_gather_elements(pum_builder *b, pum_id x, pum_id indices, int a
 void pum_onnx_result(onnx_call *call, pum_id id)
 {
     pum_onnx_output(call, 0, id, pum_onnx_type(call, 0));
+}
+
+int pum_onnx_axis_attribute(onnx_call *call, int64_t fallback)
+{
+    int64_t axis = pum_onnx_int(call, "axis", fallback);
+    return pum_onnx_axis(call, axis, pum_onnx_shape(call, 0).rank);
+}
+
+onnx_type pum_onnx_type_attribute(onnx_call *call, const char *name, onnx_type fallback)
+{
+    return (onnx_type)pum_clamp(pum_onnx_int(call, name, fallback), 0, INT8_MAX);
+}
+
+// To the nearest float whose lower 16 bits are zero; ties go to the even one.
+static pum_id round_to_bfloat16(pum_builder *b, pum_id x)
+{
+    pum_id bits = pum_build_unary(b, PUM_FN_BITCAST, x);
+    pum_id odd = pum_spell_with(b, PUM_FN_AND, pum_spell_with(b, PUM_FN_SHIFT, bits, -16), 1);
+    bits = pum_build_binary(b, PUM_FN_ADD, bits, pum_spell_with(b, PUM_FN_ADD, odd, INT16_MAX));
+    pum_id rounded =
+        pum_build_unary(b, PUM_FN_BITCAST, pum_spell_with(b, PUM_FN_AND, bits, -65536));
+    return pum_build_select(b, pum_spell_is_nan(b, x), x, rounded);
+}
+
+pum_id pum_onnx_convert(onnx_call *call, pum_id x, onnx_type type)
+{
+    pum_builder *b = call->b;
+    if (type == ONNX_INT4 || type == ONNX_UINT4)
+        return pum_build_fail(b, PUM_UNSUPPORTED, "int4 and uint4 are only for constants");
+    if (type == ONNX_FLOAT16)
+        return pum_build_cast(b, x, PUM_FLOAT16);
+    x = pum_build_cast(b, x, pum_onnx_working_dtype(call, type));
+    return type == ONNX_BFLOAT16 ? round_to_bfloat16(b, x) : pum_spell_wrap(b, x, type);
+}
+
+pum_id pum_onnx_host(onnx_call *call, pum_host_attrs host, const pum_id *inputs, int input_count,
+                     pum_dtype dtype, pum_shape shape)
+{
+    pum_tensor *output = pum_onnx_alloc(call, 1, sizeof *output);
+    if (!output || (pum_shape_is_valid(&shape) && pum_shape_count(&shape) == 0))
+        return pum_spell_filled(call->b, dtype, shape, 0);
+    *output = pum_tensor_of_shape(dtype, &shape, NULL);
+    host.type = call->type;
+    host.outputs = output;
+    host.output_count = 1;
+    return pum_build_node(call->b, PUM_OP_HOST, inputs, input_count, &(pum_attrs){.host = host});
 }
 
 bool pum_onnx_number(onnx_call *call, int index, double fallback, double *out)

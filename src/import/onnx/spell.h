@@ -33,6 +33,8 @@ pum_id pum_spell_with(pum_builder *b, pum_function_id function, pum_id x, double
 // condition ? x : otherwise
 pum_id pum_spell_where(pum_builder *b, pum_id condition, pum_id x, double otherwise);
 pum_id pum_spell_not(pum_builder *b, pum_id x);
+pum_id pum_spell_is_nan(pum_builder *b, pum_id x);
+pum_id pum_spell_modulo(pum_builder *b, pum_id x, pum_id y);  // With the sign of y.
 pum_id pum_spell_clamp(pum_builder *b, pum_id x, double low, double high);
 pum_id pum_spell_gelu(pum_builder *b, pum_id x, bool with_tanh);
 pum_id pum_spell_log_softmax(pum_builder *b, pum_id x, int axis);
@@ -47,6 +49,8 @@ pum_id pum_spell_matmul(pum_builder *b, pum_id x, pum_id y);
 pum_id pum_spell_unsqueeze(pum_builder *b, pum_id x, int axis);
 pum_id pum_spell_squeeze(pum_builder *b, pum_id x, pum_axes axes);
 pum_id pum_spell_flat(pum_builder *b, pum_id x);  // As a vector.
+// The axes before `axis` make the rows, and the others the columns.
+pum_id pum_spell_matrix(pum_builder *b, pum_id x, int axis);
 pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second);
 
 // Indexing. Negative indices count from the end.
@@ -66,6 +70,17 @@ pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent);
 
 // Sets the first output, to the type of the first input.
 void pum_onnx_result(onnx_call *call, pum_id id);
+
+// The attribute "axis", among the axes of the first input; an attribute that names a type.
+int pum_onnx_axis_attribute(onnx_call *call, int64_t fallback);
+onnx_type pum_onnx_type_attribute(onnx_call *call, const char *name, onnx_type fallback);
+
+// ONNX's Cast: to an integer it truncates and wraps, and to a narrow float it rounds.
+pum_id pum_onnx_convert(onnx_call *call, pum_id x, onnx_type type);
+
+// A host op with one output, which is not called if that is empty.
+pum_id pum_onnx_host(onnx_call *call, pum_host_attrs host, const pum_id *inputs, int input_count,
+                     pum_dtype dtype, pum_shape shape);
 
 // Fails with PUM_BAD_INPUT and this message unless `condition` holds. False after any failure.
 #define pum_onnx_require(call, condition, ...)                                                     \
