@@ -23,6 +23,7 @@ static pum_cpu_prepare_fn *const ops[PUM_OP_COUNT] = {
     [PUM_OP_SOFTMAX] = pum_cpu_prepare_softmax,
     [PUM_OP_CONV] = pum_cpu_prepare_conv,
     [PUM_OP_MATMUL] = pum_cpu_prepare_matmul,
+    [PUM_OP_ATTENTION] = pum_cpu_prepare_attention,
     [PUM_OP_POOL] = pum_cpu_prepare_pool,
     [PUM_OP_RESIZE] = pum_cpu_prepare_resize,
     [PUM_OP_GRID_SAMPLE] = pum_cpu_prepare_grid_sample,

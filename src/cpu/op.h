@@ -48,6 +48,7 @@ pum_cpu_prepare_fn pum_cpu_prepare_norm;
 pum_cpu_prepare_fn pum_cpu_prepare_softmax;
 pum_cpu_prepare_fn pum_cpu_prepare_conv;
 pum_cpu_prepare_fn pum_cpu_prepare_matmul;
+pum_cpu_prepare_fn pum_cpu_prepare_attention;
 pum_cpu_prepare_fn pum_cpu_prepare_pool;
 pum_cpu_prepare_fn pum_cpu_prepare_resize;
 pum_cpu_prepare_fn pum_cpu_prepare_grid_sample;

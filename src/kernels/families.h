@@ -7,6 +7,7 @@ void pum_write_map(pum_kernel *k);
 void pum_write_pool(pum_kernel *k);
 void pum_write_direct_conv(pum_kernel *k);
 void pum_write_product(pum_kernel *k);
+void pum_write_attention(pum_kernel *k);
 void pum_write_reduce(pum_kernel *k);
 void pum_write_norm(pum_kernel *k);
 void pum_write_softmax(pum_kernel *k);

@@ -17,6 +17,7 @@ static const pum_role roles[PUM_OP_COUNT] = {
     [PUM_OP_SOFTMAX] = PUM_ROLE_ROWS,
     [PUM_OP_CONV] = PUM_ROLE_PRODUCT,
     [PUM_OP_MATMUL] = PUM_ROLE_PRODUCT,
+    [PUM_OP_ATTENTION] = PUM_ROLE_PRODUCT,
     [PUM_OP_POOL] = PUM_ROLE_STENCIL,
     [PUM_OP_RESIZE] = PUM_ROLE_STENCIL,
     [PUM_OP_GRID_SAMPLE] = PUM_ROLE_STENCIL,
@@ -59,6 +60,16 @@ int pum_axis_of(const pum_shape *shape, pum_run run)
     return PUM_NO_AXIS;
 }
 
+int pum_lane_axis_of(const pum_shape *shape, pum_run run)
+{
+    for (int axis = 0; axis < shape->rank && run.extent % PUM_LANES == 0; axis++) {
+        pum_run own = pum_run_of(shape, axis);
+        if (own.stride == run.stride && own.extent % PUM_LANES == 0)
+            return axis;
+    }
+    return pum_axis_of(shape, run);
+}
+
 int pum_inner_axis(const pum_shape *shape)
 {
     for (int axis = shape->rank - 1; axis >= 0; axis--)
@@ -81,7 +92,7 @@ int pum_axis_behind(const pum_graph *graph, const pum_node *node, int input, int
     const pum_shape *out = &pum_node_output(graph, node)->shape;
     switch (node->op) {
     case PUM_OP_RESHAPE:
-        return pum_axis_of(in, pum_run_of(out, axis));
+        return pum_lane_axis_of(in, pum_run_of(out, axis));
     case PUM_OP_PERMUTE:
         return node->attrs.order[axis];
     case PUM_OP_ELEMENTWISE:

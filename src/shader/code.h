@@ -24,7 +24,7 @@ enum {
     IR_LAST_PURE = IR_MATRIX_MAD,  // Up to here, it does not matter when a result is computed.
 
     // Accesses to arrays.
-    IR_MATRIX_LOAD,   // array, index, stride
+    IR_MATRIX_LOAD,   // array, index, stride, whether columns are contiguous
     IR_MATRIX_STORE,  // array, index, stride, sum
     IR_LOAD,          // array, index
     IR_LOAD_WORD,     // array, index, word

@@ -341,7 +341,7 @@ static uint32_t emit_access(emitter *e, const ir_instruction *access)
     if (stores)
         spirv_push(&operands, value_of(e, access->operands[matrix ? 3 : 2]));
     if (matrix) {
-        int layout = access->type == IR_MATRIX_B ? MATRIX_COLUMN_MAJOR : MATRIX_ROW_MAJOR;
+        int layout = !stores && access->operands[3].i ? MATRIX_COLUMN_MAJOR : MATRIX_ROW_MAJOR;
         spirv_push(&operands, signed_value_of(e, ir_int(layout)));
         spirv_push(&operands, value_of(e, access->operands[2]));
     }

@@ -197,9 +197,9 @@ static const ir_array_info *check_access(const char *user, ir_array array, ir_va
 }
 
 // What nothing can change needs to be loaded only once.
-static ir_val load(ir_array array, int op, ir_type type, ir_val index, ir_val detail)
+static ir_val load(ir_array array, ir_instruction instruction)
 {
-    ir_instruction instruction = {op, type, {ir_int(array.id), index, detail}};
+    instruction.operands[0] = ir_int(array.id);
     return array.ir->arrays[array.id].writable ? pum_ir_append(array.ir, &instruction)
                                                : pum_ir_intern(array.ir, &instruction);
 }
@@ -207,7 +207,7 @@ static ir_val load(ir_array array, int op, ir_type type, ir_val index, ir_val de
 ir_val pum_ir_load(ir_array array, ir_val index)
 {
     const ir_array_info *info = check_access("ir_load", array, index, ~0u, false);
-    return info ? load(array, IR_LOAD, info->element, index, IR_NOTHING) : IR_NOTHING;
+    return info ? load(array, (ir_instruction){IR_LOAD, info->element, {[1] = index}}) : IR_NOTHING;
 }
 
 ir_val ir_load_word(ir_array array, ir_val index, ir_val word)
@@ -217,7 +217,7 @@ ir_val ir_load_word(ir_array array, ir_val index, ir_val word)
         return IR_NOTHING;
     if (ir_is_constant(word))
         return ir_word(pum_ir_load(array, index), word.i);
-    return load(array, IR_LOAD_WORD, IR_INT, index, word);
+    return load(array, (ir_instruction){IR_LOAD_WORD, IR_INT, {[1] = index, word}});
 }
 
 void pum_ir_store(ir_array array, ir_val index, ir_val value)
@@ -309,14 +309,27 @@ static bool check_stride(pum_ir *ir, const char *user, int64_t stride)
     return check_matrices(ir, user);
 }
 
-ir_val ir_matrix_load(ir_type type, ir_array array, ir_val index, int64_t stride)
+static ir_val load_matrix(ir_type type, ir_array array, ir_val index, int64_t stride,
+                          bool by_columns)
 {
     const char *user = "ir_matrix_load";
     if (!check_access(user, array, index, IR_TYPE(IR_INT4), false) ||
         !check_stride(array.ir, user, stride) ||
         !pum_ir_accepts(array.ir, user, (ir_val){.type = type}, IR_MATRICES))
         return IR_NOTHING;
-    return load(array, IR_MATRIX_LOAD, type, index, ir_int(stride));
+    return load(
+        array,
+        (ir_instruction){IR_MATRIX_LOAD, type, {[1] = index, ir_int(stride), ir_bool(by_columns)}});
+}
+
+ir_val ir_matrix_load(ir_type type, ir_array array, ir_val index, int64_t stride)
+{
+    return load_matrix(type, array, index, stride, type == IR_MATRIX_B);
+}
+
+ir_val ir_matrix_load_across(ir_array array, ir_val index, int64_t stride)
+{
+    return load_matrix(IR_MATRIX_B, array, index, stride, false);
 }
 
 void ir_matrix_store(ir_array array, ir_val index, int64_t stride, ir_val sum)

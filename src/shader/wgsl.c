@@ -272,7 +272,8 @@ static looseness allowed_in(looseness outer, int operand)
 static void print_placeholder(printer *p, const ir_instruction *instruction, char sign, char which)
 {
     if (which == 'T' || which == 'L') {
-        const char *layout = instruction->type == IR_MATRIX_B ? "col_major" : "row_major";
+        bool by_columns = instruction->op == IR_MATRIX_LOAD && instruction->operands[3].i;
+        const char *layout = by_columns ? "col_major" : "row_major";
         put(p, which == 'T' ? type_names[instruction->type] : layout);
         return;
     }
