@@ -1,10 +1,11 @@
-# make          builds build/pumice and build/libpumice.so
-# make setup    installs what the build needs, on Debian or Ubuntu
-# make demo     sets up, builds, and cleans a noisy picture on the best device
-# make test     sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
-# make format   formats the C and Python files
+# make             builds build/pumice and build/libpumice.so
+# make setup       installs what the build needs, on Debian or Ubuntu
+# make demo        sets up, builds, and cleans a noisy picture on the best device
+# make test        sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
+# make test-slow   runs the tests that take long or download models
+# make format      formats the C and Python files
 
-.PHONY: all setup demo test format clean
+.PHONY: all setup demo test test-slow format clean
 
 all: build/build.ninja
 	cmake --build --preset release
@@ -24,6 +25,10 @@ demo: setup
 test:
 	@tools/setup test
 	@.venv/bin/python tools/check.py $(STAGES)
+
+test-slow:
+	@tools/setup test
+	@.venv/bin/python tools/check.py slow
 
 format:
 	@tools/setup test

@@ -153,7 +153,19 @@ def python_tests(tally: Tally) -> None:
     run_suite(tally, "pytest", *flags, *OPTIMISED_TESTS, program=RELEASE / "pumice")
 
 
-STAGES = {"lint": lint, "c": c_tests, "python": python_tests, "format": format_sources}
+def slow_tests(tally: Tally) -> None:
+    """In one process, since the table of ONNX ops reuses the results of the tests before it."""
+    if tally.require("the optimised build", build("strict")):
+        run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
+
+
+STAGES = {
+    "lint": lint,
+    "c": c_tests,
+    "python": python_tests,
+    "slow": slow_tests,
+    "format": format_sources,
+}
 
 
 def summarise(tally: Tally) -> bool:
@@ -175,7 +187,7 @@ def main() -> int:
     if unknown := set(stages) - set(STAGES):
         parser.error(f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}")
     tally = Tally()
-    if {"c", "python"} & set(stages) and not (ROOT / ".tools/vulkan/packages").exists():
+    if {"c", "python", "slow"} & set(stages) and not (ROOT / ".tools/vulkan/packages").exists():
         tally.omissions.append(
             "the cooperative-matrix tier, the validation layer, spirv-val and the leak check, "
             "which need micromamba, mamba or conda on the path"

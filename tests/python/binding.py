@@ -1,0 +1,199 @@
+"""The C interface through ctypes, for tests that run too many models to start a program each."""
+
+import ctypes as c
+import os
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+DTYPES = [
+    *map(np.dtype, ["f4", "f2", "i4", "i1", "?", "u1", "i2", "u2", "u4", "i8", "u8"]),
+    *map(np.dtype, [ml_dtypes.bfloat16, "f8"]),
+]
+INPUTS, OUTPUTS, ALL_VALUES = range(3)
+FP32 = 1
+Dims = c.c_int64 * 8
+
+
+class Status(IntEnum):
+    OK = 0
+    PENDING = 1
+    BAD_ARGUMENT = 2
+    NO_MEMORY = 3
+    IO_ERROR = 4
+    BAD_MODEL = 5
+    UNSUPPORTED = 6
+    BAD_INPUT = 7
+    NO_DEVICE = 8
+    DEVICE_ERROR = 9
+    DEVICE_LOST = 10
+    OVERFLOW = 11
+
+
+class Failure(Exception):
+    def __init__(self, status, message):
+        super().__init__(f"{status.name}: {message}")
+        self.status, self.message = status, message
+
+
+def struct(**fields):
+    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
+
+
+size, text, address = c.c_size_t, c.c_char_p, c.c_void_p
+Error = struct(status=c.c_int, message=c.c_char * 2044)
+Tensor = struct(dtype=c.c_int, rank=c.c_int, shape=Dims, data=address)
+ValueInfo = struct(name=text, node=text, op=text, dtype=c.c_int, rank=c.c_int, shape=Dims)
+Attribute = struct(name=text, text=text, numbers=c.POINTER(c.c_double), count=size)
+OpCall = struct(
+    node=text,
+    attributes=c.POINTER(Attribute),
+    attribute_count=size,
+    inputs=c.POINTER(Tensor),
+    input_count=size,
+    outputs=c.POINTER(Tensor),
+    output_count=size,
+    output_data=c.POINTER(address),
+)
+OpFunction = c.CFUNCTYPE(c.c_int, address, c.POINTER(OpCall), c.POINTER(Error))
+CustomOp = struct(type=text, infer=OpFunction, run=OpFunction, user=address)
+DeviceOptions = struct(
+    size=size, device=text, cache=text, mask=text, threads=c.c_int, log=address, log_user=address
+)
+ModelOptions = struct(
+    size=size,
+    weights=text,
+    random_weights=c.c_bool,
+    custom_ops=c.POINTER(CustomOp),
+    custom_op_count=size,
+)
+SessionOptions = struct(
+    size=size,
+    precision=c.c_int,
+    no_fallback=c.c_bool,
+    profile=c.c_bool,
+    outputs=c.POINTER(text),
+    output_count=size,
+    method=text,
+    exact_sizes=c.c_bool,
+)
+
+
+def library_beside_program():
+    return Path(os.environ.get("PUMICE", ROOT / "build/pumice")).resolve().parent / "libpumice.so"
+
+
+@cache
+def library():
+    """A sanitized library would end a process that did not start with the sanitizer."""
+    path = library_beside_program()
+    if b"__asan_init" in path.read_bytes() and not hasattr(c.CDLL(None), "__asan_init"):
+        path = ROOT / "build/libpumice.so"
+    result = c.CDLL(str(path))
+    result.pum_model_get_value.restype = c.POINTER(ValueInfo)
+    return result
+
+
+def call(name, *arguments, out=None):
+    error = Error()
+    results = [] if out is None else [c.byref(out)]
+    status = getattr(library(), f"pum_{name}")(*arguments, c.byref(error), *results)
+    if status:
+        raise Failure(Status(status), error.message.decode(errors="replace"))
+    return out
+
+
+def options(kind, **fields):
+    return c.byref(kind(c.sizeof(kind), **fields))
+
+
+def view(tensor, data):
+    """An array on the memory at `data`, which is of the type and shape of `tensor`."""
+    dtype, shape = DTYPES[tensor.dtype], tensor.shape[: tensor.rank]
+    count = int(np.prod(shape)) * dtype.itemsize
+    memory = (c.c_char * count).from_address(data) if count else b""
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+@cache
+def device(name):
+    """Stays open until the process ends."""
+    return call("device_open", options(DeviceOptions, device=name.encode()), out=address())
+
+
+class Model:
+    """From a path, or from bytes. `weights` may be either too."""
+
+    handle = None
+
+    def __init__(self, source, weights=b"", custom_ops=(), random_weights=False):
+        named = isinstance(weights, Path)
+        self.borrowed = source, weights, custom_ops
+        given = options(
+            ModelOptions,
+            weights=bytes(weights) if named else None,
+            random_weights=random_weights,
+            custom_ops=(CustomOp * len(custom_ops))(*custom_ops),
+            custom_op_count=len(custom_ops),
+        )
+        if isinstance(source, Path):
+            self.handle = call("model_load", bytes(source), given, out=address())
+        else:
+            weights = None if named or not weights else weights
+            buffers = source, size(len(source)), weights, size(len(weights or b""))
+            self.handle = call("model_load_memory", *buffers, given, out=address())
+
+    def __del__(self):
+        library().pum_model_release(self.handle)
+
+    def values(self, which):
+        """The type and shape of each value, by name. A shape that is unknown is None."""
+        result = {}
+        for index in range(library().pum_model_count_values(self.handle, which)):
+            info = library().pum_model_get_value(self.handle, which, size(index)).contents
+            shape = tuple(info.shape[: info.rank]) if info.rank >= 0 else None
+            result[info.name.decode()] = DTYPES[info.dtype], shape
+        return result
+
+
+class Session:
+    handle = None
+
+    def __init__(self, model, device_name="cpu", outputs=(), precision=FP32, **flags):
+        self.model, self.feeds = model, {}
+        names = (text * len(outputs))(*(name.encode() for name in outputs))
+        given = options(
+            SessionOptions, precision=precision, outputs=names, output_count=len(outputs), **flags
+        )
+        self.handle = call(
+            "session_create", device(device_name), model.handle, given, out=address()
+        )
+
+    def __del__(self):
+        library().pum_session_release(self.handle)
+
+    def bind(self, feeds, with_data=True):
+        for name, value in feeds.items():
+            self.feeds[name] = array = np.array(value, order="C")
+            data = array.ctypes.data if with_data else None
+            tensor = Tensor(DTYPES.index(array.dtype), array.ndim, Dims(*array.shape), data)
+            call("session_set_input", self.handle, name.encode(), c.byref(tensor))
+
+    def prepare(self, feeds):
+        """With the shapes of `feeds`, but not their data."""
+        self.bind(feeds, with_data=False)
+        call("session_prepare", self.handle)
+
+    def run(self, feeds):
+        self.bind(feeds)
+        call("session_run", self.handle)
+        count = library().pum_session_count_outputs(self.handle)
+        tensors = [
+            call("session_get_output", self.handle, size(index), out=Tensor())
+            for index in range(count)
+        ]
+        return [view(tensor, tensor.data).copy() for tensor in tensors]

@@ -1,0 +1,86 @@
+"""Each of ONNX's node tests passes or is refused by name; none gives a wrong answer.
+
+All run on the CPU. On Vulkan, where each has its kernels compiled, some of every op run, and the
+rest are slow tests. To pick some: pytest tests/python/test_onnx_nodes.py -m "" -k vulkan-resize
+"""
+
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+
+import pytest
+
+import onnx_nodes
+from binding import ROOT, library_beside_program
+from onnx_nodes import NAMES, case, outcome
+
+QUICK_CASES_PER_OP = 3
+TABLE = ROOT / "docs/onnx-ops.md"
+TABLE_HEAD = """# ONNX ops
+
+How many of ONNX's own node tests pass for each op, on the CPU and on Vulkan in fp32. These are the
+tests of onnx {version} in the default domain whose inputs and outputs are numeric tensors. A test
+that does not pass is refused by name, except that the stored outputs of Bernoulli (one random draw)
+and of the inverse DFT (rounding errors above the tolerance) cannot be matched, and are checked in
+other ways. [onnx.md](onnx.md) describes the limits. `make test-slow` writes this file.
+
+| Op | Tests | CPU | Vulkan |
+|---|--:|--:|--:|
+"""
+
+PLAIN = [name for name in NAMES if case(name).is_plain]
+BY_OP = defaultdict(list)
+for plain in PLAIN:
+    BY_OP[case(plain).op].append(plain)
+
+
+def spread(names):
+    return names[:: -(-len(names) // QUICK_CASES_PER_OP)]
+
+
+def cases():
+    quick = {name for names in BY_OP.values() for name in spread(names)}
+    for name in NAMES:
+        yield pytest.param("cpu", name)
+    for name in PLAIN:
+        yield pytest.param("vulkan", name, marks=() if name in quick else pytest.mark.slow)
+
+
+def count_passed(device, names):
+    return sum(outcome(device, name).kind == "passed" for name in names)
+
+
+@pytest.mark.parametrize(("device", "name"), list(cases()))
+def test_case(device, name):
+    result = outcome(device, name)
+    assert result.kind != "wrong", result.reason
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("vulkan", marks=pytest.mark.slow)])
+def test_nine_in_ten_pass(device):
+    assert len(PLAIN) == 1442
+    assert count_passed(device, PLAIN) >= 0.9 * len(PLAIN)
+
+
+def test_all_run_under_the_sanitizers():
+    """If the library has them, their runtime must be loaded before Python."""
+    needed = subprocess.check_output(["ldd", library_beside_program()], text=True)
+    runtime = " ".join(re.findall(r"libasan\S* => (\S+)", needed))
+    # Python does not free all its memory.
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+    environment = os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": options}
+    command = [sys.executable, onnx_nodes.__file__, "cpu"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_table_of_ops_is_written():
+    rows = [
+        f"| {op} | {len(names)} | {count_passed('cpu', names)} | {count_passed('vulkan', names)} |\n"
+        for op, names in [*sorted(BY_OP.items()), ("**All**", PLAIN)]
+    ]
+    assert all(outcome("vulkan", name).kind != "wrong" for name in PLAIN)
+    TABLE.write_text(TABLE_HEAD.format(version=onnx_nodes.onnx.__version__) + "".join(rows))
