@@ -177,16 +177,9 @@ static pum_id dynamic_weights(ncnn_call *call, convolution *conv)
                               pum_shape_format(&given).text);
     for (int i = 0; i < rank; i++)
         conv->windows.axis[i].size = given.dims[given.rank - rank + i];
-    int64_t count = pum_shape_count(&given);
-    pum_shape shape = weights_shape(conv, given.dims[0], count);
-    if (conv->transposed) {
-        pum_shape grouped = PUM_SHAPE(conv->groups, shape.dims[0] / conv->groups, shape.dims[1],
-                                      pum_shape_product(&shape, 2, shape.rank));
-        weights = pum_build_reshape(b, weights, grouped);
-        weights = pum_build_permute(b, weights, (int[PUM_MAX_RANK]){0, 2, 1, 3});
-        shape = weights_shape(conv, shape.dims[1] * conv->groups, count);
-    }
-    return pum_build_reshape(b, weights, shape);
+    pum_shape shape = weights_shape(conv, given.dims[0], pum_shape_count(&given));
+    weights = pum_build_reshape(b, weights, shape);
+    return conv->transposed ? pum_image_output_major(b, weights, conv->groups) : weights;
 }
 
 static pum_id emit_convolution(ncnn_call *call)
@@ -226,23 +219,6 @@ static pum_id emit_convolution(ncnn_call *call)
 
 // Deformable convolution --------------------------------------------------------------------------
 
-// Where the taps would read along one axis (0 for y, 1 for x), as [kh, kw, 2, rows, columns] with
-// that axis alone extended. The pair is (y, x), and its other half is zero.
-static pum_id tap_positions(pum_builder *b, const ncnn_windows *windows, int axis, int64_t steps)
-{
-    const pum_window *window = &windows->axis[axis];
-    pum_shape shape = PUM_SHAPE(1, 1, 2, 1, 1);
-    shape.dims[axis] = window->size;
-    shape.dims[3 + axis] = steps;
-    pum_id table;
-    float *positions = pum_build_table(b, PUM_FLOAT32, shape, &table);
-    for (int64_t tap = 0; positions && tap < window->size; tap++)
-        for (int64_t i = 0; i < steps; i++)
-            positions[(tap * 2 + axis) * steps + i] =
-                (float)(i * window->stride + tap * window->dilation - window->before);
-    return table;
-}
-
 // Samples the image at every shifted tap; what remains is a 1x1 convolution over all the samples.
 static pum_id emit_deformable(ncnn_call *call)
 {
@@ -254,20 +230,7 @@ static pum_id emit_deformable(ncnn_call *call)
     int64_t taps = window[0].size * window[1].size, channels = shape.dims[1];
     int64_t h = window_steps(&window[0], shape.dims[2]),
             w = window_steps(&window[1], shape.dims[3]);
-    pum_shape given = pum_build_shape(b, offsets), wanted = PUM_SHAPE(2 * taps, h, w);
-    if (!pum_shape_equal(&given, &wanted))
-        return pum_build_fail(b, PUM_BAD_INPUT, "its offsets are %s, but must be %s",
-                              pum_shape_format(&given).text, pum_shape_format(&wanted).text);
-
-    pum_id grid = pum_build_reshape(b, offsets, PUM_SHAPE(window[0].size, window[1].size, 2, h, w));
-    grid = add(b, grid, tap_positions(b, &conv.windows, 0, h));
-    grid = add(b, grid, tap_positions(b, &conv.windows, 1, w));
-    grid = pum_build_slice(b, grid, 2, 1, 2, -1);
-    grid = pum_build_permute(b, grid, (int[PUM_MAX_RANK]){0, 1, 3, 4, 2});
-    grid = pum_build_reshape(b, grid, PUM_SHAPE(1, taps * h, w, 2));
-    pum_attrs bilinear = {.grid_sample = {PUM_FILTER_LINEAR, PUM_BORDER_CONSTANT}};
-    pum_id samples = pum_build_node(b, PUM_OP_GRID_SAMPLE, (pum_id[]){image, grid}, 2, &bilinear);
-    samples = pum_build_reshape(b, samples, PUM_SHAPE(channels, taps, h, w));
+    pum_id samples = pum_image_deformed_taps(b, image, unsqueeze(b, offsets, 0), window);
     if (call->layer->input_count > 2)
         samples = multiply(b, samples, call->inputs[2]);
     samples = pum_build_reshape(b, samples, PUM_SHAPE(1, channels * taps, h, w));
@@ -316,32 +279,16 @@ static pum_id emit_unfold(ncnn_call *call)
     return pum_build_reshape(b, x, PUM_SHAPE(rows, count_of(b, x) / rows));
 }
 
-// A transposed convolution, with the channels as its batch, that sends each row to its own tap.
 static pum_id emit_fold(ncnn_call *call)
 {
-    pum_builder *b = call->b;
-    convolution conv = {.windows = pum_ncnn_windows(call->layer, NCNN_CONVOLUTION_IDS, 2),
-                        .groups = 1,
-                        .transposed = true};
-    pum_window *window = conv.windows.axis;
+    ncnn_windows windows = pum_ncnn_windows(call->layer, NCNN_CONVOLUTION_IDS, 2);
     int64_t width = param_int(call->layer, 20, 0);
-    int64_t sizes[2] = {param_int(call->layer, 21, width), width};
-    int64_t taps = window[0].size * window[1].size;
+    pum_shape sizes = PUM_SHAPE(param_int(call->layer, 21, width), width);
     if (!pum_ncnn_has_rank(call, 2))
         return call->x;
-
-    pum_shape shape = PUM_SHAPE(call->shape.dims[0] / taps, taps, 0, 0);
-    for (int i = 0; i < 2; i++) {
-        int64_t steps = shape.dims[2 + i] = window_steps(&window[i], sizes[i]);
-        int64_t full = (steps - 1) * window[i].stride + window_span(&window[i]);
-        window[i].after = full - window[i].before - sizes[i];
-    }
-    pum_id x = pum_build_reshape(b, call->x, shape), weights;
-    float *identity = pum_build_table(b, PUM_FLOAT32,
-                                      PUM_SHAPE(1, taps, window[0].size, window[1].size), &weights);
-    for (int64_t tap = 0; identity && tap < taps; tap++)
-        identity[tap * taps + tap] = 1;
-    return squeeze(b, convolve(b, x, weights, &conv), 1 << 1);
+    int64_t channels = call->shape.dims[0] / (windows.axis[0].size * windows.axis[1].size);
+    pum_id images = pum_image_from_columns(call->b, call->x, channels, windows.axis, &sizes);
+    return squeeze(call->b, images, 1 << 1);
 }
 
 #define CONVOLUTION(variant) emit_convolution, load_convolution, 0, variant, expect_convolution

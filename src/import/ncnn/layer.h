@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/numbers.h"
+#include "import/formulas.h"
 #include "import/ncnn/model.h"
 
 #include <inttypes.h>
@@ -147,44 +148,10 @@ int pum_ncnn_evaluate(ncnn_call *call, const char *text, int64_t results[NCNN_MA
 
 // Formulas ----------------------------------------------------------------------------------------
 
-static inline pum_id add(pum_builder *b, pum_id x, pum_id y)
-{
-    return pum_build_binary(b, PUM_FN_ADD, x, y);
-}
-
-static inline pum_id subtract(pum_builder *b, pum_id x, pum_id y)
-{
-    return pum_build_binary(b, PUM_FN_SUB, x, y);
-}
-
-static inline pum_id multiply(pum_builder *b, pum_id x, pum_id y)
-{
-    return pum_build_binary(b, PUM_FN_MUL, x, y);
-}
-
-static inline pum_id divide(pum_builder *b, pum_id x, pum_id y)
-{
-    return pum_build_binary(b, PUM_FN_DIV, x, y);
-}
-
-// x * scale + shift, without the steps that change nothing.
-static inline pum_id affine(pum_builder *b, pum_id x, float scale, float shift)
-{
-    x = scale == 1 ? x : pum_build_with_scalar(b, PUM_FN_MUL, x, scale);
-    return shift == 0 ? x : pum_build_with_scalar(b, PUM_FN_ADD, x, shift);
-}
-
 static inline pum_id clamp(pum_builder *b, pum_id x, float low, float high)
 {
     x = pum_build_with_scalar(b, PUM_FN_MAX, x, low);
     return pum_build_with_scalar(b, PUM_FN_MIN, x, high);
-}
-
-static inline pum_id power(pum_builder *b, pum_id x, float exponent)
-{
-    if (exponent == 1 || exponent == 2)
-        return exponent == 1 ? x : multiply(b, x, x);
-    return pum_build_with_scalar(b, PUM_FN_POW, x, exponent);
 }
 
 static inline pum_id zeros(pum_builder *b, pum_shape shape)
@@ -199,21 +166,9 @@ static inline pum_id transpose(pum_builder *b, pum_id matrix)
     return pum_build_permute(b, matrix, (int[PUM_MAX_RANK]){1, 0});
 }
 
-static inline int64_t count_of(const pum_builder *b, pum_id x)
-{
-    pum_shape shape = pum_build_shape(b, x);
-    return pum_shape_count(&shape);
-}
-
 static inline pum_id flatten(pum_builder *b, pum_id x)
 {
     return pum_build_reshape(b, x, PUM_SHAPE(count_of(b, x)));
-}
-
-// Every axis from `first` up to `rank`.
-static inline pum_axes axes_from(int first, int rank)
-{
-    return (1u << rank) - (1u << first);
 }
 
 // `shape` without `axes`. ncnn has no scalars, so one element remains at least.

@@ -1,4 +1,5 @@
 // Layers that read an image between its pixels.
+#include "import/images.h"
 #include "import/ncnn/layer.h"
 
 #include <math.h>
@@ -125,18 +126,11 @@ static pum_id emit_grid_sample(ncnn_call *call)
                             centres ? PUM_BORDER_REFLECT : PUM_BORDER_MIRROR};
     if (call->shape.rank < 3)
         pum_ncnn_has_rank(call, 3);
-    int spatial = call->shape.rank - 1;
 
-    pum_id grid = pum_ncnn_input(call, 1), scale, shift;
+    pum_shape image = pum_build_shape(b, unsqueeze(b, call->x, 0));
+    pum_id grid = pum_ncnn_input(call, 1);
     grid = param_flag(layer, 3) ? coordinates_last(b, grid) : grid;
-    float *scales = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(spatial), &scale);
-    float *shifts = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(spatial), &shift);
-    for (int i = 0; scales && shifts && i < spatial; i++) {
-        float size = (float)call->shape.dims[spatial - i];
-        shifts[i] = (size - 1) / 2;
-        scales[i] = centres ? shifts[i] : size / 2;
-    }
-    return sample(b, call->x, add(b, multiply(b, grid, scale), shift),
+    return sample(b, call->x, pum_image_grid_in_pixels(b, grid, &image, centres),
                   (pum_grid_sample_attrs){filters[param_int(layer, 0, 1) - 1],
                                           borders[param_int(layer, 1, 1) - 1]});
 }

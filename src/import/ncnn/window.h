@@ -1,6 +1,7 @@
 // Sliding windows, as convolutions and poolings give them.
 #pragma once
 
+#include "import/images.h"
 #include "import/ncnn/layer.h"
 
 // The parameters of the w axis. Those of h are 10 higher and those of d 20, and default to w's;
@@ -29,27 +30,3 @@ int64_t pum_ncnn_check_windows(ncnn_loader *loader, const ncnn_windows *windows,
 
 // The first input as [1, channels, spatial...], with `rank` spatial axes.
 pum_id pum_ncnn_batched_input(ncnn_call *call, int rank, pum_shape *shape);
-
-static inline int64_t window_span(const pum_window *window)
-{
-    return (window->size - 1) * window->dilation + 1;
-}
-
-// Zero if the window does not fit.
-static inline int64_t window_steps(const pum_window *window, int64_t input)
-{
-    int64_t slack = input + window->before + window->after - window_span(window);
-    return slack < 0 ? 0 : slack / window->stride + 1;
-}
-
-static inline void share_padding(pum_window *window, int64_t total, bool lower)
-{
-    window->before = lower ? total - total / 2 : total / 2;
-    window->after = total - window->before;
-}
-
-static inline void pad_to_same(pum_window *window, int64_t input, bool lower)
-{
-    int64_t covered = (input - 1) / window->stride * window->stride + window_span(window);
-    share_padding(window, pum_max(covered - input, 0), lower);
-}

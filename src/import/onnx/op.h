@@ -115,3 +115,10 @@ pum_dtype pum_onnx_working_dtype(onnx_call *call, onnx_type type);
 // The tables: each ends with a zeroed row. ops.c lists them all.
 extern const onnx_op *const pum_onnx_families[];  // NULL comes last.
 extern const onnx_op pum_onnx_control_ops[], pum_onnx_sequence_ops[], pum_onnx_selection_ops[];
+extern const onnx_op pum_onnx_arithmetic_ops[], pum_onnx_activation_ops[], pum_onnx_cast_ops[],
+    pum_onnx_shape_ops[], pum_onnx_cut_ops[], pum_onnx_generate_ops[], pum_onnx_indexing_ops[],
+    pum_onnx_reduce_ops[], pum_onnx_product_ops[], pum_onnx_signal_ops[];
+extern const onnx_op pum_onnx_convolution_ops[], pum_onnx_pooling_ops[], pum_onnx_norm_ops[],
+    pum_onnx_resize_ops[], pum_onnx_sampling_ops[], pum_onnx_recurrent_ops[],
+    pum_onnx_attention_ops[], pum_onnx_fused_attention_ops[], pum_onnx_fused_ops[],
+    pum_onnx_loss_ops[], pum_onnx_quantization_ops[], pum_onnx_quantized_ops[];

@@ -1,0 +1,94 @@
+#include "import/images.h"
+
+#include "import/formulas.h"
+
+pum_id pum_image_output_major(pum_builder *b, pum_id weights, int64_t groups)
+{
+    pum_shape shape = pum_build_shape(b, weights);
+    if (shape.rank < 3 || groups < 1 || shape.dims[0] % groups != 0)
+        return pum_build_fail(b, PUM_BAD_INPUT, "its weights cannot have the shape %s",
+                              pum_shape_format(&shape).text);
+    int64_t inputs = shape.dims[0] / groups, outputs = shape.dims[1];
+    weights = pum_build_reshape(
+        b, weights, PUM_SHAPE(groups, inputs, outputs, pum_shape_product(&shape, 2, shape.rank)));
+    weights = pum_build_permute(b, weights, (int[PUM_MAX_RANK]){0, 2, 1, 3});
+    shape.dims[0] = pum_build_shape(b, weights).dims[0] * outputs;
+    shape.dims[1] = inputs;
+    return pum_build_reshape(b, weights, shape);
+}
+
+pum_id pum_image_grid_in_pixels(pum_builder *b, pum_id grid, const pum_shape *image, bool centres)
+{
+    int64_t spatial = pum_max(image->rank - 2, 1);
+    pum_id scale, shift;
+    float *scales = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(spatial), &scale);
+    float *shifts = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(spatial), &shift);
+    for (int i = 0; scales && shifts && i < spatial; i++) {
+        float size = (float)image->dims[spatial + 1 - i];
+        shifts[i] = (size - 1) / 2;
+        scales[i] = centres ? shifts[i] : size / 2;
+    }
+    return add(b, multiply(b, grid, scale), shift);
+}
+
+// Where the taps would read along one axis (0 for y, 1 for x), as [kh, kw, 2, rows, columns] with
+// that axis alone extended. The pair is (y, x), and its other half is zero.
+static pum_id tap_positions(pum_builder *b, const pum_window *window, int axis, int64_t steps)
+{
+    pum_shape shape = PUM_SHAPE(1, 1, 2, 1, 1);
+    shape.dims[axis] = window->size;
+    shape.dims[3 + axis] = steps;
+    pum_id table;
+    float *positions = pum_build_table(b, PUM_FLOAT32, shape, &table);
+    for (int64_t tap = 0; positions && tap < window->size; tap++)
+        for (int64_t i = 0; i < steps; i++)
+            positions[(tap * 2 + axis) * steps + i] =
+                (float)(i * window->stride + tap * window->dilation - window->before);
+    return table;
+}
+
+pum_id pum_image_deformed_taps(pum_builder *b, pum_id x, pum_id offsets, const pum_window *window)
+{
+    pum_shape shape = pum_build_shape(b, x);
+    int64_t batch = shape.dims[0], taps = window[0].size * window[1].size;
+    int64_t h = window_steps(&window[0], shape.dims[2]);
+    int64_t w = window_steps(&window[1], shape.dims[3]);
+    pum_shape given = pum_build_shape(b, offsets), wanted = PUM_SHAPE(batch, 2 * taps, h, w);
+    if (!pum_shape_equal(&given, &wanted))
+        return pum_build_fail(b, PUM_BAD_INPUT, "its offsets are %s, but must be %s",
+                              pum_shape_format(&given).text, pum_shape_format(&wanted).text);
+
+    pum_id grid =
+        pum_build_reshape(b, offsets, PUM_SHAPE(batch, window[0].size, window[1].size, 2, h, w));
+    grid = add(b, grid, tap_positions(b, &window[0], 0, h));
+    grid = add(b, grid, tap_positions(b, &window[1], 1, w));
+    grid = pum_build_slice(b, grid, 3, 1, 2, -1);
+    grid = pum_build_permute(b, grid, (int[PUM_MAX_RANK]){0, 1, 2, 4, 5, 3});
+    grid = pum_build_reshape(b, grid, PUM_SHAPE(batch, taps * h, w, 2));
+    pum_attrs bilinear = {.grid_sample = {PUM_FILTER_LINEAR, PUM_BORDER_CONSTANT}};
+    pum_id samples = pum_build_node(b, PUM_OP_GRID_SAMPLE, (pum_id[]){x, grid}, 2, &bilinear);
+    return pum_build_reshape(b, samples, PUM_SHAPE(batch, shape.dims[1], taps, h, w));
+}
+
+// A transposed convolution that sends each row to its own tap.
+pum_id pum_image_from_columns(pum_builder *b, pum_id columns, int64_t count,
+                              const pum_window *window, const pum_shape *sizes)
+{
+    pum_conv_attrs conv = {.groups = 1, .transposed = true};
+    pum_shape shape = {2 + sizes->rank, {count}}, kernel = {shape.rank, {1}};
+    int64_t taps = 1;
+    for (int i = 0; i < sizes->rank; i++) {
+        int64_t steps = shape.dims[2 + i] = window_steps(&window[i], sizes->dims[i]);
+        int64_t full = (steps - 1) * window[i].stride + window_span(&window[i]);
+        conv.window[i] = window[i];
+        conv.window[i].after = full - window[i].before - sizes->dims[i];
+        kernel.dims[2 + i] = window[i].size;
+        taps = pum_min(taps * window[i].size, PUM_MAX_ELEMENTS);
+    }
+    shape.dims[1] = kernel.dims[1] = taps;
+    pum_id x = pum_build_reshape(b, columns, shape), weights;
+    float *identity = pum_build_table(b, PUM_FLOAT32, kernel, &weights);
+    for (int64_t tap = 0; identity && tap < taps; tap++)
+        identity[tap * taps + tap] = 1;
+    return pum_build_conv(b, x, weights, &conv);
+}

@@ -1,0 +1,47 @@
+// Work on images, [N, C, spatial...], that several formats have and that takes several primitives.
+// The numbers of a window must be positive, or for padding not negative, and below 2^31.
+#pragma once
+
+#include "base/numbers.h"
+#include "import/builder.h"
+
+static inline int64_t window_span(const pum_window *window)
+{
+    return (window->size - 1) * window->dilation + 1;
+}
+
+// Zero if the window does not fit.
+static inline int64_t window_steps(const pum_window *window, int64_t input)
+{
+    int64_t slack = input + window->before + window->after - window_span(window);
+    return slack < 0 ? 0 : slack / window->stride + 1;
+}
+
+static inline void share_padding(pum_window *window, int64_t total, bool lower)
+{
+    window->before = lower ? total - total / 2 : total / 2;
+    window->after = total - window->before;
+}
+
+static inline void pad_to_same(pum_window *window, int64_t input, bool lower)
+{
+    int64_t covered = (input - 1) / window->stride * window->stride + window_span(window);
+    share_padding(window, pum_max(covered - input, 0), lower);
+}
+
+// Turns the weights of a transposed convolution from [C, O / groups, kernel...] into
+// [O, C / groups, kernel...].
+pum_id pum_image_output_major(pum_builder *b, pum_id weights, int64_t groups);
+
+// A grid for PUM_OP_GRID_SAMPLE, from one that runs from -1 to 1 across `image`: between the
+// centres of the corner pixels, or else between their far edges.
+pum_id pum_image_grid_in_pixels(pum_builder *b, pum_id grid, const pum_shape *image, bool centres);
+
+// What the taps of a deformable convolution over two axes read, as [N, C, taps, rows, columns].
+// `offsets` is [N, 2 * taps, rows, columns], with y before x.
+pum_id pum_image_deformed_taps(pum_builder *b, pum_id x, pum_id offsets, const pum_window *window);
+
+// Adds `columns`, [count, taps, steps] in any shape, back up into images of `sizes`, which come out
+// as [count, 1, sizes...].
+pum_id pum_image_from_columns(pum_builder *b, pum_id columns, int64_t count,
+                              const pum_window *window, const pum_shape *sizes);
