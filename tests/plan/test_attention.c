@@ -1,0 +1,116 @@
+// The attention kernels, on every tier of the GPU against the CPU.
+
+#include "base/numbers.h"
+#include "plan/compare.h"
+#include "test.h"
+
+#include <float.h>
+#include <math.h>
+
+enum {
+    GROUPS,
+    SHARING,
+    QUERIES,
+    KEYS,
+    DEPTH,
+    WIDTH,
+    MASK,
+    GUARDED
+};
+enum {
+    UNMASKED,
+    BIASED,
+    BY_INFINITY,
+    BY_LOWEST
+};
+
+// Hides the first keys, more of them from each query: none from the first, all from the last.
+static pum_id staircase(maker *m, const int *p)
+{
+    pum_id id;
+    float *mask = pum_build_table(m->b, PUM_FLOAT32, PUM_SHAPE(p[QUERIES], p[KEYS]), &id);
+    assert_non_null(mask);
+    for (int query = 1; query < p[QUERIES]; query++)
+        for (int key = 0; key < query * p[KEYS] / (p[QUERIES] - 1); key++)
+            mask[query * p[KEYS] + key] = p[MASK] == BY_INFINITY ? -INFINITY : -FLT_MAX;
+    return id;
+}
+
+static void attention(maker *m, const int *p)
+{
+    pum_id operands[PUM_ATTENTION_MASK + 1] = {
+        input(m, PUM_SHAPE(p[GROUPS], p[SHARING], p[QUERIES], p[DEPTH])),
+        input(m, PUM_SHAPE(p[GROUPS], 1, p[KEYS], p[DEPTH])),
+        input(m, PUM_SHAPE(p[GROUPS], 1, p[KEYS], p[WIDTH])),
+    };
+    if (p[MASK] == BIASED)
+        operands[3] = typed_input(m, PUM_FLOAT32, PUM_SHAPE(p[SHARING], 1, p[KEYS]), 100, 110);
+    else if (p[MASK] != UNMASKED)
+        operands[3] = staircase(m, p);
+    pum_attrs attrs = {.attention = {6 / sqrtf((float)p[DEPTH]), p[GUARDED]}};
+    pum_build_output(m->b, pum_build_node(m->b, PUM_OP_ATTENTION, operands,
+                                          PUM_ATTENTION_MASK + (p[MASK] != UNMASKED), &attrs));
+}
+
+static pum_id linear(maker *m, pum_id x, int64_t inputs, int64_t outputs)
+{
+    pum_id weights = typed_constant(m, PUM_FLOAT32, PUM_SHAPE(inputs, outputs), -0.3F, 0.3F);
+    return pum_build_binary(m->b, PUM_FN_ADD, pum_build_matmul(m->b, x, weights, false),
+                            constant(m, PUM_SHAPE(outputs)));
+}
+
+// Operands are read in place from one product, and the heads are merged as they are stored.
+static void between_products(maker *m, const int *p)
+{
+    static const int swap[] = {0, 2, 1, 3};
+    int64_t heads = p[0], tokens = p[1], head = p[2];
+    pum_id x = input(m, PUM_SHAPE(2, tokens, 12)), operands[3];
+    for (int i = 0; i < 3; i++) {
+        pum_id y = linear(m, x, 12, heads * head);
+        y = pum_build_reshape(m->b, y, PUM_SHAPE(2, tokens, heads, head));
+        operands[i] = pum_build_permute(m->b, y, swap);
+    }
+    x = pum_build_node(m->b, PUM_OP_ATTENTION, operands, 3, &(pum_attrs){.attention = {0.5F}});
+    x = pum_build_reshape(m->b, pum_build_permute(m->b, x, swap),
+                          PUM_SHAPE(2, tokens, heads * head));
+    pum_build_output(m->b, linear(m, x, heads * head, 5));
+}
+
+static const recipe cases[] = {
+    {"blocks of -inf, guarded", attention, {2, 2, 37, 290, 16, 16, BY_INFINITY, true}},
+    {"a row of -inf", attention, {1, 1, 5, 7, 3, 5, BY_INFINITY}},
+    {"blocks of -FLT_MAX", attention, {1, 2, 18, 150, 64, 64, BY_LOWEST}},
+    {"odd heads", attention, {3, 1, 70, 33, 20, 44, UNMASKED}},
+    {"wide heads", attention, {1, 2, 4, 19, 136, 72, BIASED}},
+    {"heads beyond the kernels", attention, {1, 1, 3, 5, 260, 8, BY_INFINITY, true}},
+    {"no keys", attention, {1, 1, 3, 0, 8, 8, UNMASKED, true}},
+    {"one query", attention, {2, 3, 1, 601, 64, 64, BIASED}},
+    {"two queries, guarded", attention, {1, 1, 2, 70, 20, 9, BY_INFINITY, true}},
+    {"two queries and -FLT_MAX", attention, {1, 1, 2, 9, 8, 24, BY_LOWEST}},
+    {"one key", attention, {2, 1, 1, 1, 1, 1, UNMASKED}},
+    {"between products", between_products, {3, 21, 16}},
+};
+
+static void cases_agree_with_the_cpu(void **state)
+{
+    const tier *t = *state;
+    pum_engine engine;
+    engine_open(t, &engine);
+    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
+    int failures = 0;
+    for (size_t i = 0; i < PUM_COUNT_OF(cases); i++)
+        failures += !agrees_with_cpu(&engine, &cases[i], &options, NULL);
+    engine_close(&engine);
+    assert_int_equal(failures, 0);
+}
+
+int main(void)
+{
+    static const tier tiers[] = {
+        {"fp16 with matrices", "no-unified-memory,cores=4", true, true},
+        {"fp16 without subgroups", "no-subgroups,cores=64", true},
+        {"fp32", "cores=1", false},
+        {"fp16 at the minimum limits", "minimal,max-groups=16", true},
+    };
+    return run_on_tiers(cases_agree_with_the_cpu, tiers, PUM_COUNT_OF(tiers));
+}
