@@ -197,7 +197,15 @@ static bool is_plain(const pum_fuser *f, pum_id value, int axis)
     if (axis != PUM_NO_AXIS && f->graph->values[value].shape.dims[axis] == 1)
         axis = PUM_NO_AXIS;
     pum_id source = pum_program_view_source(f->program, value, &axis);
-    return source != PUM_NONE && (axis == PUM_NO_AXIS || f->layouts[source].lanes == axis);
+    if (source == PUM_NONE || axis == PUM_NO_AXIS)
+        return source != PUM_NONE;
+    // The rows of a dense value start on a vector only if they are whole vectors.
+    const pum_value *stored = &f->graph->values[source];
+    int64_t row_bytes = stored->shape.dims[axis] * (int64_t)pum_dtype_size(stored->dtype);
+    bool aligned =
+        !f->layouts[source].dense || stored->shape.dims[axis] == pum_shape_count(&stored->shape) ||
+        (row_bytes % 16 == 0 && !pum_program_varies(f->program, stored->shape.dims[axis]));
+    return aligned && f->layouts[source].lanes == axis;
 }
 
 static bool must_store(const pum_fuser *f, const pum_node *node)
