@@ -21,6 +21,7 @@
 
 #define MOST_TILES 512
 #define CHAIN 32
+#define TIMING_MS 700
 #define POOL_BYTES ((int64_t)120 << 20)
 #define SAMPLE_BYTES 65536
 
@@ -140,38 +141,68 @@ static pum_gpu_range range_for(const rig *r, pum_id value, int slot, int link)
                            weights ? link % (POOL_BYTES / step) * step : 0, size};
 }
 
-static double best_milliseconds(const rig *r, const pum_gpu_list_desc *desc, int runs)
+static pum_gpu_list *record(const rig *r, const pum_gpu_list_desc *desc)
 {
-    const pum_gpu_api *api = r->gpu->api;
-    pum_gpu_list *list;
+    pum_gpu_list *list = NULL;
     int barriers;
-    check(api->record(r->gpu, desc, &error, &barriers, &list));
-    double best = INFINITY;
-    for (int run = 0; run < runs; run++) {
-        double start = pum_clock_ms();
-        check(api->submit(list, &error));
-        check(api->poll(list, true, &error));
-        best = fmin(best, pum_clock_ms() - start);
-    }
-    api->destroy_list(list);
-    return best;
+    check(r->gpu->api->record(r->gpu, desc, &error, &barriers, &list));
+    return list;
 }
 
-// The difference between two chains leaves out the cost of submitting.
-static double time_tile(const rig *r, const pum_gpu_pipelines *pipelines, int tile)
+static pum_gpu_list *record_chain(const rig *r, const pum_gpu_pipelines *pipelines, int tile,
+                                  int links)
 {
     const pum_kernel *kernel = &r->kernels[tile];
     pum_gpu_range ranges[CHAIN][PUM_IR_MAX_BINDINGS];
     pum_gpu_command commands[CHAIN];
-    for (int link = 0; link < CHAIN; link++) {
+    for (int link = 0; link < links; link++) {
         for (int i = 0; i < kernel->binding_count; i++)
             ranges[link][i] = range_for(r, kernel->bindings[i], i, link);
         commands[link] = (pum_gpu_command){tile, ranges[link]};
     }
-    double one = best_milliseconds(r, &(pum_gpu_list_desc){pipelines, commands, 1}, 3);
-    int links = (int)pum_clamp((int64_t)(1 / one), 3, CHAIN);
-    double all = best_milliseconds(r, &(pum_gpu_list_desc){pipelines, commands, links}, 3);
-    return (all - one) / (links - 1) * 1000;
+    return record(r, &(pum_gpu_list_desc){pipelines, commands, links});
+}
+
+static double milliseconds(const rig *r, pum_gpu_list *list)
+{
+    double start = pum_clock_ms();
+    check(r->gpu->api->submit(list, &error));
+    check(r->gpu->api->poll(list, true, &error));
+    return pum_clock_ms() - start;
+}
+
+static double run_once(const rig *r, pum_gpu_list *list)
+{
+    double time = milliseconds(r, list);
+    r->gpu->api->destroy_list(list);
+    return time;
+}
+
+// A GPU that has idled while pipelines compiled runs at a fraction of its clock. So the tiles take
+// turns without a pause, and each keeps its best time. The difference between a long chain and a
+// single dispatch leaves out the cost of submitting.
+static void time_chains(const rig *r, const pum_gpu_pipelines *pipelines, double *microseconds)
+{
+    static struct {
+        pum_gpu_list *list;
+        double best;
+    } chains[MOST_TILES][2];
+    int links =
+        (int)pum_clamp((int64_t)(1 / run_once(r, record_chain(r, pipelines, 0, 1))), 4, CHAIN);
+    for (int i = 0; i < 2 * r->count; i++) {
+        chains[i / 2][i % 2].list = record_chain(r, pipelines, i / 2, i % 2 ? links : 1);
+        chains[i / 2][i % 2].best = INFINITY;
+    }
+    double end = pum_clock_ms() + TIMING_MS;
+    for (int round = 0; round < 2 || pum_clock_ms() < end; round++)
+        for (int i = 0; i < 2 * r->count; i++)
+            chains[i / 2][i % 2].best =
+                fmin(chains[i / 2][i % 2].best, milliseconds(r, chains[i / 2][i % 2].list));
+    for (int i = 0; i < r->count; i++) {
+        microseconds[i] = (chains[i][1].best - chains[i][0].best) / (links - 1) * 1000;
+        r->gpu->api->destroy_list(chains[i][0].list);
+        r->gpu->api->destroy_list(chains[i][1].list);
+    }
 }
 
 // A piece from the end of the result, where a tile's edge cases are.
@@ -182,7 +213,7 @@ static int64_t read_sample(const rig *r, float *out)
     int64_t size = layout->bytes - offset, count = size / (int64_t)pum_dtype_size(layout->dtype);
     pum_gpu_range ends[] = {{r->result, offset, size}, {r->sample, 0, size}};
     pum_gpu_command copy = {PUM_GPU_COPY, ends};
-    best_milliseconds(r, &(pum_gpu_list_desc){NULL, &copy, 1}, 1);
+    run_once(r, record(r, &(pum_gpu_list_desc){NULL, &copy, 1}));
     if (layout->dtype == PUM_FLOAT16)
         pum_halves_to_floats((const uint16_t *)r->sample->mapped, (size_t)count, out);
     else
@@ -193,10 +224,7 @@ static int64_t read_sample(const rig *r, float *out)
 static double disagreement(const rig *r, const pum_gpu_pipelines *pipelines, int tile, float *first)
 {
     static float own[SAMPLE_BYTES];
-    pum_gpu_range ranges[PUM_IR_MAX_BINDINGS];
-    for (int i = 0; i < r->kernels[tile].binding_count; i++)
-        ranges[i] = range_for(r, r->kernels[tile].bindings[i], i, 0);
-    best_milliseconds(r, &(pum_gpu_list_desc){pipelines, &(pum_gpu_command){tile, ranges}, 1}, 1);
+    run_once(r, record_chain(r, pipelines, tile, 1));
     int64_t count = read_sample(r, tile == 0 ? first : own);
     double difference = 0, size = 0;
     for (int64_t i = 0; i < count && tile > 0; i++) {
@@ -217,12 +245,14 @@ static void time_tiles(rig *r)
     check(r->gpu->api->compile(r->gpu, kernels, r->count, &error, &pipelines));
     check(r->gpu->api->poll_pipelines(pipelines, true, &error, &counts));
 
+    double microseconds[MOST_TILES];
+    time_chains(r, pipelines, microseconds);
     for (int i = 0; i < r->count; i++) {
         const pum_tile *t = &r->tiles[i];
         double apart = disagreement(r, pipelines, i, first);
         printf("tile %d %d %d %d %d %d %d %d %d %.3f %.2g\n", t->matrices, t->workers.rows,
                t->workers.columns, t->workers.depth, t->cells.rows, t->cells.columns,
-               t->cells.depth, t->stages, t->buffers, time_tile(r, pipelines, i), apart);
+               t->cells.depth, t->stages, t->buffers, microseconds[i], apart);
     }
     r->gpu->api->destroy_pipelines(pipelines);
     while (r->count > 0)
