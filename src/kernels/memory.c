@@ -14,6 +14,8 @@ ir_array pum_bind(pum_kernel *k, pum_id home, ir_type element, bool writable)
     if (slot == k->binding_count) {
         k->bindings[k->binding_count++] = home;
         k->arrays[slot] = ir_buffer(k->ir, element, writable);
+        // A kernel may read one part of a concat and write another, but never the same.
+        k->arrays[slot].steady = true;
     }
     return k->arrays[slot];
 }

@@ -64,6 +64,9 @@ typedef struct ir_var {
 typedef struct ir_array {
     pum_ir *ir;
     int32_t id;
+    // Set this to vouch that nothing writes what is loaded through this handle. Such loads are
+    // reused as if the array were read-only.
+    bool steady;
 } ir_array;
 
 // Kernels -----------------------------------------------------------------------------------------

@@ -200,8 +200,8 @@ static const ir_array_info *check_access(const char *user, ir_array array, ir_va
 static ir_val load(ir_array array, ir_instruction instruction)
 {
     instruction.operands[0] = ir_int(array.id);
-    return array.ir->arrays[array.id].writable ? pum_ir_append(array.ir, &instruction)
-                                               : pum_ir_intern(array.ir, &instruction);
+    bool may_change = array.ir->arrays[array.id].writable && !array.steady;
+    return (may_change ? pum_ir_append : pum_ir_intern)(array.ir, &instruction);
 }
 
 ir_val pum_ir_load(ir_array array, ir_val index)

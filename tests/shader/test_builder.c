@@ -17,6 +17,8 @@ static void values_are_reused_only_within_their_block(void **state)
     assert_false(ir_identical(ir_load(in, 9), inner));
     assert_true(ir_identical(ir_load(in, 9), ir_load(in, 9)));
     assert_false(ir_identical(ir_load(out, t), ir_load(out, t)));
+    out.steady = true;
+    assert_true(ir_identical(ir_load(out, t), ir_load(out, t)));
     finish_kernel(ir);
     pum_ir_destroy(ir);
 }
