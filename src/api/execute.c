@@ -64,6 +64,7 @@ static pum_status start(pum_session *session, pum_error *error)
     session->first = session->current = NULL;
     session->computed = false;
     session->feed_count = session->bound_count;
+    session->run++;
     PUM_TRY(convert_inputs(session, error));
     return enter_stage(session, error);
 }
@@ -169,6 +170,7 @@ static pum_status deliver_outputs(pum_session *session, pum_error *error)
     }
     session->phase = PUM_PHASE_IDLE;
     session->computed = true;
+    session->delivered = session->current;
     return PUM_OK;
 }
 
@@ -207,7 +209,6 @@ static pum_status conclude(pum_session *session, pum_status status)
         return status;
     bool ran = session->phase != PUM_PHASE_IDLE;
     session->phase = PUM_PHASE_IDLE;
-    session->run += session->computed;
     if (status == PUM_OK) {
         pum_session_sum_stages(session);
         return status;

@@ -29,7 +29,7 @@ typedef struct pum_shared_plan {
 typedef struct pum_stage {
     struct pum_stage *older;  // In the session's list.
     struct pum_stage *next;   // In the last run.
-    uint64_t last_run;        // The number that the run which used it last has, if it succeeds.
+    uint64_t last_run;
     pum_arena arena;
 
     pum_feed *feeds;  // With a copy of the data of those that the importer read, and else none.
@@ -90,7 +90,9 @@ struct pum_session {
     pum_stage *stages;  // The one used last comes first.
     pum_carry carry;
 
-    uint64_t run;  // The successful ones so far.
+    uint64_t run;                // Counts the calls that prepare or run.
+    const pum_stage *delivered;  // The last good run's outputs lie in its plan.
+    bool warned;                 // That the importer computes nodes.
     pum_phase phase;
     pum_stage *first, *current;  // Of what was last prepared or run; NULL after a failure.
     bool computed;               // It was run, to its end.

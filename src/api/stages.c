@@ -61,7 +61,7 @@ static void forget_oldest(pum_session *session)
     for (pum_stage **link = &session->stages; *link;) {
         bool newest = is_newest_user(session, *link);
         bool room = newest ? plans < KEPT_PLANS : stages < KEPT_STAGES;
-        if (!room && (*link)->last_run < session->run) {
+        if (!room && (*link)->last_run != session->run && *link != session->delivered) {
             unlink_stage(session, link);
             continue;
         }
@@ -222,14 +222,17 @@ static bool make_elastic_plan(pum_session *session, pum_stage *stage, const pum_
     return stage->shared != NULL;
 }
 
-static pum_status report_computed(const pum_session *session, const char *node, pum_error *error)
+static pum_status report_computed(pum_session *session, const char *node, pum_error *error)
 {
-    if (!node || !session->device->engine.gpu || !session->options.no_fallback)
+    static const char cause[] = "runs on the CPU, since its shape or its course depends on data";
+    const pum_engine *engine = &session->device->engine;
+    if (!node || !engine->gpu || session->warned)
         return PUM_OK;
-    return pum_fail(error, PUM_UNSUPPORTED,
-                    "%s has a result whose shape depends on data, and so runs on the CPU; allow "
-                    "the fallback",
-                    node);
+    if (session->options.no_fallback)
+        return pum_fail(error, PUM_UNSUPPORTED, "%s %s; allow the fallback", node, cause);
+    pum_log(&engine->logger, PUM_LOG_WARNING, "%s %s", node, cause);
+    session->warned = true;
+    return PUM_OK;
 }
 
 static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *error)
@@ -277,7 +280,7 @@ pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_st
 
     stage->older = session->stages;
     stage->next = NULL;
-    stage->last_run = session->run + 1;
+    stage->last_run = session->run;
     session->stages = *out = stage;
     if (!known)
         forget_oldest(session);
