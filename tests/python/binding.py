@@ -2,6 +2,9 @@
 
 import ctypes as c
 import os
+import re
+import subprocess
+import sys
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -15,7 +18,7 @@ DTYPES = [
     *map(np.dtype, [ml_dtypes.bfloat16, "f8"]),
 ]
 INPUTS, OUTPUTS, ALL_VALUES = range(3)
-FP32 = 1
+FP32, FP16 = 1, 2
 Dims = c.c_int64 * 8
 
 
@@ -96,6 +99,19 @@ def library():
     result = c.CDLL(str(path))
     result.pum_model_get_value.restype = c.POINTER(ValueInfo)
     return result
+
+
+def run_sanitized(script, *arguments):
+    """Runs a Python program with the sanitizers' runtime, if the library has them."""
+    needed = subprocess.check_output(["ldd", library_beside_program()], text=True)
+    environment = os.environ | {
+        "LD_PRELOAD": " ".join(re.findall(r"libasan\S* => (\S+)", needed)),
+        # Python does not free all its memory.
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0",
+    }
+    command = [sys.executable, script, *arguments]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def call(name, *arguments, out=None):

@@ -34,13 +34,13 @@ class Outcome:
     reason: str = ""
 
 
-def check_coins(inputs, results):
-    assert set(results[0].flat) <= {0, 1}
+def check_coins(x, y):
+    assert set(y.flat) <= {0, 1}
 
 
-def check_inverse_transform(inputs, results):
-    exact = np.fft.ifft(inputs[0].astype("f8") @ [1, 1j], axis=1)
-    np.testing.assert_allclose(results[0], np.stack([exact.real, exact.imag], -1), RTOL, ATOL)
+def check_inverse_transform(x, y):
+    exact = np.fft.ifft(x.astype("f8") @ [1, 1j], axis=1)
+    np.testing.assert_allclose(y, np.stack([exact.real, exact.imag], -1), RTOL, ATOL)
 
 
 # The stored outputs of these are one draw of NumPy's random numbers, or have rounding errors above
@@ -76,16 +76,19 @@ class Case:
         paths = (self.folder / f"test_data_set_0/{role}_{i}.pb" for i in range(len(ports)))
         return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
 
+    def feeds(self):
+        names = [port.name for port in self.graph.input]
+        return dict(zip(names, self.arrays("input", names), strict=True))
+
     def check(self, device):
         model = Model((self.folder / "model.onnx").read_bytes())
-        names = [port.name for port in self.graph.input]
-        inputs, outputs = self.arrays("input", names), self.arrays("output", self.graph.output)
-        results = Session(model, device).run(dict(zip(names, inputs, strict=True)))
+        feeds, outputs = self.feeds(), self.arrays("output", self.graph.output)
+        results = Session(model, device).run(feeds)
         found, stored = ([f"{x.dtype}{x.shape}" for x in arrays] for arrays in (results, outputs))
         assert found == stored, f"{found} is not {stored}"
         for prefix, other_check in UNMATCHABLE.items():
             if self.name.startswith(prefix):
-                other_check(inputs, results)
+                other_check(feeds["x"], results[0])
                 return Outcome("unmatchable")
         for result, expected in zip(results, outputs, strict=True):
             rtol = BFLOAT16_RTOL if expected.dtype.name == "bfloat16" else RTOL

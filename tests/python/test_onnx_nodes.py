@@ -4,16 +4,12 @@ All run on the CPU. On Vulkan, where each has its kernels compiled, some of ever
 rest are slow tests. To pick some: pytest tests/python/test_onnx_nodes.py -m "" -k vulkan-resize
 """
 
-import os
-import re
-import subprocess
-import sys
 from collections import defaultdict
 
 import pytest
 
 import onnx_nodes
-from binding import ROOT, library_beside_program
+from binding import ROOT, run_sanitized
 from onnx_nodes import NAMES, case, outcome
 
 QUICK_CASES_PER_OP = 3
@@ -65,22 +61,14 @@ def test_nine_in_ten_pass(device):
 
 
 def test_all_run_under_the_sanitizers():
-    """If the library has them, their runtime must be loaded before Python."""
-    needed = subprocess.check_output(["ldd", library_beside_program()], text=True)
-    runtime = " ".join(re.findall(r"libasan\S* => (\S+)", needed))
-    # Python does not free all its memory.
-    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
-    environment = os.environ | {"LD_PRELOAD": runtime, "ASAN_OPTIONS": options}
-    command = [sys.executable, onnx_nodes.__file__, "cpu"]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_sanitized(onnx_nodes.__file__, "cpu")
 
 
 @pytest.mark.slow
 def test_table_of_ops_is_written():
     rows = [
-        f"| {op} | {len(names)} | {count_passed('cpu', names)} | {count_passed('vulkan', names)} |\n"
-        for op, names in [*sorted(BY_OP.items()), ("**All**", PLAIN)]
+        f"| {op} | {len(ran)} | {count_passed('cpu', ran)} | {count_passed('vulkan', ran)} |\n"
+        for op, ran in [*sorted(BY_OP.items()), ("**All**", PLAIN)]
     ]
     assert all(outcome("vulkan", name).kind != "wrong" for name in PLAIN)
     TABLE.write_text(TABLE_HEAD.format(version=onnx_nodes.onnx.__version__) + "".join(rows))

@@ -79,6 +79,11 @@ static pum_status open_model(const pum_source_file *file, const pum_source_file 
                              const pum_model_options *options, pum_error *error, pum_source *source)
 {
     PUM_TRY(pum_custom_ops_check(options, error));
+    if (options->random_weights)
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "%s: the weights of an ONNX model cannot be made up, since the file does "
+                        "not tell them from its other constants. Load it without random weights",
+                        file->name);
     onnx_loader loader = {source, file, weights, options, error};
     onnx_model *model = ONNX_NEW(&loader, onnx_model, 1);
     if (model)
