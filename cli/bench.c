@@ -83,15 +83,24 @@ static bool time_runs(engine *state, pum_session *session, measurement *out)
 
 static bool measure(engine *state, measurement *out)
 {
+    inputs_seed_small(&state->inputs);
     double start = clock_ms();
     pum_session *session = engine_prepare(state, engine_request(state));
     if (!session)
         return false;
     out->load_ms = state->open_ms + clock_ms() - start;
-    out->plan = *pum_session_get_plan(session);
-
     inputs_seed(&state->inputs);
-    bool ok = warm_up(state, session) && time_runs(state, session, out);
+
+    // The later stages of a run are planned only when they are reached.
+    bool ok = true;
+    if (!session_knows_shapes(session)) {
+        start = clock_ms();
+        ok = engine_run(state, session);
+        out->load_ms += clock_ms() - start;
+    }
+    if (ok)
+        out->plan = *pum_session_get_plan(session);
+    ok = ok && warm_up(state, session) && time_runs(state, session, out);
     pum_session_release(session);
     return ok;
 }

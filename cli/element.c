@@ -6,10 +6,19 @@
 #include <string.h>
 
 static const element_type element_types[] = {
-    {"bool", KIND_BOOL, 1},       {"int8", KIND_SIGNED, 1},     {"int16", KIND_SIGNED, 2},
-    {"int32", KIND_SIGNED, 4},    {"int64", KIND_SIGNED, 8},    {"uint8", KIND_UNSIGNED, 1},
-    {"uint16", KIND_UNSIGNED, 2}, {"uint32", KIND_UNSIGNED, 4}, {"uint64", KIND_UNSIGNED, 8},
-    {"float16", KIND_FLOAT, 2},   {"float32", KIND_FLOAT, 4},   {"float64", KIND_FLOAT, 8},
+    {"bool", KIND_BOOL, 1},
+    {"int8", KIND_SIGNED, 1},
+    {"int16", KIND_SIGNED, 2},
+    {"int32", KIND_SIGNED, 4},
+    {"int64", KIND_SIGNED, 8},
+    {"uint8", KIND_UNSIGNED, 1},
+    {"uint16", KIND_UNSIGNED, 2},
+    {"uint32", KIND_UNSIGNED, 4},
+    {"uint64", KIND_UNSIGNED, 8},
+    {"float16", KIND_FLOAT, 2},
+    {"float32", KIND_FLOAT, 4},
+    {"float64", KIND_FLOAT, 8},
+    {"bfloat16", KIND_FLOAT, 2, .upper_half = true},
 };
 
 const element_type *element_type_find(int kind, size_t size)
@@ -64,6 +73,14 @@ static uint16_t half_from_double(double value)
     return (uint16_t)(sign | ((exponent + 14) * HALF_UNIT + significand));
 }
 
+// Rounds to the nearest, and ties to even.
+static uint16_t upper_half_of(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint16_t)((isnan(value) ? bits | 1U << 22 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
 // Sign-extended if the type is signed.
 static uint64_t load_bits(const element_type *type, const void *element)
 {
@@ -82,9 +99,9 @@ double element_load(const element_type *type, const void *element)
     if (type->kind != KIND_FLOAT)
         return (double)load_bits(type, element);
 
-    if (type->size == sizeof(float)) {
-        float single;
-        memcpy(&single, element, sizeof single);
+    if (type->size == sizeof(float) || type->upper_half) {
+        float single = 0;
+        memcpy((char *)&single + sizeof single - type->size, element, type->size);
         return single;
     }
     if (type->size == sizeof(double)) {
@@ -113,6 +130,8 @@ bool element_store(const element_type *type, double value, void *element)
         memcpy(element, &(float){(float)value}, sizeof(float));
     else if (type->size == sizeof(double))
         memcpy(element, &value, sizeof value);
+    else if (type->upper_half)
+        memcpy(element, &(uint16_t){upper_half_of((float)value)}, sizeof(uint16_t));
     else
         memcpy(element, &(uint16_t){half_from_double(value)}, sizeof(uint16_t));
     return !isfinite(value) || isfinite(element_load(type, element));

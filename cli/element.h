@@ -18,6 +18,7 @@ typedef struct element_type {
     const char *name;
     element_kind kind;
     size_t size;
+    bool upper_half;  // Of a float32. NumPy has no such type, so files hold the whole.
 } element_type;
 
 // NULL if there is no such type.

@@ -171,3 +171,8 @@ bool session_output(const pum_session *session, size_t index, array *out)
     out->data = tensor.data;
     return true;
 }
+
+bool session_knows_shapes(const pum_session *session)
+{
+    return pum_session_get_output(session, 0, NULL, &(pum_tensor){0}) != PUM_BAD_INPUT;
+}

@@ -43,3 +43,6 @@ bool engine_run(engine *state, pum_session *session);
 
 // A view of an output, which lasts until the session runs again.
 bool session_output(const pum_session *session, size_t index, array *out);
+
+// False for a session that is only prepared, if the shapes of its outputs depend on data.
+bool session_knows_shapes(const pum_session *session);

@@ -1,6 +1,6 @@
 // The public interface does not tell which value depends on which, or how large one is. Preparing a
 // session on the CPU does, cheaply: it fails if a value needs an input that is not bound (as those
-// before a fed inner value may), and otherwise gives every size.
+// before a fed inner value may), and otherwise gives every size, unless that takes a run.
 #include "inner.h"
 
 #include <stdlib.h>
@@ -24,7 +24,7 @@ static bool record_sizes(const pum_session *session, size_t count, size_t *sizes
 }
 
 // Sets the size of each value, or UNREACHABLE. A failed trial is narrowed by halving it.
-static bool survey(const engine *state, inner_values *values)
+static bool survey(engine *state, inner_values *values)
 {
     size_t width = SURVEY_COUNT;
     for (size_t first = 0; first < values->count;) {
@@ -34,7 +34,8 @@ static bool survey(const engine *state, inner_values *values)
         pum_session *session = NULL;
         pum_status status = engine_try_prepare(state, request, &error, &session);
         if (status == PUM_OK) {
-            bool ok = record_sizes(session, count, values->bytes + first);
+            bool ok = (session_knows_shapes(session) || engine_run(state, session)) &&
+                      record_sizes(session, count, values->bytes + first);
             pum_session_release(session);
             if (!ok)
                 return false;

@@ -314,17 +314,28 @@ static double seeded_number(const element_type *type, uint64_t *state)
     return type->kind == KIND_BOOL ? 1 : 1 + 3 * fraction;
 }
 
-void inputs_seed(input_list *list)
+static void seed(input_list *list, size_t most_elements)
 {
     uint64_t state = 1;
     for (size_t i = 0; i < list->count; i++) {
         array *content = &list->items[i].content;
-        if (content->data)
+        if (content->data || content->count > most_elements)
             continue;
+        bool mask = content->type->kind != KIND_FLOAT && strstr(list->items[i].value->name, "mask");
         array_allocate(content);
         for (size_t j = 0; j < content->count; j++)
-            array_set(content, j, seeded_number(content->type, &state));
+            array_set(content, j, mask ? 1 : seeded_number(content->type, &state));
     }
+}
+
+void inputs_seed_small(input_list *list)
+{
+    seed(list, 1 << 22);
+}
+
+void inputs_seed(input_list *list)
+{
+    seed(list, SIZE_MAX);
 }
 
 // Explaining a refusal ----------------------------------------------------------------------------

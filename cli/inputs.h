@@ -44,6 +44,10 @@ bool inputs_guess_shapes(input_list *list);
 // Fills those that have only a shape with non-zero numbers, the same every time.
 void inputs_seed(input_list *list);
 
+// The same before a session is prepared, which may need data. Large inputs wait until the model has
+// accepted their shapes.
+void inputs_seed_small(input_list *list);
+
 // What is bound to the value called `name`, or NULL.
 const input *inputs_find(const input_list *list, const char *name);
 

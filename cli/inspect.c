@@ -124,7 +124,7 @@ static bool describe_outputs(const engine *state, description *out)
     const pum_value_info *value;
     for (size_t i = 0; (value = find_output(state, i)); i++) {
         port *item = add_port(&out->outputs, value);
-        if (!out->session)
+        if (!out->session || !session_knows_shapes(out->session))
             continue;
         array output;
         if (!session_output(out->session, i, &output))

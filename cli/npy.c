@@ -210,6 +210,14 @@ bool npy_write(FILE *stream, const void *content)
 {
     const array *values = content;
     const element_type *type = values->type;
+    if (type->upper_half) {
+        array wide = *values;
+        wide.storage = NULL;
+        bool ok =
+            array_convert(&wide, element_type_of(PUM_FLOAT32), "", "") && npy_write(stream, &wide);
+        array_release(&wide);
+        return ok;
+    }
     char *header = text_format("{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
                                type->size == 1 ? '|' : '<', (char)type->kind, type->size);
     for (int axis = 0; axis < values->shape.rank; axis++)

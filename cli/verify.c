@@ -25,17 +25,19 @@ typedef struct findings {
 // One side of a comparison. Before a run, a size that depends on data shows as its bound.
 typedef struct side {
     pum_session *session;
-    shape *bounds;
+    shape *bounds;  // NULL if only a run tells any shapes.
 } side;
 
 static bool run_side(engine *state, session_request request, side *out)
 {
+    inputs_seed_small(&state->inputs);
     out->session = engine_prepare(state, request);
     if (!out->session)
         return false;
     size_t count = pum_session_count_outputs(out->session);
-    out->bounds = allocate(count, sizeof *out->bounds);
-    for (size_t i = 0; i < count; i++) {
+    if (session_knows_shapes(out->session))
+        out->bounds = allocate(count, sizeof *out->bounds);
+    for (size_t i = 0; out->bounds && i < count; i++) {
         array output;
         if (!session_output(out->session, i, &output))
             return false;
@@ -61,8 +63,10 @@ static bool compare_sides(const engine *state, const side *device, const side *c
         if (!session_output(device->session, i, &actual) ||
             !session_output(cpu->session, i, &reference))
             return false;
-        bool ragged = !shape_equal(&actual.shape, &device->bounds[i]) ||
-                      !shape_equal(&reference.shape, &cpu->bounds[i]);
+        bool ragged = device->bounds && cpu->bounds
+                          ? !shape_equal(&actual.shape, &device->bounds[i]) ||
+                                !shape_equal(&reference.shape, &cpu->bounds[i])
+                          : actual.shape.dims[0] != reference.shape.dims[0];
         const char *name = pum_session_get_output_name(device->session, i);
         out->items[out->count++] = (finding){
             .value = model_find_value(state->model, name, strlen(name)),
