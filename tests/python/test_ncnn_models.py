@@ -1,4 +1,10 @@
-"""Real models against the ncnn wheel's fp32 result, on every device and at two sizes."""
+"""Real models against the ncnn wheel's fp32 result, on every device and at two sizes.
+
+A software driver compiles each plan for tens of seconds, and for minutes with cooperative matrices.
+So on Vulkan each size gets one precision, without matrices, unless PUMICE_THOROUGH is set.
+"""
+
+import os
 
 import numpy as np
 import pytest
@@ -6,11 +12,14 @@ from PIL import Image
 
 from ncnn_nets import DEVICES, run_pumice, run_wheel, warp
 
+THOROUGH = bool(os.environ.get("PUMICE_THOROUGH"))
+MASK = [] if THOROUGH else ["--mask", "no-matrices"]
+
 # The flags, and the greatest relative L2 error.
 SETTINGS = {
     "cpu": (DEVICES["cpu"], 1e-3),
     "vulkan-fp32": ([*DEVICES["vulkan"], "--precision", "fp32"], 1e-3),
-    "vulkan-fp16": ([*DEVICES["vulkan"], "--precision", "fp16"], 2e-2),
+    "vulkan-fp16": ([*DEVICES["vulkan"], "--precision", "fp16", *MASK], 2e-2),
 }
 
 RETINA_OUTPUTS = [
@@ -29,6 +38,14 @@ IMAGE_MODELS = {
     "mtcnn-rnet": ("data", 127.5, 128, [(24, 24)], ["conv5-2", "prob1"]),
     "yolov5n-pnnx": ("in0", 0, 255, [(192, 192), (96, 160)], ["out0", "out1", "out2"]),
 }
+
+
+def runs(sizes):
+    """Pairs of a size and a setting."""
+    if THOROUGH:
+        return [(size, setting) for size in sizes for setting in SETTINGS]
+    on_cpu = [(size, "cpu") for size in sizes]
+    return [*on_cpu, (sizes[0], "vulkan-fp16"), (sizes[-1], "vulkan-fp32")]
 
 
 def param_of(models, name):
@@ -52,9 +69,10 @@ def test_every_model_has_a_test(models):
     assert {folder.name for folder in (models / "ncnn").iterdir()} == tested
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize(
-    ("name", "size"), [(name, size) for name, model in IMAGE_MODELS.items() for size in model[3]]
+    ("name", "size", "setting"),
+    [(name, *run) for name, model in IMAGE_MODELS.items() for run in runs(model[3])],
+    ids=str,
 )
 def test_image_model(pumice, models, tmp_path, name, size, setting):
     blob, mean, scale, _, outputs = IMAGE_MODELS[name]
@@ -77,14 +95,14 @@ def test_speech_model_over_two_blocks(pumice, models, tmp_path, setting):
         states = expected[0]
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
-@pytest.mark.parametrize(("size", "flow_blob"), [((64, 64), "flow.1"), ((32, 96), "flow.0")])
-def test_frame_interpolation(pumice, models, tmp_path, size, flow_blob, setting):
+@pytest.mark.parametrize(("size", "setting"), runs([(64, 64), (32, 96)]), ids=str)
+def test_frame_interpolation(pumice, models, tmp_path, size, setting):
     """The wheel lacks rife.Warp, so it computes what each warp reads and NumPy does the rest."""
     flags, tolerance = SETTINGS[setting]
     param = param_of(models, "rife-contextnet")
     rows, columns = np.mgrid[: size[0] // 2, : size[1] // 2]
     flow = np.float32([3 * np.sin(rows / 5), 4 * np.cos(columns / 7)])
+    flow_blob = "flow.1" if size == (64, 64) else "flow.0"  # The application feeds this one too.
     feeds = {"input.1": picture(models, "astronaut.png", *size) / 255, flow_blob: flow}
 
     text = param.read_text()
@@ -126,8 +144,7 @@ def assert_detections_recur(first, second):
         assert any(overlap(boxes[index], other_boxes[rival]) > 0.7 for rival in rivals), label
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
-@pytest.mark.parametrize("size", [(480, 640), (288, 384)])
+@pytest.mark.parametrize(("size", "setting"), runs([(480, 640), (288, 384)]), ids=str)
 def test_int8_detector_finds_the_same(pumice, models, tmp_path, size, setting):
     """The wheel rescales depthwise sums by an approximate reciprocal, and each rounding that then
     falls the other way spreads through the network. So the numbers differ, but not the objects."""
