@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
+from onnx_text import reference
 
 from binding import Failure, Model, Session, Status
 
@@ -34,19 +35,29 @@ class Outcome:
     reason: str = ""
 
 
-def check_coins(x, y):
+def check_coins(case, y):
+    """The stored output is one draw of NumPy's random numbers."""
     assert set(y.flat) <= {0, 1}
 
 
-def check_inverse_transform(x, y):
-    exact = np.fft.ifft(x.astype("f8") @ [1, 1j], axis=1)
+def check_inverse_transform(case, y):
+    """Where the exact result is zero, the stored one has rounding errors above the tolerance."""
+    exact = np.fft.ifft(case.feeds()["x"].astype("f8") @ [1, 1j], axis=1)
     np.testing.assert_allclose(y, np.stack([exact.real, exact.imag], -1), RTOL, ATOL)
 
 
-# The stored outputs of these are one draw of NumPy's random numbers, or have rounding errors above
-# the tolerance where the exact result is zero. They are checked otherwise, and do not count as
-# passed.
-UNMATCHABLE = {"bernoulli": check_coins, "dft_inverse": check_inverse_transform}
+def check_saturation(case, y):
+    """The stored output wraps around, where the specification and ONNX Runtime saturate."""
+    (expected,) = reference(onnx.load(case.folder / "model.onnx"), case.feeds())
+    np.testing.assert_array_equal(y, expected)
+
+
+# Cases that are checked otherwise, and so never count as passed.
+UNMATCHABLE = {
+    "bernoulli": check_coins,
+    "dft_inverse": check_inverse_transform,
+    "qlinearmatmul_.D_int8": check_saturation,
+}
 
 
 class Case:
@@ -86,9 +97,9 @@ class Case:
         results = Session(model, device).run(feeds)
         found, stored = ([f"{x.dtype}{x.shape}" for x in arrays] for arrays in (results, outputs))
         assert found == stored, f"{found} is not {stored}"
-        for prefix, other_check in UNMATCHABLE.items():
-            if self.name.startswith(prefix):
-                other_check(feeds["x"], results[0])
+        for pattern, other_check in UNMATCHABLE.items():
+            if re.match(pattern, self.name):
+                other_check(self, *results)
                 return Outcome("unmatchable")
         for result, expected in zip(results, outputs, strict=True):
             rtol = BFLOAT16_RTOL if expected.dtype.name == "bfloat16" else RTOL

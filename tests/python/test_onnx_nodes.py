@@ -17,10 +17,12 @@ TABLE = ROOT / "docs/onnx-ops.md"
 TABLE_HEAD = """# ONNX ops
 
 How many of ONNX's own node tests pass for each op, on the CPU and on Vulkan in fp32. These are the
-tests of onnx {version} in the default domain whose inputs and outputs are numeric tensors. A test
-that does not pass is refused by name, except that the stored outputs of Bernoulli (one random draw)
-and of the inverse DFT (rounding errors above the tolerance) cannot be matched, and are checked in
-other ways. [onnx.md](onnx.md) describes the limits. `make test-slow` writes this file.
+tests of onnx {version} in the default domain whose inputs and outputs are numeric tensors. [onnx.md](onnx.md)
+describes the limits. `make test-slow` writes this file.
+
+A test that does not pass is refused by name, unless its stored output cannot be matched. That is so
+for Bernoulli (one random draw), the inverse DFT (rounding errors above the tolerance) and
+QLinearMatMul in int8 (wrapped instead of saturated), which are checked in other ways.
 
 | Op | Tests | CPU | Vulkan |
 |---|--:|--:|--:|

@@ -75,12 +75,17 @@ static bool start_loop(onnx_call *call, const onnx_item *states, int state_count
     return out->results && out->stacks;
 }
 
+static void limit_trips(pum_builder *b, int64_t trips)
+{
+    if (trips > MAX_TRIPS)
+        pum_build_fail(b, PUM_UNSUPPORTED,
+                       "it runs more than %d times, which is too many to unroll", MAX_TRIPS);
+}
+
 static bool run_trip(loop *l, int64_t trip, const onnx_item *inputs, int input_count)
 {
     onnx_emitter *e = onnx_emitter_of(l->call);
-    if (trip == MAX_TRIPS)
-        pum_build_fail(e->b, PUM_UNSUPPORTED,
-                       "it runs more than %d times, which is too many to unroll", MAX_TRIPS);
+    limit_trips(e->b, trip + 1);
     const onnx_item *outputs = pum_onnx_emit_body(l->body, inputs, input_count);
     if (!outputs)
         return false;
@@ -233,6 +238,7 @@ static void emit_batched_scan(onnx_call *call)
         pum_build_fail(e->b, PUM_UNSUPPORTED, "Pumice lacks its input sequence_lens");
     int count = call->input_count - 1;
     int64_t batch = pum_onnx_shape(call, 1).dims[0];
+    limit_trips(e->b, batch);
     onnx_item *operands = ONNX_SCRATCH(e, onnx_item, count);
     onnx_list *outputs = ONNX_SCRATCH(e, onnx_list, call->output_count);
     if (!operands || !outputs)
@@ -257,6 +263,8 @@ static void emit_batched_scan(onnx_call *call)
 static void emit_scan(onnx_call *call)
 {
     loop l;
+    for (int i = call->opset < 9; i < call->input_count; i++)
+        pum_onnx_stored_input(call, i);  // Each must be a tensor.
     if (call->opset < 9)
         emit_batched_scan(call);
     else if (scan(call, call->frame->inputs, call->input_count, &l))

@@ -46,9 +46,9 @@ static bool map_beside_model(onnx_loader *loader, const char *location)
 // Weights that the caller gave stand for the first file that the model names.
 static bool find_file(onnx_loader *loader, const char *location, pum_source_file *out)
 {
-    if (!loader->weights_location && loader->weights->bytes.data)
+    if (!loader->weights_location)
         loader->weights_location = location;
-    if (loader->weights_location && strcmp(loader->weights_location, location) == 0) {
+    if (loader->weights->bytes.data && strcmp(loader->weights_location, location) == 0) {
         *out = *loader->weights;
         return true;
     }

@@ -290,6 +290,8 @@ void pum_onnx_link(onnx_loader *loader, onnx_model *model)
     if (!pum_onnx_load_check(loader, l.called))
         return;
     index_ops(&l);
+    if (!l.ops)
+        return;
     for (int i = 0; i < model->function_count; i++)
         pum_onnx_load_name(loader, &l.function_names, model->functions[i].name, i);
 
