@@ -15,6 +15,7 @@
 #define MOST_RUNS 4     // Of keys, and of sums, that a member of a team has.
 #define MOST_CELLS 8    // Matrices of sums that a subgroup holds.
 #define MOST_CELL_ROWS 4
+#define MOST_UNROLLED 8
 
 // A matrix in shared memory. The spare vectors in each line spread the lines over the banks.
 typedef struct area {
@@ -184,12 +185,11 @@ static void publish(const tiled *t, int operand)
 
 // The two ways to multiply: out = a b if `across`, and else a b^T ---------------------------------
 
-static ir_val load_right(const tiled *t, area b, bool across, ir_val column, int depth)
+static ir_val load_right(const tiled *t, area b, bool across, ir_val column, ir_val depth)
 {
     if (across)
-        return ir_matrix_load_across(t->shared, slot(b, ir_int(depth), ir_div(column, PUM_LANES)),
-                                     b.line);
-    return ir_matrix_load(IR_MATRIX_B, t->shared, slot(b, column, ir_int(depth / PUM_LANES)),
+        return ir_matrix_load_across(t->shared, slot(b, depth, ir_div(column, PUM_LANES)), b.line);
+    return ir_matrix_load(IR_MATRIX_B, t->shared, slot(b, column, ir_div(depth, PUM_LANES)),
                           b.line);
 }
 
@@ -197,26 +197,35 @@ static void multiply_matrices(const tiled *t, area a, area b, bool across, area 
 {
     const pum_caps *caps = t->k->program->target.caps;
     int peers = subgroups_a_row(caps, t->tile), all = out.columns / caps->matrix.n;
-    int cells = (int)pum_div_up(all, peers);
+    int cells = (int)pum_div_up(all, peers), layers = a.columns / caps->matrix.k;
+    // Unrolling lets loads run ahead of the products. It only slows a software device's compiler.
+    int unrolled = caps->subgroup_size < 16 ? 2 : MOST_UNROLLED;
+    while (layers % unrolled != 0)
+        unrolled--;
     ir_val subgroup = ir_div(ir_thread(t->ir), caps->subgroup_size);
     ir_val row = ir_mul(ir_div(subgroup, peers), caps->matrix.m), first = ir_mod(subgroup, peers);
 
     ir_if (t->ir, ir_less(first, all)) {
-        ir_val sums[MOST_CELLS] = {0}, columns[MOST_CELLS] = {0};
+        ir_var sums[MOST_CELLS] = {0};
+        ir_val columns[MOST_CELLS] = {0};
         for (int j = 0; j < cells; j++) {
-            sums[j] = ir_matrix_zero(t->ir);
+            sums[j] = ir_local(t->ir, ir_matrix_zero(t->ir));
             columns[j] = ir_mul(ir_min(ir_add(first, j * peers), all - 1), caps->matrix.n);
         }
-        for (int depth = 0; depth < a.columns; depth += caps->matrix.k) {
-            ir_val left = ir_matrix_load(IR_MATRIX_A, t->shared,
-                                         slot(a, row, ir_int(depth / PUM_LANES)), a.line);
-            for (int j = 0; j < cells; j++)
-                sums[j] = ir_matrix_mad(left, load_right(t, b, across, columns[j], depth), sums[j]);
+        ir_for (t->ir, round, layers / unrolled) {
+            for (int layer = 0; layer < unrolled; layer++) {
+                ir_val depth = ir_mul(ir_mad(round, unrolled, layer), caps->matrix.k);
+                ir_val left = ir_matrix_load(IR_MATRIX_A, t->shared,
+                                             slot(a, row, ir_div(depth, PUM_LANES)), a.line);
+                for (int j = 0; j < cells; j++)
+                    ir_set(sums[j], ir_matrix_mad(left, load_right(t, b, across, columns[j], depth),
+                                                  ir_get(sums[j])));
+            }
         }
         for (int j = 0; j < cells; j++)
             ir_if (t->ir, ir_less(ir_add(first, j * peers), all))
                 ir_matrix_store(t->shared, slot(out, row, ir_div(columns[j], 4)), out.line,
-                                sums[j]);
+                                ir_get(sums[j]));
     }
 }
 

@@ -70,9 +70,12 @@ static bool match_scores(const pum_builder *b, pum_id x, scoring *s);
 static bool match_masked(const pum_builder *b, pum_id x, pum_id scores, mask m, scoring *s)
 {
     scoring inner = *s;
+    float filler;
     m.frame = pum_build_shape(b, x);
     m.number *= s->scale;
-    inner.masks[inner.mask_count++] = m;
+    // Exporters add zeros where there is nothing to hide.
+    if (m.kind != MASK_ADDED || !match_filler(b, m.operand, &filler) || filler != 0)
+        inner.masks[inner.mask_count++] = m;
     if (last_extent(b, x) != s->keys || pum_count_of(b, scores) != pum_count_of(b, x) ||
         !match_scores(b, scores, &inner))
         return false;

@@ -1,10 +1,12 @@
 // Decides which nodes stay on the CPU, and marks with a copy each place where a value has to lie in
 // memory in a certain way: for the host, or for a kernel that reads it many times.
 
+#include "passes/match.h"
 #include "passes/passes.h"
 #include "passes/traits.h"
 
 #define NO_DEMAND (-3)
+#define MOST_VIEWS 4  // Between attention and its cache.
 
 static bool fits_a_binding(const pum_value *value, const pum_caps *caps)
 {
@@ -47,6 +49,36 @@ static pum_id copy(pum_builder *b, pum_id x, int demand)
     return pum_build_node(b, PUM_OP_COPY, &x, 1, &(pum_attrs){.axis = demand});
 }
 
+// Keys or values that join a cache are read from both places, by a concat of attention's own. It
+// then need not wait for the kernel that writes the longer cache. PUM_NONE if `x` is not such.
+static pum_id read_cache_in_place(pum_builder *b, pum_id x, int axis, int views)
+{
+    pum_node node;
+    if (pum_match(b, x, PUM_OP_CONCAT, &node)) {
+        if (node.input_count != 2 || node.attrs.axis == axis ||
+            pum_build_value(b, node.inputs[0]).kind != PUM_VALUE_EXTERNAL)
+            return PUM_NONE;
+        pum_id parts[] = {copy(b, node.inputs[0], axis), copy(b, node.inputs[1], axis)};
+        return pum_build_concat(b, parts, 2, node.attrs.axis);
+    }
+    pum_id producer = pum_build_value(b, x).producer;
+    if (views == 0 || producer == PUM_NONE ||
+        pum_role_of(&b->graph->nodes[producer]) != PUM_ROLE_VIEW)
+        return PUM_NONE;
+    node = b->graph->nodes[producer];
+    axis = pum_axis_behind(b->graph, &node, 0, axis);
+    x = axis == PUM_NO_AXIS ? PUM_NONE : read_cache_in_place(b, node.inputs[0], axis, views - 1);
+    return x == PUM_NONE ? x : pum_build_node(b, node.op, &x, 1, &node.attrs);
+}
+
+static pum_id stage(pum_builder *b, const pum_node *node, int input, int demand)
+{
+    pum_id x = node->inputs[input];
+    bool may_be_cached = node->op == PUM_OP_ATTENTION && demand >= 0;
+    pum_id in_place = may_be_cached ? read_cache_in_place(b, x, demand, MOST_VIEWS) : PUM_NONE;
+    return in_place != PUM_NONE ? in_place : copy(b, x, demand);
+}
+
 // Both operands of a product want their lanes along the axis that is summed over.
 static int demand_of(const pum_graph *graph, const pum_node *node, int input)
 {
@@ -83,7 +115,7 @@ pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target
             demand = demand_of(b->graph, node, i);
         else if (pum_is_computed_on_gpu(b->graph, node->inputs[i], target))
             demand = PUM_WANT_DENSE;
-        inputs[i] = demand == NO_DEMAND ? node->inputs[i] : copy(b, node->inputs[i], demand);
+        inputs[i] = demand == NO_DEMAND ? node->inputs[i] : stage(b, node, i, demand);
         changed |= demand != NO_DEMAND;
     }
     return changed ? pum_build_node(b, node->op, inputs, node->input_count, &node->attrs) : plain;

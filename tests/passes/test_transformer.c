@@ -9,6 +9,7 @@
 #define BATCH 2
 #define HEADS 4
 #define HEAD 16
+#define PAST 5
 #define MODEL ((int64_t)HEADS * HEAD)
 
 static const int heads_outward[] = {0, 2, 1, 3};
@@ -132,6 +133,28 @@ static void heads_among_the_queries(maker *m, int variant)
                      attend(m, pum_build_reshape(m->b, scores, PUM_SHAPE(2, 2 * queries, 3)), v));
 }
 
+static void masked_by_zeros(maker *m, int variant)
+{
+    pum_id zeros = pum_build_scalar(m->b, 0);
+    zeros = pum_build_broadcast(m->b, zeros, PUM_SHAPE(1 + variant, HEADS));
+    pum_id scores = pum_build_matmul(m->b, input(m, PUM_SHAPE(2, HEAD)), heads(m), true);
+    pum_build_output(m->b, attend(m, add(m, scores, zeros), heads(m)));
+}
+
+static void a_mask_of_zeros_is_dropped(void **state)
+{
+    (void)state;
+    for (int variant = 0; variant < 2; variant++) {
+        maker m;
+        pum_program program = lower(masked_by_zeros, variant, &m);
+        const pum_node *anchor = &program.graph.nodes[program.groups[0].anchor];
+        assert_int_equal(anchor->op, PUM_OP_ATTENTION);
+        assert_int_equal(anchor->input_count, PUM_ATTENTION_MASK);
+        pum_graph_release(&program.graph);
+        maker_release(&m);
+    }
+}
+
 static void attention_is_recognised(void **state)
 {
     (void)state;
@@ -178,7 +201,8 @@ enum {
     ROTARY = 4,
     TANH_GELU = 8,
     LAYER_STYLES = 16,
-    GATED = 16
+    GATED = 16,
+    CACHED = 32
 };
 
 static pum_id linear(maker *m, pum_id x, int64_t outputs, bool biased)
@@ -226,6 +250,12 @@ static pum_id project(maker *m, pum_id x, int which, int style)
     x = pum_build_reshape(m->b, x, PUM_SHAPE(BATCH, tokens, own, HEAD));
     x = pum_build_permute(m->b, x, heads_outward);
     x = which < 2 && style & ROTARY ? scaled(m, rotate(m, x), scale) : x;
+    if (which > 0 && style & CACHED) {
+        x = pum_build_concat(m->b, (pum_id[]){input(m, PUM_SHAPE(BATCH, own, PAST, HEAD)), x}, 2,
+                             2);
+        pum_build_output(m->b, x);
+        tokens += PAST;
+    }
     x = pum_build_reshape(m->b, x, PUM_SHAPE(BATCH, own, 1, tokens, HEAD));
     x = pum_build_broadcast(m->b, x, PUM_SHAPE(BATCH, own, HEADS / own, tokens, HEAD));
     return pum_build_reshape(m->b, x, PUM_SHAPE(BATCH, HEADS, tokens, HEAD));
@@ -249,7 +279,7 @@ static void two_layers(maker *m, int style)
 {
     int64_t tokens = style & DECODING ? 1 : 11;
     pum_id x = input(m, PUM_SHAPE(BATCH, tokens, MODEL));
-    pum_id mask = input(m, PUM_SHAPE(BATCH, 1, 1, tokens));
+    pum_id mask = input(m, PUM_SHAPE(BATCH, 1, 1, tokens + (style & CACHED ? PAST : 0)));
     pum_build_output(m->b, layer(m, layer(m, x, mask, style), mask, style));
 }
 
@@ -269,6 +299,13 @@ static void a_layer_is_seven_kernels(void **state)
     (void)state;
     for (int style = 0; style < LAYER_STYLES; style++)
         expect_kernels(two_layers, style, 2 * (style & ROTARY ? 8 : 7));
+}
+
+static void a_cache_adds_only_the_kernels_that_write_it(void **state)
+{
+    (void)state;
+    for (int style = 0; style < TANH_GELU; style++)
+        expect_kernels(two_layers, CACHED | style, 2 * (style & ROTARY ? 10 : 9));
 }
 
 static void a_product_with_an_epilogue_stays_apart(void **state)
@@ -305,8 +342,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attention_is_recognised),
+        cmocka_unit_test(a_mask_of_zeros_is_dropped),
         cmocka_unit_test(resemblances_are_left_alone),
         cmocka_unit_test(a_layer_is_seven_kernels),
+        cmocka_unit_test(a_cache_adds_only_the_kernels_that_write_it),
         cmocka_unit_test(a_product_with_an_epilogue_stays_apart),
         cmocka_unit_test(powers_are_not_narrowed),
     };

@@ -76,19 +76,54 @@ static void between_products(maker *m, const int *p)
     pum_build_output(m->b, linear(m, x, heads * head, 5));
 }
 
-static const recipe cases[] = {
-    {"blocks of -inf, guarded", attention, {2, 2, 37, 290, 16, 16, BY_INFINITY, true}},
-    {"a row of -inf", attention, {1, 1, 5, 7, 3, 5, BY_INFINITY}},
-    {"blocks of -FLT_MAX", attention, {1, 2, 18, 150, 64, 64, BY_LOWEST}},
-    {"odd heads", attention, {3, 1, 70, 33, 20, 44, UNMASKED}},
-    {"wide heads", attention, {1, 2, 4, 19, 136, 72, BIASED}},
-    {"heads beyond the kernels", attention, {1, 1, 3, 5, 260, 8, BY_INFINITY, true}},
-    {"no keys", attention, {1, 1, 3, 0, 8, 8, UNMASKED, true}},
-    {"one query", attention, {2, 3, 1, 601, 64, 64, BIASED}},
-    {"two queries, guarded", attention, {1, 1, 2, 70, 20, 9, BY_INFINITY, true}},
-    {"two queries and -FLT_MAX", attention, {1, 1, 2, 9, 8, 24, BY_LOWEST}},
-    {"one key", attention, {2, 1, 1, 1, 1, 1, UNMASKED}},
-    {"between products", between_products, {3, 21, 16}},
+// New keys and values join a cache, which is read in place and also handed back.
+static void with_cache(maker *m, const int *p)
+{
+    int64_t tokens = p[0], past = p[1], head = p[2];
+    pum_id x = input(m, PUM_SHAPE(2, tokens, 12)), operands[3] = {linear(m, x, 12, head)};
+    for (int i = 1; i < 3; i++) {
+        pum_id parts[] = {input(m, PUM_SHAPE(2, past, head)), linear(m, x, 12, head)};
+        operands[i] = pum_build_concat(m->b, parts, 2, 1);
+        pum_build_output(m->b, operands[i]);
+    }
+    pum_attrs attrs = {.attention = {0.5F}};
+    pum_build_output(m->b, pum_build_node(m->b, PUM_OP_ATTENTION, operands, 3, &attrs));
+}
+
+static const tier tiers[] = {
+    {"fp16 with matrices", "no-unified-memory,cores=4", true, true},
+    {"fp16 in 16 kB", "no-subgroups,max-threads=128,max-shared-bytes=16384,cores=64", true},
+    {"fp32", "cores=1", false},
+    {"fp16 with four bindings", "minimal,max-groups=16", true},
+};
+
+// Kernels take long to compile, so a case runs only on the tiers for which it is a new one.
+enum {
+    MATRICES = 1,
+    SMALL = 2,
+    FP32 = 4,
+    MINIMAL = 8
+};
+
+static const struct {
+    int tiers;
+    recipe recipe;
+} cases[] = {
+    {MATRICES | SMALL | FP32,
+     {"-inf, guarded", attention, {2, 2, 37, 290, 16, 16, BY_INFINITY, true}}},
+    {MATRICES | FP32, {"a row of -inf", attention, {1, 1, 5, 7, 3, 5, BY_INFINITY}}},
+    {MATRICES | SMALL | FP32, {"-FLT_MAX", attention, {1, 2, 18, 150, 64, 64, BY_LOWEST}}},
+    {MATRICES | FP32 | MINIMAL, {"odd heads", attention, {3, 1, 70, 33, 20, 44, UNMASKED}}},
+    {MATRICES | SMALL | FP32, {"wide heads", attention, {1, 2, 4, 19, 136, 72, BIASED}}},
+    {FP32, {"heads beyond the kernels", attention, {1, 1, 3, 5, 260, 8, BY_INFINITY, true}}},
+    {FP32, {"no keys", attention, {1, 1, 3, 0, 8, 8, UNMASKED, true}}},
+    {MATRICES | SMALL, {"one query", attention, {2, 3, 1, 601, 64, 64, BIASED}}},
+    {FP32, {"two queries, guarded", attention, {1, 1, 2, 70, 20, 9, BY_INFINITY, true}}},
+    {FP32 | MINIMAL, {"two queries, -FLT_MAX", attention, {1, 1, 2, 9, 8, 24, BY_LOWEST}}},
+    {FP32 | MINIMAL, {"one key", attention, {2, 1, 1, 1, 1, 1, UNMASKED}}},
+    {SMALL | FP32, {"between products", between_products, {3, 21, 16}}},
+    {MATRICES | MINIMAL, {"with a cache", with_cache, {1, 13, 16}}},
+    {MATRICES, {"several queries with a cache", with_cache, {4, 13, 16}}},
 };
 
 static void cases_agree_with_the_cpu(void **state)
@@ -99,18 +134,13 @@ static void cases_agree_with_the_cpu(void **state)
     pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
     int failures = 0;
     for (size_t i = 0; i < PUM_COUNT_OF(cases); i++)
-        failures += !agrees_with_cpu(&engine, &cases[i], &options, NULL);
+        if (cases[i].tiers >> (t - tiers) & 1)
+            failures += !agrees_with_cpu(&engine, &cases[i].recipe, &options, NULL);
     engine_close(&engine);
     assert_int_equal(failures, 0);
 }
 
 int main(void)
 {
-    static const tier tiers[] = {
-        {"fp16 with matrices", "no-unified-memory,cores=4", true, true},
-        {"fp16 without subgroups", "no-subgroups,cores=64", true},
-        {"fp32", "cores=1", false},
-        {"fp16 at the minimum limits", "minimal,max-groups=16", true},
-    };
     return run_on_tiers(cases_agree_with_the_cpu, tiers, PUM_COUNT_OF(tiers));
 }

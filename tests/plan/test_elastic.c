@@ -41,6 +41,17 @@ static void encoder(maker *m, int64_t n)
     pum_build_output(m->b, pum_build_reduce(m->b, x, PUM_REDUCE_MEAN, 1U << 1));
 }
 
+// One query, over a cache of any length.
+static void decoder(maker *m, int64_t n)
+{
+    pum_id x = input(m, PUM_SHAPE(2, 1, 8)), operands[4] = {x};
+    for (int i = 1; i < 3; i++)
+        operands[i] = pum_build_concat(m->b, (pum_id[]){input(m, PUM_SHAPE(2, n, 8)), x}, 2, 1);
+    operands[3] = input(m, PUM_SHAPE(n + 1));
+    pum_build_output(
+        m->b, pum_build_node(m->b, PUM_OP_ATTENTION, operands, 4, &(pum_attrs){.attention = {2}}));
+}
+
 // Every axis of a product varies, and its result is wanted too, which keeps attention unfused.
 static void products(maker *m, int64_t n)
 {
@@ -159,7 +170,7 @@ static bool fits(const pum_engine *engine, const pum_plan *plan, bool fp16, size
 
 static void one_plan_serves_a_range(void **state)
 {
-    static const sized_fn graphs[] = {encoder, products, image, sequences};
+    static const sized_fn graphs[] = {encoder, decoder, products, image, sequences};
     static const int64_t sizes[] = {BOUND, 2, 41, 8, 16, 3, 33};
     const tier *t = *state;
     pum_engine engine;
