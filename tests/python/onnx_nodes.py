@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
-from onnx_text import reference
 
 from binding import Failure, Model, Session, Status
+from onnx_text import reference
 
 FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
 NAMES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())

@@ -17,8 +17,8 @@ TABLE = ROOT / "docs/onnx-ops.md"
 TABLE_HEAD = """# ONNX ops
 
 How many of ONNX's own node tests pass for each op, on the CPU and on Vulkan in fp32. These are the
-tests of onnx {version} in the default domain whose inputs and outputs are numeric tensors. [onnx.md](onnx.md)
-describes the limits. `make test-slow` writes this file.
+tests of onnx {version} in the default domain whose inputs and outputs are numeric tensors.
+[onnx.md](onnx.md) describes the limits. `make test-slow` writes this file.
 
 A test that does not pass is refused by name, unless its stored output cannot be matched. That is so
 for Bernoulli (one random draw), the inverse DFT (rounding errors above the tolerance) and
