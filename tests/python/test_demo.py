@@ -26,6 +26,6 @@ def test_denoiser_beats_every_gaussian_blur(pumice, tmp_path, device, width, hei
     pumice("run", DEMO / "denoise.param", *flags)
 
     clean = pictures.scene()[:height, :width]
-    blurs = [noisy.filter(ImageFilter.GaussianBlur(radius)) for radius in np.arange(0.5, 2, 0.1)]
+    blurs = [noisy.filter(ImageFilter.GaussianBlur(tenths / 10)) for tenths in range(5, 20)]
     with Image.open(tmp_path / "0_clean.png") as result:
         assert psnr(result, clean) > max(psnr(blur, clean) for blur in blurs) + 4
