@@ -4,8 +4,8 @@
 //     tile MATRICES WORKERS(3) CELLS(3) STAGES BUFFERS
 //     time
 //
-// and `time` prints, for each tile that the device can run, its line, the microseconds of a
-// dispatch in a chain with barriers, and how far its result is from the first tile's.
+// and `time` prints, for each plausible tile, its line, the microseconds of a dispatch in a chain
+// with barriers, how far its result is from the first tile's, and the terms of its cost.
 
 #include "base/clock.h"
 #include "base/half.h"
@@ -13,6 +13,7 @@
 #include "gpu/gpu.h"
 #include "import/builder.h"
 #include "kernels/kernel.h"
+#include "kernels/tile_cost.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -52,6 +53,7 @@ typedef struct rig {
     pum_gpu_buffer *result, *sample, *flag;
     pum_program program;
     const pum_group *group;
+    pum_product_size size;
     pum_tile tiles[MOST_TILES];
     pum_kernel kernels[MOST_TILES];
     int count;
@@ -100,6 +102,9 @@ static void set_problem(rig *r, const int *p)
     pum_graph_release(&r->program.graph);
     r->program = (pum_program){.target = {&r->gpu->caps, p[FP16]}};
     r->count = 0;
+    int64_t side = pum_div_up(p[SIZE], p[STRIDE]), width = p[FP16] ? PUM_LANES : PUM_LANES / 2;
+    r->size = (pum_product_size){1, p[BATCH] * side * side, p[OUTPUTS],
+                                 pum_div_up(p[INPUTS], width) * p[KERNEL] * p[KERNEL]};
     pum_builder b = pum_builder_start(&r->program.graph, NULL, &error);
     pum_id x = pum_build_input(&b, "x", PUM_FLOAT32, PUM_SHAPE(p[BATCH], 1, p[SIZE], p[SIZE]));
     x = add_layer(&b, x, p[INPUTS], 1, 1);
@@ -114,11 +119,25 @@ static void set_problem(rig *r, const int *p)
             r->group = &r->program.groups[i];
 }
 
+// Leaves out what is the same as another tile, mostly padding, or far too large or too small.
+static bool is_plausible(const rig *r, const pum_tile *tile, const pum_box *block)
+{
+    const pum_product_size *size = &r->size;
+    int64_t steps = pum_div_up(size->depth, block->depth), cores = r->gpu->caps.cores;
+    int64_t groups =
+        pum_div_up(size->rows, block->rows) * pum_div_up(size->columns, block->columns);
+    return tile->stages <= steps && tile->buffers <= steps && block->columns < 3 * size->columns &&
+           block->depth < 3 * pum_max(size->depth, 4) &&
+           groups >= pum_min(cores / 6, size->rows * size->columns / 1024) &&
+           (groups < 48 * cores || block->rows * pum_min(block->columns, size->columns) >= 2048);
+}
+
 static void add_tile(rig *r, const int *p)
 {
     pum_tile tile = {p[0], {p[1], p[2], p[3]}, {p[4], p[5], p[6]}, p[7], p[8]};
     pum_tile_layout layout;
-    if (r->count == MOST_TILES || !pum_tile_lay_out(&tile, &r->gpu->caps, &layout))
+    if (r->count == MOST_TILES || !pum_tile_lay_out(&tile, &r->gpu->caps, &layout) ||
+        !is_plausible(r, &tile, &layout.block))
         return;
     r->tiles[r->count] = tile;
     check(pum_kernel_write(&r->program, r->group, &r->tiles[r->count], &error,
@@ -250,9 +269,14 @@ static void time_tiles(rig *r)
     for (int i = 0; i < r->count; i++) {
         const pum_tile *t = &r->tiles[i];
         double apart = disagreement(r, pipelines, i, first);
-        printf("tile %d %d %d %d %d %d %d %d %d %.3f %.2g\n", t->matrices, t->workers.rows,
+        printf("tile %d %d %d %d %d %d %d %d %d %.3f %.2g", t->matrices, t->workers.rows,
                t->workers.columns, t->workers.depth, t->cells.rows, t->cells.columns,
                t->cells.depth, t->stages, t->buffers, microseconds[i], apart);
+        double terms[PUM_COST_TERMS];
+        pum_tile_count_terms(t, &r->program.target, &r->size, terms);
+        for (int term = 0; term < PUM_COST_TERMS; term++)
+            printf(" %g", terms[term]);
+        printf("\n");
     }
     r->gpu->api->destroy_pipelines(pipelines);
     while (r->count > 0)
@@ -265,7 +289,7 @@ int main(int argc, char **argv)
     static rig r;
     pum_gpu_options options = {-1, .mask = argc > 1 ? argv[1] : NULL, .threads = pum_core_count()};
     check(pum_vulkan_open(&options, &error, &r.gpu));
-    printf("device %d %s\n", r.gpu->caps.cores, r.gpu->info.name);
+    printf("device %s, %s\n", r.gpu->info.name, r.gpu->info.driver);
     r.operands[0] = make_operands(r.gpu, false);
     r.operands[1] = make_operands(r.gpu, true);
     r.result = make_buffer(r.gpu, PUM_MEMORY_DEVICE, POOL_BYTES);

@@ -148,7 +148,6 @@ static pum_product describe(pum_kernel *k, int width)
     p.size.rows = row_space(&p).bound;
     p.size.columns = is_conv(&p) ? out->dims[1] / p.size.batch : out->dims[out->rank - 1];
     p.size.depth = taps * p.channel_vectors;
-    p.size.taps = taps;
     return p;
 }
 

@@ -11,7 +11,6 @@
 // Depths count vectors of 16 bytes.
 typedef struct pum_product_size {
     int64_t batch, rows, columns, depth;
-    int64_t taps;  // Times that a convolution reads each input.
 } pum_product_size;
 
 typedef struct pum_box {

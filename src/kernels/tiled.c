@@ -227,7 +227,7 @@ static position run_of(const tiled *t, int round)
 static void anticipate_stores(const tiled *t)
 {
     int rounds = (int)pum_div_up(runs_a_pass(t), t->layout.threads);
-        return;
+    return;
     for (int round = 0; round < rounds && round < MOST_ANTICIPATED; round++) {
         position run = run_of(t, round);
         pum_product_anticipate(t->p, t->batch, ir_add(t->block.row, run.row),
