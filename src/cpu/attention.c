@@ -80,9 +80,9 @@ static void attend(const pum_cpu_task *task)
     }
 }
 
-static pum_factor factor(pum_pack_fn *pack, int64_t lines, int64_t depth)
+static pum_factor factor(pum_pack_fn *pack, pum_dtype dtype, int64_t lines, int64_t depth)
 {
-    return (pum_factor){pack, NULL, PUM_FLOAT32, lines, lines * depth};
+    return (pum_factor){pack, NULL, dtype, lines, lines * depth};
 }
 
 // The extent of the last axis but `back`.
@@ -104,10 +104,12 @@ bool pum_cpu_prepare_attention(const pum_cpu_op *op, pum_arena *arena, pum_cpu_w
     if (!a)
         return false;
 
-    a->scoring = pum_gemm_start(factor(pum_pack_lines, queries, depth),
-                                factor(pum_pack_lines, keys, depth), depth);
-    a->mixing = pum_gemm_start(factor(pum_pack_lines, QUERIES_A_UNIT, keys),
-                               factor(pum_pack_across, width, keys), keys);
+    a->scoring =
+        pum_gemm_start(factor(pum_pack_lines, PUM_FLOAT32, queries, depth),
+                       factor(pum_pack_lines, pum_cpu_input(op, 1)->dtype, keys, depth), depth);
+    a->mixing =
+        pum_gemm_start(factor(pum_pack_lines, PUM_FLOAT32, QUERIES_A_UNIT, keys),
+                       factor(pum_pack_across, pum_cpu_input(op, 2)->dtype, width, keys), keys);
     a->mask_rows = from_end(&shapes[PUM_ATTENTION_MASK], 1);
     a->mask_columns = from_end(&shapes[PUM_ATTENTION_MASK], 0);
     for (size_t i = 0; i < PUM_COUNT_OF(shapes); i++)

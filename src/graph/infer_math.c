@@ -182,7 +182,8 @@ pum_status pum_infer_attention(pum_inference *check)
 {
     static const char *const roles[] = {"the queries", "the keys", "the values", "the mask"};
     for (int i = 0; i < check->node->input_count && i <= PUM_ATTENTION_MASK; i++) {
-        PUM_TRY(pum_check_dtype(check, i, PUM_FLOATS, roles[i]));
+        pum_dtypes halves = i == 1 || i == 2 ? 1U << PUM_FLOAT16 : 0;
+        PUM_TRY(pum_check_dtype(check, i, PUM_FLOATS | halves, roles[i]));
         PUM_TRY(pum_check_rank(check, i, i == PUM_ATTENTION_MASK ? 0 : 2, PUM_MAX_RANK, roles[i]));
     }
 

@@ -39,7 +39,7 @@ typedef enum pum_op {
     PUM_OP_MATMUL,
     // q [..., M, D], k [..., N, D], v [..., N, E], and perhaps a mask that broadcasts to
     // [..., M, N]: softmax(scale * q k^T + mask) v. D is not zero. The leading axes of q, k and v
-    // broadcast, which is how a group of heads shares its keys.
+    // broadcast, which is how a group of heads shares its keys. k and v may be float16.
     PUM_OP_ATTENTION,
     // x [N, C, spatial...]
     PUM_OP_POOL,

@@ -95,9 +95,11 @@ static bool match_part(const pum_graph *graph, const usage *usages, const pum_no
                   .result = node->output,
                   .shape = pum_node_output(graph, node)->shape};
     out->columns = out->shape.dims[out->shape.rank - 1];
-    if (out->weights.kind != PUM_VALUE_CONSTANT || out->weights.shape.rank != 2 ||
-        out->columns % PUM_LANES != 0)
+    pum_shape *weights = &out->weights.shape;
+    if (out->weights.kind != PUM_VALUE_CONSTANT || out->columns % PUM_LANES != 0 ||
+        pum_shape_product(weights, 0, weights->rank - 2) != 1)
         return false;
+    *weights = PUM_SHAPE(weights->dims[weights->rank - 2], weights->dims[weights->rank - 1]);
     if (out->input.producer != PUM_NONE && graph->nodes[out->input.producer].op == PUM_OP_RESHAPE)
         out->source = graph->nodes[out->input.producer].inputs[0];
     take_bias(graph, usages, out);

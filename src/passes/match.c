@@ -62,23 +62,33 @@ pum_id pum_match_scaling(const pum_builder *b, pum_id x, double *factor)
     return scaled;
 }
 
+static bool is_float(const pum_builder *b, pum_id x)
+{
+    pum_dtype dtype = pum_build_value(b, x).dtype;
+    return dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16;
+}
+
+static pum_id skip(const pum_builder *b, pum_id x, bool reshapes)
+{
+    pum_node node;
+    pum_dtype dtype = pum_build_value(b, x).dtype;
+    for (pum_id at = x; (reshapes && pum_match(b, at, PUM_OP_RESHAPE, &node)) ||
+                        (pum_match(b, at, PUM_OP_CAST, &node) && is_float(b, at) &&
+                         is_float(b, node.inputs[0]));) {
+        at = node.inputs[0];
+        x = pum_build_value(b, at).dtype == dtype ? at : x;
+    }
+    return x;
+}
+
 pum_id pum_skip_casts(const pum_builder *b, pum_id x)
 {
-    pum_node widen, narrow;
-    while (pum_match(b, x, PUM_OP_CAST, &widen) && widen.attrs.dtype == PUM_FLOAT32 &&
-           pum_match(b, widen.inputs[0], PUM_OP_CAST, &narrow) &&
-           narrow.attrs.dtype == PUM_FLOAT16 &&
-           pum_build_value(b, narrow.inputs[0]).dtype == PUM_FLOAT32)
-        x = narrow.inputs[0];
-    return x;
+    return skip(b, x, false);
 }
 
 pum_id pum_skip_reshapes(const pum_builder *b, pum_id x)
 {
-    pum_node reshape;
-    for (x = pum_skip_casts(b, x); pum_match(b, x, PUM_OP_RESHAPE, &reshape);)
-        x = pum_skip_casts(b, reshape.inputs[0]);
-    return x;
+    return skip(b, x, true);
 }
 
 // The node is built first, so that patterns can start from its value.

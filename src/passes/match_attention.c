@@ -40,6 +40,7 @@ typedef struct scoring {
     mask masks[MOST_STEPS];  // The last to be applied comes first.
     int mask_count, steps;
     pum_node product;
+    bool keys_first;  // The product is the transpose of the scores.
 } scoring;
 
 // Matching ----------------------------------------------------------------------------------------
@@ -103,11 +104,40 @@ static bool match_mask(const pum_builder *b, pum_id x, scoring *s)
            match_masked(b, x, raised, (mask){MASK_FLOOR, PUM_NONE, number}, s);
 }
 
+static bool same_matrices(const pum_shape *a, const pum_shape *b)
+{
+    return a->rank >= 2 && b->rank >= 2 && a->dims[a->rank - 2] == b->dims[b->rank - 2] &&
+           a->dims[a->rank - 1] == b->dims[b->rank - 1];
+}
+
+static bool swaps_last_axes(const pum_node *permute, int rank)
+{
+    for (int axis = 0; axis < rank - 2; axis++)
+        if (permute->attrs.order[axis] != axis)
+            return false;
+    return true;
+}
+
+// Keras multiplies the keys by the queries, and transposes. For one query that is a mere reshape.
+static bool match_product(const pum_builder *b, pum_id x, scoring *s)
+{
+    pum_node permute;
+    bool permuted = pum_match(b, x, PUM_OP_PERMUTE, &permute);
+    pum_shape before = pum_build_shape(b, permuted ? permute.inputs[0] : x);
+    x = permuted ? pum_skip_reshapes(b, permute.inputs[0]) : x;
+    pum_shape shape = pum_build_shape(b, x);
+    if (!pum_match(b, x, PUM_OP_MATMUL, &s->product) || !same_matrices(&shape, &before) ||
+        (permuted && !swaps_last_axes(&permute, before.rank)))
+        return false;
+    s->keys_first = permuted || (last_extent(b, x) == 1 && s->keys > 1);
+    return shape.dims[shape.rank - 1 - s->keys_first] == s->keys;
+}
+
 static bool match_scores(const pum_builder *b, pum_id x, scoring *s)
 {
     x = pum_skip_reshapes(b, x);
-    if (pum_match(b, x, PUM_OP_MATMUL, &s->product))
-        return last_extent(b, x) == s->keys;
+    if (match_product(b, x, s))
+        return true;
     if (++s->steps > MOST_STEPS)
         return false;
     pum_id unscaled = pum_match_scaling(b, x, &s->scale);
@@ -258,20 +288,24 @@ static pum_id take_scales(pum_builder *b, pum_id x, int depth, double *scale)
     return inner == view.inputs[0] ? x : pum_build_node(b, view.op, &inner, 1, &view.attrs);
 }
 
+static pum_shape transposed(pum_shape shape)
+{
+    int64_t rows = shape.dims[shape.rank - 2];
+    shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
+    shape.dims[shape.rank - 1] = rows;
+    return shape;
+}
+
 // Swaps the last two axes. Going behind a reshape of the others lets two such swaps cancel.
 static pum_id transpose(pum_builder *b, pum_id x)
 {
     pum_shape shape = pum_build_shape(b, x), behind = pum_build_shape(b, pum_skip_reshapes(b, x));
-    int64_t rows = shape.dims[shape.rank - 2], columns = shape.dims[shape.rank - 1];
-    if (behind.rank >= 2 && behind.dims[behind.rank - 2] == rows &&
-        behind.dims[behind.rank - 1] == columns)
+    if (same_matrices(&shape, &behind))
         x = pum_skip_reshapes(b, x);
     int order[PUM_MAX_RANK] = {0}, rank = pum_build_shape(b, x).rank;
     for (int axis = 0; axis < rank; axis++)
         order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
-    shape.dims[shape.rank - 2] = columns;
-    shape.dims[shape.rank - 1] = rows;
-    return pum_build_reshape(b, pum_build_permute(b, x, order), shape);
+    return pum_build_reshape(b, pum_build_permute(b, x, order), transposed(shape));
 }
 
 // `sum` is that of the masks before this one.
@@ -293,6 +327,7 @@ static pum_id build_attention(pum_builder *b, const scoring *s, const pum_node *
 {
     pum_shape result = pum_build_shape(b, mixing->output), fine;
     pum_shape frames[2 + MOST_STEPS] = {pum_build_shape(b, s->product.output), result};
+    frames[0] = s->keys_first ? transposed(frames[0]) : frames[0];
     frames[1].dims[result.rank - 1] = s->keys;
     for (int i = 0; i < s->mask_count; i++)
         frames[2 + i] = s->masks[i].frame;
@@ -301,12 +336,14 @@ static pum_id build_attention(pum_builder *b, const scoring *s, const pum_node *
         return PUM_NONE;
 
     double scale = s->scale;
-    pum_id q = take_scales(b, s->product.inputs[0], MOST_STEPS, &scale);
-    pum_id k = take_scales(b, s->product.inputs[1], MOST_STEPS, &scale), v = mixing->inputs[1];
+    pum_id left = take_scales(b, s->product.inputs[0], MOST_STEPS, &scale);
+    pum_id right = take_scales(b, s->product.inputs[1], MOST_STEPS, &scale);
     if (!isnormal((float)scale))
         return PUM_NONE;
-    k = s->product.attrs.transpose_b ? k : transpose(b, k);
-    v = mixing->attrs.transpose_b ? transpose(b, v) : v;
+    right = s->product.attrs.transpose_b ? right : transpose(b, right);
+    pum_id q = pum_build_cast(b, s->keys_first ? right : left, PUM_FLOAT32);
+    pum_id k = s->keys_first ? left : right;
+    pum_id v = mixing->attrs.transpose_b ? transpose(b, mixing->inputs[1]) : mixing->inputs[1];
     pum_id operands[] = {reframe(b, q, &frames[0], &fine), reframe_right(b, k, &frames[0], &fine),
                          reframe_right(b, v, &frames[1], &fine), pum_build_scalar(b, 0)};
     for (int i = s->mask_count - 1; i >= 0; i--)
@@ -322,7 +359,8 @@ static pum_id build_attention(pum_builder *b, const scoring *s, const pum_node *
 static bool multiplies_activations(const pum_builder *b, const pum_node *product)
 {
     pum_value right = pum_build_value(b, product->inputs[1]);
-    return right.kind != PUM_VALUE_CONSTANT && right.dtype == PUM_FLOAT32;
+    return right.kind != PUM_VALUE_CONSTANT &&
+           (right.dtype == PUM_FLOAT32 || right.dtype == PUM_FLOAT16);
 }
 
 pum_id pum_recognize_attention(pum_builder *b, pum_id x)

@@ -5,7 +5,6 @@
 // broadcast back to just those.
 
 #include "passes/match.h"
-#include "passes/traits.h"
 
 #include <math.h>
 
@@ -16,16 +15,16 @@ typedef struct rows {
     pum_axes axes;
 } rows;
 
-// The row-major strides at which the axes change from kept to reduced or back, as a list that
-// starts with those of a kept axis.
+// Lists the number of elements in all, and then from each axis on at which the kept axes give way
+// to reduced ones or the reverse. Axes of extent 1 are neither.
 static int list_turns(const rows *r, int64_t turns[PUM_MAX_RANK + 1])
 {
     int count = 0;
-    for (int axis = r->shape.rank - 1; axis >= 0; axis--)
-        if (r->shape.dims[axis] > 1 && pum_axes_has(r->axes, axis) != count % 2)
-            turns[count++] = pum_run_of(&r->shape, axis).stride;
-    turns[count] = pum_shape_count(&r->shape);
-    return count + 1;
+    turns[count++] = pum_shape_count(&r->shape);
+    for (int axis = 0; axis < r->shape.rank; axis++)
+        if (r->shape.dims[axis] > 1 && pum_axes_has(r->axes, axis) == count % 2)
+            turns[count++] = pum_shape_product(&r->shape, axis, r->shape.rank);
+    return count;
 }
 
 static bool cut_alike(const rows *a, const rows *b)

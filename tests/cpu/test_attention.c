@@ -21,11 +21,11 @@ static double score(const array *operands, int count, const position query, int 
     return sum * SCALE + (count > PUM_ATTENTION_MASK ? element_at(operands[3], left, rank) : 0);
 }
 
-static void check_attention(const pum_shape *shapes, int count)
+static void check_attention(const pum_shape *shapes, int count, pum_dtype cached)
 {
     array operands[PUM_ATTENTION_MASK + 1] = {0};
     for (int i = 0; i < count; i++)
-        operands[i] = random_array(PUM_FLOAT32, shapes[i]);
+        operands[i] = random_array(i == 1 || i == 2 ? cached : PUM_FLOAT32, shapes[i]);
     array y = run_node(PUM_OP_ATTENTION, (pum_attrs){.attention = {SCALE}}, operands, count);
     int rank = y.shape.rank;
     for (int64_t i = 0; i < count_of(y); i++) {
@@ -56,8 +56,8 @@ static void operands_and_masks_broadcast(void **state)
         {PUM_SHAPE(3, 4), PUM_SHAPE(0, 4), PUM_SHAPE(0, 2), PUM_SHAPE(0)},
     };
     for (size_t i = 0; i < PUM_COUNT_OF(cases); i++) {
-        check_attention(cases[i], PUM_ATTENTION_MASK);
-        check_attention(cases[i], PUM_ATTENTION_MASK + 1);
+        check_attention(cases[i], PUM_ATTENTION_MASK, PUM_FLOAT16);
+        check_attention(cases[i], PUM_ATTENTION_MASK + 1, PUM_FLOAT32);
     }
 }
 

@@ -133,6 +133,27 @@ static void heads_among_the_queries(maker *m, int variant)
                      attend(m, pum_build_reshape(m->b, scores, PUM_SHAPE(2, 2 * queries, 3)), v));
 }
 
+static void keys_times_queries(maker *m, int variant)
+{
+    pum_id q = input(m, PUM_SHAPE(HEADS, HEADS, 1 + variant, HEAD));
+    pum_id scores = transposed(m, pum_build_matmul(m->b, heads(m), scaled(m, q, 0.5F), true));
+    pum_build_output(m->b, attend(m, masked(m, scores, ADDED), heads(m)));
+}
+
+static pum_id halved(maker *m, pum_id x)
+{
+    return pum_build_cast(m->b, x, PUM_FLOAT16);
+}
+
+// As a float16 model has it: views work on the narrow type, and so may a product on its right.
+static void in_half_precision(maker *m, int variant)
+{
+    pum_id k = transposed(m, halved(m, heads(m)));
+    pum_id scores = halved(m, pum_build_matmul(m->b, heads(m), k, false));
+    scores = pum_build_cast(m->b, merged(m, scores, variant), PUM_FLOAT32);
+    pum_build_output(m->b, attend(m, scores, merged(m, halved(m, heads(m)), variant)));
+}
+
 static void masked_by_zeros(maker *m, int variant)
 {
     pum_id zeros = pum_build_scalar(m->b, 0);
@@ -161,13 +182,15 @@ static void attention_is_recognised(void **state)
     expect_ops(attention, STYLES * MASKINGS, PUM_OP_ATTENTION, 1);
     expect_ops(attention, SHARES_READ, PUM_OP_MATMUL, 0);
     expect_ops(heads_among_the_queries, 3, PUM_OP_ATTENTION, 1);
+    expect_ops(keys_times_queries, HEADS, PUM_OP_ATTENTION, 1);
+    expect_ops(in_half_precision, GUARDED, PUM_OP_ATTENTION, 1);
 }
 
 enum {
     ACROSS_QUERIES,
     MILD_FILLER,
     COMPETING_MASKS,
-    TRANSPOSED_SCORES,
+    PERMUTED_SCORES,
     WEIGHTED,
     RESEMBLANCES
 };
@@ -179,8 +202,8 @@ static void resembles_attention(maker *m, int flaw)
         scores = pum_build_select(m->b, earlier_keys(m), scores, pum_build_scalar(m->b, -2));
     if (flaw == COMPETING_MASKS)
         scores = masked(m, masked(m, scores, FILLED), ADDED);
-    if (flaw == TRANSPOSED_SCORES)
-        scores = transposed(m, scores);
+    if (flaw == PERMUTED_SCORES)
+        scores = pum_build_permute(m->b, scores, (int[]){0, 3, 2, 1});
     if (flaw == WEIGHTED)
         scores = multiply(m, scores, constant(m, PUM_SHAPE(HEADS)));
     pum_id shares = pum_build_softmax(m->b, scores, flaw == ACROSS_QUERIES ? 2 : 3);

@@ -82,7 +82,8 @@ static void with_cache(maker *m, const int *p)
     int64_t tokens = p[0], past = p[1], head = p[2];
     pum_id x = input(m, PUM_SHAPE(2, tokens, 12)), operands[3] = {linear(m, x, 12, head)};
     for (int i = 1; i < 3; i++) {
-        pum_id parts[] = {input(m, PUM_SHAPE(2, past, head)), linear(m, x, 12, head)};
+        pum_id parts[] = {typed_input(m, p[3], PUM_SHAPE(2, past, head), -1, 1),
+                          pum_build_cast(m->b, linear(m, x, 12, head), p[3])};
         operands[i] = pum_build_concat(m->b, parts, 2, 1);
         pum_build_output(m->b, operands[i]);
     }
@@ -122,8 +123,8 @@ static const struct {
     {FP32 | MINIMAL, {"two queries, -FLT_MAX", attention, {1, 1, 2, 9, 8, 24, BY_LOWEST}}},
     {FP32 | MINIMAL, {"one key", attention, {2, 1, 1, 1, 1, 1, UNMASKED}}},
     {SMALL | FP32, {"between products", between_products, {3, 21, 16}}},
-    {MATRICES | MINIMAL, {"with a cache", with_cache, {1, 13, 16}}},
-    {MATRICES, {"several queries with a cache", with_cache, {4, 13, 16}}},
+    {MATRICES | MINIMAL, {"with a cache", with_cache, {1, 13, 16, PUM_FLOAT32}}},
+    {MATRICES, {"several queries with a cache", with_cache, {4, 13, 16, PUM_FLOAT16}}},
 };
 
 static void cases_agree_with_the_cpu(void **state)
