@@ -28,6 +28,7 @@ test:
 
 test-slow:
 	@tools/setup test
+	@tools/setup slow
 	@.venv/bin/python tools/check.py slow
 
 format:

@@ -136,9 +136,10 @@ def view(tensor, data):
 
 
 @cache
-def device(name):
+def device(name, mask=""):
     """Stays open until the process ends."""
-    return call("device_open", options(DeviceOptions, device=name.encode()), out=address())
+    given = options(DeviceOptions, device=name.encode(), mask=mask.encode() or None)
+    return call("device_open", given, out=address())
 
 
 class Model:
@@ -179,14 +180,14 @@ class Model:
 class Session:
     handle = None
 
-    def __init__(self, model, device_name="cpu", outputs=(), precision=FP32, **flags):
+    def __init__(self, model, device_name="cpu", outputs=(), precision=FP32, mask="", **flags):
         self.model, self.feeds = model, {}
         names = (text * len(outputs))(*(name.encode() for name in outputs))
         given = options(
             SessionOptions, precision=precision, outputs=names, output_count=len(outputs), **flags
         )
         self.handle = call(
-            "session_create", device(device_name), model.handle, given, out=address()
+            "session_create", device(device_name, mask), model.handle, given, out=address()
         )
 
     def __del__(self):
