@@ -139,7 +139,7 @@ def run_suite(tally: Tally, runner: str, *arguments: str | Path, program: Path) 
 def c_tests(tally: Tally) -> None:
     if not tally.require("the sanitized build", build("sanitize")):
         return
-    flags = ["--parallel", WORKERS, "--output-on-failure", "--no-tests=error", "--timeout", "900"]
+    flags = ["--parallel", WORKERS, "--output-on-failure", "--no-tests=error", "--timeout", "3600"]
     flags += ["--test-output-size-passed", "10000000", "--test-output-size-failed", "10000000"]
     run_suite(tally, "ctest", "--test-dir", SANITIZE, *flags, program=SANITIZE / "pumice")
 

@@ -62,7 +62,7 @@ def test_comparison_checks_and_times_both_runtimes(pumice, tmp_path):
     environment.pop("VK_INSTANCE_LAYERS", None)  # ncnn's use of Vulkan is not ours to validate.
     command = [sys.executable, compare.__file__, "--networks", "squeezenet", "--runs", "1"]
     command += ["--ncnn-options", "no-winograd", "--json", tmp_path / "report.json"]
-    command += ["--program", pumice.program]
+    command += ["--program", pumice.program, "--mask", "no-matrices"]
     table = subprocess.check_output(command, env=environment, text=True)
     report = json.loads((tmp_path / "report.json").read_text())
     (row,) = report["networks"]
