@@ -71,7 +71,7 @@ static pum_status run(trial *t, void (*inspect)(const trial *t))
         const pum_value *value = &graph->values[i];
         blocks[i] = value->data ? NULL : calloc((size_t)pum_value_bytes(value) + 1, 1);
         t->data[i] = value->data ? value->data : blocks[i];
-        for (int64_t j = 0; value->name && j < pum_shape_count(&value->shape); j++)
+        for (int64_t j = 0; blocks[i] && value->name && j < pum_shape_count(&value->shape); j++)
             ((float *)blocks[i])[j] = input_element(j);
     }
 
@@ -372,7 +372,7 @@ static size_t parse_shapes(const char *text, pum_shape shapes[MAX_FEEDS])
 {
     size_t count = 0;
     for (char *end; *text; text = end) {
-        if (*text != 'x')
+        if (*text != 'x' || count == 0)
             shapes[count++] = (pum_shape){0};
         pum_shape *shape = &shapes[count - 1];
         shape->dims[shape->rank++] = strtol(text + (*text == 'x'), &end, 10);

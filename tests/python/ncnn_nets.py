@@ -55,13 +55,15 @@ def words(key, value):
 class Net:
     """A model of many independent cases, with seeded inputs and weights."""
 
-    def __init__(self):
+    def __init__(self, add_cases=None):
         self.random = np.random.default_rng(1)
         self.layers = []  # (type, name, inputs, outputs, parameters)
         self.weights = b""
         self.blobs = []
         self.feeds = {}
         self.cases = {}  # From an output to its description and its tolerance.
+        if add_cases:
+            add_cases(self)
 
     def normal(self, *shape, scale=1.0):
         return (self.random.standard_normal(shape) * scale).astype(np.float32)

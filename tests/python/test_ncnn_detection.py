@@ -56,9 +56,7 @@ def regions(net):
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
 @pytest.mark.parametrize("family", [ssd, yolo, regions])
 def test_family(pumice, tmp_path, family, device):
-    net = Net()
-    family(net)
-    check(pumice, net, tmp_path, ["--device", device])
+    check(pumice, Net(family), tmp_path, ["--device", device])
 
 
 def test_nothing_found_is_no_rows(pumice, tmp_path):

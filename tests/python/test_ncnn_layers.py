@@ -283,9 +283,7 @@ FAMILIES += [padding, pooling, resizing, norms, spectra]
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_family(pumice, tmp_path, family, device):
-    net = Net()
-    family(net)
-    check(pumice, net, tmp_path, DEVICES[device])
+    check(pumice, Net(family), tmp_path, DEVICES[device])
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -261,9 +261,7 @@ FAMILIES += [recurrences, attention]
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_family(pumice, tmp_path, family, device):
-    net = Net()
-    family(net)
-    check(pumice, net, tmp_path, DEVICES[device])
+    check(pumice, Net(family), tmp_path, DEVICES[device])
 
 
 @pytest.mark.parametrize("device", DEVICES)

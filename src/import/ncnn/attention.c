@@ -143,7 +143,7 @@ enum {
 
 static ncnn_matrix projection(const ncnn_layer *layer, int which)
 {
-    int64_t embedded = param_int(layer, 0, 0), outer = param_int(layer, 2, 0) / embedded;
+    int64_t embedded = param_size(layer, 0), outer = param_int(layer, 2, 0) / embedded;
     int64_t columns[] = {outer, param_int(layer, 3, embedded), param_int(layer, 4, embedded),
                          embedded};
     return (ncnn_matrix){which == OUTPUT ? outer : embedded, columns[which], WEIGHTS + which,
@@ -169,9 +169,9 @@ static void load_multi_head(ncnn_loader *loader, const ncnn_layer *layer)
     for (int i = 0; i < PROJECTIONS && coding.int8; i++)
         pum_ncnn_read_scales(loader, SCALES + i, i == OUTPUT ? 1 : embedded,
                              projection(layer, i).columns, INT8_MAX);
-    for (int i = 0; i < PROJECTIONS && coding.bits; i++)
+    for (int i = 0; i < PROJECTIONS; i++)
         pum_ncnn_read_block_scales(loader, coding, projection(layer, i));
-    for (int i = 0; i < PROJECTIONS && coding.bits; i++)
+    for (int i = 0; i < PROJECTIONS; i++)
         pum_ncnn_unpack_blocks(loader, layer, projection(layer, i));
 }
 

@@ -29,8 +29,8 @@ static convolution describe(const ncnn_layer *layer)
     bool transposed = variant & TRANSPOSED;
     return (convolution){
         .windows = pum_ncnn_windows(layer, NCNN_CONVOLUTION_IDS, rank),
-        .outputs = param_int(layer, 0, 0),
-        .groups = variant & GROUPED ? param_int(layer, 7, 1) : 1,
+        .outputs = param_size(layer, 0),
+        .groups = variant & GROUPED ? param_size(layer, 7) : 1,
         .transposed = transposed,
         .biased = param_flag(layer, 5),
         .dynamic = rank < 3 && !(variant & DEFORMABLE) && param_flag(layer, transposed ? 28 : 19),
@@ -63,11 +63,11 @@ static void load_convolution(ncnn_loader *loader, const ncnn_layer *layer)
     int64_t taps = pum_ncnn_check_windows(loader, &conv.windows, !conv.dynamic);
     pum_ncnn_check_activation(loader, layer, 9);
     if (layer->type->variant & GROUPED)
-        conv.groups = pum_ncnn_size(loader, 7, 1, 1, NCNN_MAX_COUNT);
+        pum_ncnn_size(loader, 7, 1, 1, NCNN_MAX_COUNT);
     if (conv.dynamic)
         return;
 
-    conv.outputs = pum_ncnn_size(loader, 0, 0, 1, NCNN_MAX_COUNT);
+    pum_ncnn_size(loader, 0, 0, 1, NCNN_MAX_COUNT);
     pum_ncnn_quotient(loader, 0, conv.groups);
     ncnn_linear linear = {conv.outputs, taps * pum_ncnn_quotient(loader, 6, conv.outputs * taps),
                           conv.biased};

@@ -88,7 +88,7 @@ static const struct function {
 static value apply(const struct function *function, value x, value y)
 {
     double exact =
-        function->unary ? function->unary(x.number) : function->binary(x.number, y.number);
+        function->binary ? function->binary(x.number, y.number) : function->unary(x.number);
     if (function->kind == WHOLE || (function->kind != FLOAT && x.whole && y.whole))
         return (value){to_int32(exact), true};
     return (value){function->kind == FLOORED ? floorf((float)exact) : (float)exact, false};

@@ -76,6 +76,13 @@ static inline int64_t param_int(const ncnn_layer *layer, int id, int64_t fallbac
     return param.count ? param.items[0].i : fallback;
 }
 
+// A parameter that loading has found to be at least 1, or that is 1 if absent.
+static inline int64_t param_size(const ncnn_layer *layer, int id)
+{
+    int64_t size = param_int(layer, id, 1);
+    return size > 1 ? size : 1;
+}
+
 static inline float param_float(const ncnn_layer *layer, int id, float fallback)
 {
     ncnn_param param = param_list(layer, id);

@@ -156,10 +156,10 @@ static void load_group_norm(ncnn_loader *loader, const ncnn_layer *layer)
 static pum_id emit_group_norm(ncnn_call *call)
 {
     pum_builder *b = call->b;
-    int64_t groups = param_int(call->layer, 0, 1), channels = call->shape.dims[0];
-    if (channels != param_int(call->layer, 1, 0))
+    int64_t groups = param_int(call->layer, 0, 1), channels = param_size(call->layer, 1);
+    if (call->shape.dims[0] != channels)
         return pum_build_fail(b, PUM_BAD_INPUT, "it is made for %" PRId64 " channels, but gets %s",
-                              param_int(call->layer, 1, 0), pum_shape_format(&call->shape).text);
+                              channels, pum_shape_format(&call->shape).text);
     pum_shape grouped = PUM_SHAPE(groups, channels / groups, count_of(b, call->x) / channels);
     pum_id y =
         normalize(b, pum_build_reshape(b, call->x, grouped),

@@ -367,7 +367,7 @@ static bool read_key(parser *p, int64_t *key)
 static void read_params(parser *p, ncnn_layer *layer)
 {
     ncnn_param params[MAX_PARAMS];
-    layer->params = params;
+    int count = 0;
     for (int64_t key; read_key(p, &key);) {
         int64_t id = key <= STRING_KEY  ? STRING_KEY - key
                      : key <= ARRAY_KEY ? ARRAY_KEY - key
@@ -377,17 +377,17 @@ static void read_params(parser *p, ncnn_layer *layer)
             break;
         }
         int place = 0;
-        while (place < layer->param_count && params[place].id != id)
+        while (place < count && params[place].id != id)
             place++;
-        layer->param_count += place == layer->param_count;
+        count += place == count;
         params[place] = (ncnn_param){.id = (int)id};
         if (p->binary)
             read_binary_value(p, key, &params[place]);
         else
             read_text_value(p, key < 0, &params[place]);
     }
-    layer->params =
-        allocated(p, pum_arena_copy(p->arena, params, (size_t)layer->param_count, sizeof *params));
+    layer->param_count = count;
+    layer->params = allocated(p, pum_arena_copy(p->arena, params, (size_t)count, sizeof *params));
 }
 
 static void read_layer(parser *p, int index, ncnn_layer *layer)

@@ -16,7 +16,7 @@ static void load_inner_product(ncnn_loader *loader, const ncnn_layer *layer)
 pum_id pum_ncnn_inner_product(ncnn_call *call)
 {
     pum_builder *b = call->b;
-    int64_t outputs = param_int(call->layer, 0, 0);
+    int64_t outputs = param_size(call->layer, 0);
     int64_t inputs = call->layer->buffers[LINEAR_WEIGHTS].count / outputs;
     bool by_rows = call->shape.rank == 2 && call->shape.dims[1] == inputs;
     if (!by_rows && pum_shape_count(&call->shape) != inputs)

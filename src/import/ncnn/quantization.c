@@ -141,9 +141,10 @@ void pum_ncnn_read_matrix(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix m
 
 void pum_ncnn_read_block_scales(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix matrix)
 {
-    pum_ncnn_read_scales(loader, matrix.scale_slot,
-                         matrix.rows * pum_div_up(matrix.columns, coding.block), matrix.columns,
-                         1 << (coding.bits - 1));
+    if (coding.bits)
+        pum_ncnn_read_scales(loader, matrix.scale_slot,
+                             matrix.rows * pum_div_up(matrix.columns, coding.block), matrix.columns,
+                             1 << (coding.bits - 1));
 }
 
 // Signed fields fill each byte from its lowest bit, and may straddle two.
@@ -158,6 +159,8 @@ static int unpack_field(const uint8_t *row, int64_t index, int bits)
 void pum_ncnn_unpack_blocks(ncnn_loader *loader, const ncnn_layer *layer, ncnn_matrix matrix)
 {
     ncnn_coding coding = pum_ncnn_coding(layer);
+    if (!coding.bits || !pum_ncnn_ok(loader))
+        return;
     read_gain(loader, matrix.input_scale_slot, coding.input_scales ? matrix.columns : 0);
     const uint8_t *packed = layer->buffers[matrix.slot].data;
     const float *scales = layer->buffers[matrix.scale_slot].data;

@@ -57,7 +57,7 @@ typedef struct ncnn_matrix {
 } ncnn_matrix;
 
 // The steps of reading a matrix, between which a file has other buffers. Unpacking reads the input
-// scales and leaves float32 weights. It and the scales before it apply to blocks only.
+// scales and leaves float32 weights. The last two do nothing unless it is in blocks.
 void pum_ncnn_read_matrix(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix matrix);
 void pum_ncnn_read_block_scales(ncnn_loader *loader, ncnn_coding coding, ncnn_matrix matrix);
 void pum_ncnn_unpack_blocks(ncnn_loader *loader, const ncnn_layer *layer, ncnn_matrix matrix);

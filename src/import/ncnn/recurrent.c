@@ -27,11 +27,11 @@ static recurrence describe(const ncnn_layer *layer)
 {
     recurrence r = {.cell = (pum_cell)layer->type->variant};
     r.directions = param_int(layer, 2, FORWARD) == BOTH ? 2 : 1;
-    r.outputs = param_int(layer, 0, 0);
-    r.hidden = r.cell == PUM_CELL_LSTM ? param_int(layer, 3, r.outputs) : r.outputs;
+    r.outputs = param_size(layer, 0);
+    r.hidden = r.cell == PUM_CELL_LSTM && param_flag(layer, 3) ? param_size(layer, 3) : r.outputs;
     r.gates = pum_cell_gates(r.cell) * r.hidden;
     r.biases = r.gates + (r.cell == PUM_CELL_GRU ? r.hidden : 0);
-    r.inputs = r.gates > 0 ? param_int(layer, 1, 0) / r.directions / r.gates : 0;
+    r.inputs = param_int(layer, 1, 0) / r.directions / r.gates;
     return r;
 }
 

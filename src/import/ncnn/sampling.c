@@ -79,9 +79,10 @@ static pum_id emit_interp(ncnn_call *call)
                               pum_shape_format(&call->shape).text, targets[0].size,
                               targets[1].size);
 
-    pum_resize_attrs resize = {filters[param_int(call->layer, 0, 0) - 1], .shape = shape};
-    for (int i = rank == 2; i < 2; i++)
-        resize_axis(&resize, shape.rank - 2 + i, targets[i], param_flag(call->layer, 6));
+    pum_resize_attrs resize = {filters[param_size(call->layer, 0) - 1], .shape = shape};
+    if (rank != 2)
+        resize_axis(&resize, 1, targets[0], param_flag(call->layer, 6));
+    resize_axis(&resize, rank == 2 ? 1 : 2, targets[1], param_flag(call->layer, 6));
     if (rank == 1 || pum_shape_equal(&resize.shape, &shape))
         return pum_build_broadcast(b, pum_build_reshape(b, call->x, shape), resize.shape);
     return pum_build_node(b, PUM_OP_RESIZE, &call->x, 1, &(pum_attrs){.resize = resize});
