@@ -35,7 +35,10 @@ static rows launch(pum_kernel *k, pum_axes axes)
 {
     rows r = {.k = k, .input = k->anchor->inputs[0]};
     r.shape = pum_shape_in(k, r.input);
-    r.lanes = k->group->lanes != PUM_NO_AXIS ? k->group->lanes : k->program->layouts[r.input].lanes;
+    // A group that hands over single results can have lanes only along its rows.
+    int in_memory = k->program->layouts[r.input].lanes;
+    bool consumed = in_memory != PUM_NO_AXIS && pum_axes_has(axes, in_memory);
+    r.lanes = k->group->lanes == PUM_NO_AXIS && consumed ? in_memory : k->group->lanes;
     r.lane_count = r.lanes == PUM_NO_AXIS ? 1 : PUM_LANES;
     r.lanes_along = r.lanes != PUM_NO_AXIS && pum_axes_has(axes, r.lanes);
     r.row = pum_space_of(k, r.input, axes, r.lanes);
