@@ -26,6 +26,8 @@ typedef struct pum_caps {
     bool round_to_even;   // ...and may ask that narrowing rounds to nearest even.
     bool unified_memory;  // Kernels reach mapped buffers as fast as any others.
     bool timestamps;
+    // The driver runs on the CPU. It takes far longer to compile unrolled code than it ever saves.
+    bool software;
 
     int cores;  // Multiprocessors or compute units; an estimate where the driver does not tell.
     // A pessimistic rate in floating-point operations a second, for keeping submissions short.

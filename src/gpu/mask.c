@@ -30,6 +30,7 @@ static const word words[] = {
     {"no-transfer-queue", FIELD(no_transfer_queue)},
     {"no-compute-queue", FIELD(no_compute_queue)},
     {"wide-alignment", FIELD(wide_alignment)},
+    {"unrolled", FIELD(unrolled)},
     {"vulkan-1.0", FIELD(vulkan_1_0)},
     {"max-threads", FIELD(max_threads), 128, INT32_MAX},
     {"max-groups", FIELD(max_groups), 1, INT32_MAX},
@@ -131,6 +132,7 @@ static void lower_limits(const pum_mask *mask, pum_caps *caps)
     caps->max_groups = (int)lowered(caps->max_groups, mask->max_groups);
     caps->max_shared_bytes = (int)lowered(caps->max_shared_bytes, mask->max_shared_bytes);
     caps->max_bindings = (int)lowered(caps->max_bindings, mask->max_bindings);
+    caps->software &= !mask->unrolled;
     if (mask->wide_alignment)
         caps->binding_alignment = (int)pum_max(caps->binding_alignment, WIDEST_ALIGNMENT);
 

@@ -198,8 +198,7 @@ static void multiply_matrices(const tiled *t, area a, area b, bool across, area 
     const pum_caps *caps = t->k->program->target.caps;
     int peers = subgroups_a_row(caps, t->tile), all = out.columns / caps->matrix.n;
     int cells = (int)pum_div_up(all, peers), layers = a.columns / caps->matrix.k;
-    // Unrolling lets loads run ahead of the products. It only slows a software device's compiler.
-    int unrolled = caps->subgroup_size < 16 ? 2 : MOST_UNROLLED;
+    int unrolled = (int)pum_unrolling(t->k, MOST_UNROLLED);  // Lets loads run ahead of products.
     while (layers % unrolled != 0)
         unrolled--;
     ir_val subgroup = ir_div(ir_thread(t->ir), caps->subgroup_size);

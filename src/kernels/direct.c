@@ -54,7 +54,9 @@ static void add_terms(const direct *d)
     int64_t total = 1, unrolled = 1;
     for (int axis = d->weights->rank - 1; axis >= 1; axis--) {
         total *= d->weights->dims[axis];
-        unrolled = total * d->pixels <= MOST_UNROLLED_TAPS && total > 0 ? total : unrolled;
+        unrolled = total * d->pixels <= pum_unrolling(d->k, MOST_UNROLLED_TAPS) && total > 0
+                       ? total
+                       : unrolled;
     }
     ir_for (d->k->ir, outer, total / unrolled)
         for (int64_t inner = 0; inner < unrolled; inner++)
@@ -65,7 +67,7 @@ static void add_terms(const direct *d)
 static int choose_pixels(const pum_kernel *k, int64_t runs, int64_t width)
 {
     int pixels = 1;
-    while (pixels < MOST_PIXELS && pixels * 2 <= width &&
+    while (pixels < pum_unrolling(k, MOST_PIXELS) && pixels * 2 <= width &&
            runs / pixels >= (int64_t)k->program->target.caps->cores * 1024)
         pixels *= 2;
     return pixels;

@@ -320,6 +320,16 @@ static ir_val float_to_int(ir_val x)
     return ir_select(ir_less_equal(limit, x), INT32_MAX, whole);
 }
 
+// By hand, since Mesa takes a conversion to fp16 and back for one that does nothing.
+static ir_val round_to_half(ir_val x)
+{
+    ir_val bits = ir_as_int(x), odd = ir_and(ir_shift_right(bits, 13), 1);
+    ir_val normal = ir_as_float(ir_and(ir_add(ir_add(bits, odd), 0xFFF), ~0x1FFF));
+    ir_val subnormal = ir_mul(ir_round_even(ir_mul(x, 0x1p24)), 0x1p-24);
+    ir_val finite = ir_select(ir_less(ir_abs(x), 0x1p-14), subnormal, normal);
+    return ir_select(ir_less(ir_abs(x), 65520.0), finite, ir_mul(x, INFINITY));
+}
+
 ir_val pum_convert(ir_val x, pum_dtype dtype)
 {
     if (x.type == IR_BOOL)
@@ -328,7 +338,7 @@ ir_val pum_convert(ir_val x, pum_dtype dtype)
         return ir_not(ir_equal(x, zero_like(x)));
     if (dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16) {
         x = x.type == IR_INT ? ir_to_float(x) : x;
-        return dtype == PUM_FLOAT16 ? ir_low_half(ir_pack_halves(x, x)) : x;
+        return dtype == PUM_FLOAT16 ? round_to_half(x) : x;
     }
     x = x.type == IR_FLOAT ? float_to_int(x) : x;
     if (dtype == PUM_UINT8)

@@ -40,8 +40,13 @@ static inline int pum_lane_count(const pum_kernel *k)
     return k->group->lanes == PUM_NO_AXIS ? 1 : PUM_LANES;
 }
 
-// Loading
-// ------------------------------------------------------------------------------------------
+// How many trips of a loop to write out, if `wanted` would be best on a GPU.
+static inline int64_t pum_unrolling(const pum_kernel *k, int64_t wanted)
+{
+    return k->program->target.caps->software ? 1 : wanted;
+}
+
+// Loading -----------------------------------------------------------------------------------------
 
 // An element. Any coordinates are safe, but outside the shape the result is arbitrary.
 ir_val pum_load(pum_kernel *k, pum_id value, pum_point point);
@@ -59,8 +64,7 @@ ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, b
 // An element of the output of `node`, which is a formula, a resize or a grid sample.
 ir_val pum_evaluate(pum_kernel *k, const pum_node *node, pum_point point);
 
-// Storing
-// ------------------------------------------------------------------------------------------
+// Storing -----------------------------------------------------------------------------------------
 
 // Called first: makes the result binding 0.
 void pum_bind_result(pum_kernel *k);

@@ -55,7 +55,7 @@ static int64_t visit_window(pooling *p)
         int64_t size = p->attrs->window[i].size, in = p->in->dims[2 + i];
         p->taps[i] = p->attrs->adaptive ? pum_div_up(in, size) + (in % size != 0) : size;
         total *= p->taps[i];
-        unrolled = total <= MOST_UNROLLED_TAPS ? total : unrolled;
+        unrolled = total <= pum_unrolling(p->k, MOST_UNROLLED_TAPS) ? total : unrolled;
     }
     ir_for (p->k->ir, outer, total / unrolled)
         for (int64_t inner = 0; inner < unrolled; inner++)

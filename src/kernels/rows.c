@@ -86,7 +86,8 @@ static void visit(const rows *r, const sweep *s, ir_val position)
 
 static void visit_all(const rows *r, const sweep *s)
 {
-    int64_t unrolled = pum_clamp(pum_div_up(r->row.bound, r->team.size), 1, MOST_UNROLLED);
+    int64_t unrolled =
+        pum_clamp(pum_div_up(r->row.bound, r->team.size), 1, pum_unrolling(r->k, MOST_UNROLLED));
     int64_t stride = unrolled * r->team.size;
     ir_val rounds =
         r->row.bound <= stride ? ir_int(1) : ir_div_up(pum_space_count(&r->row), stride);

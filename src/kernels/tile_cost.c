@@ -106,6 +106,13 @@ static bool choose_among(const pum_tile_model *model, const pum_target *target,
 
 pum_tile pum_tile_choose(const pum_target *target, const pum_product_size *size)
 {
+    static const pum_tile compact[] = {{false, {16, 8, 1}, {2, 1, 4}, 1, 1},
+                                       {true, {4, 4, 1}, {1, 1, 2}, 1, 1}};
+    pum_tile_layout layout;
+    for (int matrices = target->fp16; target->caps->software && matrices >= 0; matrices--)
+        if (pum_tile_lay_out(&compact[matrices], target->caps, &layout))
+            return compact[matrices];
+
     // For a device that has room for none of the others.
     pum_tile best = {false, {8, 4, 2}, {4, 1, 1}, 1, 1};
     if (!target->fp16 || !choose_among(&pum_matrix_tiles, target, size, &best))

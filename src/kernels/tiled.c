@@ -117,8 +117,7 @@ static void publish(const tiled *t, int stage, ir_val buffer)
     }
 }
 
-// The two inner loops: each multiplies one layer of a worker's cells
-// ---------------------------------
+// The two inner loops: each multiplies one layer of a worker's cells ------------------------------
 
 static void multiply_matrices(const tiled *t, ir_val buffer, ir_val layer)
 {

@@ -7,7 +7,7 @@
 static const tier tiers[] = {
     {"fp16 with matrices, as a discrete card", "no-unified-memory", true, true},
     {"fp16 without matrices", "no-matrices,no-float16,non-coherent,cores=64", true},
-    {"fp32", "cores=1", false},
+    {"fp32, unrolled as for a GPU", "unrolled,cores=1,max-threads=128", false},
     {"fp16 at the minimum limits", "minimal,max-groups=16,slowest-flops=100000", true},
 };
 

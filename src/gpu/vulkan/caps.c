@@ -236,6 +236,7 @@ pum_caps pum_vk_caps(const pum_vk_adapter *adapter, const pum_mask *mask)
             rounding->roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE,
         .unified_memory = has_unified_memory(adapter),
         .timestamps = family >= 0 && adapter->families[family].timestampValidBits > 0,
+        .software = pum_vk_kind(adapter) == PUM_DEVICE_SOFTWARE,
         .cores = count_cores(adapter),
         .slowest_flops = estimates[pum_vk_kind(adapter)].slowest_flops,
     };
