@@ -188,9 +188,10 @@ def main() -> int:
         parser.error(f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}")
     tally = Tally()
     if {"c", "python", "slow"} & set(stages) and not (ROOT / ".tools/vulkan/packages").exists():
-        tally.omissions.append(
+        tally.add(
+            "skipped",
             "the cooperative-matrix tier, the validation layer, spirv-val and the leak check, "
-            "which need micromamba, mamba or conda on the path"
+            "which need micromamba, mamba or conda on the path",
         )
     for stage in stages:
         print(f"== {stage}", flush=True)
