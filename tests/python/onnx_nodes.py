@@ -35,11 +35,6 @@ class Outcome:
     reason: str = ""
 
 
-def check_coins(case, y):
-    """The stored output is one draw of NumPy's random numbers."""
-    assert set(y.flat) <= {0, 1}
-
-
 def check_inverse_transform(case, y):
     """Where the exact result is zero, the stored one has rounding errors above the tolerance."""
     exact = np.fft.ifft(case.feeds()["x"].astype("f8") @ [1, 1j], axis=1)
@@ -54,7 +49,6 @@ def check_saturation(case, y):
 
 # Cases that are checked otherwise, and so never count as passed.
 UNMATCHABLE = {
-    "bernoulli": check_coins,
     "dft_inverse": check_inverse_transform,
     "qlinearmatmul_.D_int8": check_saturation,
 }

@@ -21,8 +21,8 @@ tests of onnx {version} in the default domain whose inputs and outputs are numer
 [onnx.md](onnx.md) describes the limits. `make test-slow` writes this file.
 
 A test that does not pass is refused by name, unless its stored output cannot be matched. That is so
-for Bernoulli (one random draw), the inverse DFT (rounding errors above the tolerance) and
-QLinearMatMul in int8 (wrapped instead of saturated), which are checked in other ways.
+for the inverse DFT (rounding errors above the tolerance) and QLinearMatMul in int8 (wrapped instead
+of saturated), which are checked in other ways.
 
 | Op | Tests | CPU | Vulkan |
 |---|--:|--:|--:|

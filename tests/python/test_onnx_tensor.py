@@ -193,13 +193,11 @@ def test_random_tensors_have_their_distributions(pumice, tmp_path):
     m("RandomNormalLike", chances, mean=3.0, scale=2.0)
     m("RandomNormalLike", chances)
     m("RandomUniform", shape=[20000], low=-1.0, high=5.0)
-    m("Bernoulli", chances, dtype=TensorProto.BOOL)
     pumice("run", *m.save(tmp_path))
-    normal, other, uniform, hits = m.results(tmp_path)
+    normal, other, uniform = m.results(tmp_path)
     assert (normal.mean(), normal.std()) == pytest.approx((3, 2), abs=0.05)
     assert abs(np.corrcoef(normal, other)[0, 1]) < 0.03
     assert np.quantile(uniform, [0, 0.5, 1]) == pytest.approx([-1, 2, 5], abs=0.08)
-    assert hits.mean() == pytest.approx(0.25, abs=0.01)
 
 
 MISTAKES = {

@@ -153,15 +153,6 @@ static void emit_random_like(onnx_call *call)
     output_random(call, pum_onnx_shape(call, 0), pum_onnx_type(call, 0));
 }
 
-static void emit_bernoulli(onnx_call *call)
-{
-    onnx_type type = pum_onnx_type_attribute(call, "dtype", pum_onnx_type(call, 0));
-    pum_id chance = pum_onnx_input(call, 0);
-    pum_id hit =
-        pum_build_binary(call->b, PUM_FN_LESS, draw(call, pum_onnx_shape(call, 0)), chance);
-    pum_onnx_output(call, 0, pum_onnx_convert(call, hit, type), type);
-}
-
 const onnx_op pum_onnx_generate_ops[] = {
     {"ConstantOfShape", emit_constant_of_shape, 1, .attributes = "value"},
     {"EyeLike", emit_eye_like, 1, .attributes = "dtype k"},
@@ -169,10 +160,8 @@ const onnx_op pum_onnx_generate_ops[] = {
     {"Range", emit_range, 3},
     {"Trilu", emit_trilu, 1, .attributes = "upper"},
 
-    {"Bernoulli", emit_bernoulli, 1, UNIFORM, "dtype seed"},
     {"RandomNormal", emit_random, 0, NORMAL, "dtype mean scale seed shape"},
     {"RandomNormalLike", emit_random_like, 1, NORMAL, "dtype mean scale seed"},
     {"RandomUniform", emit_random, 0, UNIFORM, "dtype low high seed shape"},
-    {"RandomUniformLike", emit_random_like, 1, UNIFORM, "dtype low high seed"},
     {0},
 };
