@@ -1,7 +1,7 @@
 """Real models against the ncnn wheel's fp32 result, on every device and at two sizes.
 
-A software driver compiles each plan for tens of seconds, and for minutes with cooperative matrices.
-So on Vulkan each size gets one precision, without matrices, unless PUMICE_THOROUGH is set.
+A software driver compiles each plan for some ten seconds. So on Vulkan each size gets one
+precision, unless PUMICE_THOROUGH is set.
 """
 
 import os
@@ -13,13 +13,12 @@ from PIL import Image
 from ncnn_nets import DEVICES, run_pumice, run_wheel, warp
 
 THOROUGH = bool(os.environ.get("PUMICE_THOROUGH"))
-MASK = [] if THOROUGH else ["--mask", "no-matrices"]
 
 # The flags, and the greatest relative L2 error.
 SETTINGS = {
     "cpu": (DEVICES["cpu"], 1e-3),
     "vulkan-fp32": ([*DEVICES["vulkan"], "--precision", "fp32"], 1e-3),
-    "vulkan-fp16": ([*DEVICES["vulkan"], "--precision", "fp16", *MASK], 2e-2),
+    "vulkan-fp16": ([*DEVICES["vulkan"], "--precision", "fp16"], 2e-2),
 }
 
 RETINA_OUTPUTS = [
