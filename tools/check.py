@@ -27,7 +27,11 @@ ENV = ROOT / "tools/env"
 WORKERS = "2"
 
 # Tests that run whole networks, which take too long under the sanitizers.
-OPTIMISED_TESTS = ["tests/python/test_bench.py", "tests/python/test_ncnn_models.py"]
+OPTIMISED_TESTS = [
+    "tests/python/test_bench.py",
+    "tests/python/test_ncnn_models.py",
+    "tests/python/test_onnx_models.py",
+]
 
 
 class Tally:

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper
 
 import onnx_hub
 from onnx_compare import SETTINGS, assert_near, compare, oracle, pictures, relative_error, start
@@ -52,6 +53,7 @@ def test_minilm_fused_and_narrowed_by_onnx_runtime(tmp_path, setting):
 
     fused = optimize_model(str(minilm("model")), "bert", num_heads=12, hidden_size=384, opt_level=0)
     assert {"Attention", "SkipLayerNormalization"} <= {node.op_type for node in fused.nodes()}
+    fused.model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     onnx.save(fused.model, tmp_path / "fused.onnx")
     compare(tmp_path / "fused.onnx", setting, sentences())
     fused.convert_float_to_float16(use_symbolic_shape_infer=False)
@@ -59,18 +61,48 @@ def test_minilm_fused_and_narrowed_by_onnx_runtime(tmp_path, setting):
     compare_in_fp16(tmp_path / "narrow.onnx", setting)
 
 
-def test_minilm_quantised(setting):
-    """Its output is not quantised, so a step is that of 8 bits over the output's range."""
-    path = minilm("model_quantized")
-    session, reference = start(path, setting), oracle(path)
+def test_minilm_quantised_step_by_step(setting):
+    """Each product is fed ONNX Runtime's levels, and the next ones must be within a step."""
+    model = onnx.load(minilm("model_quantized"))
+    graph = model.graph
+    quantisers = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    names = [name for node in quantisers for name in node.output]
+    graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    reference = oracle(model.SerializeToString())
+    for node in graph.node:
+        node.input[:] = [f"given {name}" if name in names else name for name in node.input]
+    types = [TensorProto.UINT8, TensorProto.FLOAT, TensorProto.UINT8]
+    for index, name in enumerate(names):
+        shape = [None] * 3 if index % 3 == 0 else []
+        graph.input.append(helper.make_tensor_value_info(f"given {name}", types[index % 3], shape))
+
+    session = start(model.SerializeToString(), setting)
     for feeds in sentences():
-        (result,), (expected,) = session.run(feeds), reference.run(None, feeds)
-        steps = np.abs(result - expected).max() / (np.ptp(expected) / 255)
-        print(f"{steps:.2f} steps, relative error {relative_error([result], [expected]):.1e}")
-        assert steps <= 1
+        expected = reference.run(None, feeds)
+        given = {f"given {name}": x for name, x in zip(names, expected[1:], strict=True)}
+        results = session.run(feeds | given)
+        assert_near(results[:1], expected[:1], SETTINGS[setting][2])
+        for i in range(1, len(names), 3):
+            got, want = (x[i].astype(int) - x[i + 2] for x in (results, expected))
+            assert np.abs(got - want).max() <= 1, names[i - 1]
 
 
-def test_piper_without_noise(setting):
+def test_minilm_quantised_as_a_whole(setting):
+    """One rounding that falls the other way changes many in the layers after it. So two runtimes
+    may differ by as much as quantising does, but neither is much further from the original."""
+    path = minilm("model_quantized")
+    session, reference, original = start(path, setting), oracle(path), oracle(minilm("model"))
+    for feeds in sentences():
+        results, expected = session.run(feeds), reference.run(None, feeds)
+        exact = original.run(None, feeds)
+        print(f"{relative_error(results, expected):.1e} from ONNX Runtime")
+        assert_near(results, exact, 1.25 * relative_error(expected, exact))
+
+
+def test_piper_without_noise(request, setting):
+    if setting == "vulkan-fp16":
+        reason = "rounding just its weights to fp16 moves the waveform by 6% in ONNX Runtime too"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     hello_world = [20, 59, 24, 120, 27, 100, 3, 35, 120, 62, 122, 24, 17, 10]
     runs = []

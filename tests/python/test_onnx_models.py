@@ -1,12 +1,15 @@
-"""Real models against ONNX Runtime, on every device, without fallback, and at two shapes."""
+"""Real models against ONNX Runtime, on every device, without fallback, and at two shapes.
 
-from pathlib import Path
+A software driver takes long to compile a plan, so the quick tests give each shape one precision on
+Vulkan. The slow ones run both shapes in one session.
+"""
 
 import numpy as np
 import onnx
 import pytest
 
 from onnx_compare import SETTINGS, assert_near, compare, oracle, pictures, start
+from onnx_text import floats
 
 PHOTOS = ["astronaut.png", "dog.jpg"]
 
@@ -19,9 +22,17 @@ IMAGE_MODELS = {
 }
 
 
-@pytest.fixture(params=SETTINGS)
-def setting(request):
-    return request.param
+# A setting, and which of a model's shapes it gets.
+each_setting = pytest.mark.parametrize(
+    ("setting", "which"),
+    [
+        pytest.param("cpu", slice(None), id="cpu"),
+        pytest.param("vulkan-fp16", slice(1), id="fp16-first"),
+        pytest.param("vulkan-fp32", slice(-1, None), id="fp32-last"),
+        pytest.param("vulkan-fp16", slice(None), id="fp16-both", marks=pytest.mark.slow),
+        pytest.param("vulkan-fp32", slice(None), id="fp32-both", marks=pytest.mark.slow),
+    ],
+)
 
 
 def path_of(models, name):
@@ -35,30 +46,37 @@ def test_every_model_has_a_test(models):
 
 
 @pytest.mark.parametrize("name", IMAGE_MODELS)
-def test_image_model(models, name, setting):
+@each_setting
+def test_image_model(models, name, setting, which):
     key, mean, scale, shapes = IMAGE_MODELS[name]
     runs = [{key: (pictures(models, PHOTOS[:n], h, w) - mean) / scale} for n, h, w in shapes]
-    compare(path_of(models, name), setting, runs)
+    compare(path_of(models, name), setting, runs[which])
 
 
+@pytest.mark.parametrize("setting", SETTINGS)
 def test_digit(models, setting):
     seven = np.zeros((1, 1, 28, 28), "f4")
     seven[..., 5:8, 6:22] = seven[..., 8:24, 18:21] = 1
     compare(path_of(models, "mnist"), setting, [{"Input3": seven}])
 
 
-def test_file_types(models, setting):
-    files = [Path(__file__).read_bytes(), (models / "images/dog.jpg").read_bytes()]
+@each_setting
+def test_file_types(models, setting, which):
+    """Weights and a list of layers, which it is not sure about."""
+    files = [(models / f"ncnn/mtcnn-rnet/det2.{kind}").read_bytes() for kind in ("bin", "param")]
     ends = np.int32([list(content[:1024] + content[-1024:]) for content in files])
-    compare(path_of(models, "magika"), setting, [{"bytes": ends[:1]}, {"bytes": ends}])
+    compare(path_of(models, "magika"), setting, [{"bytes": ends[:1]}, {"bytes": ends}][which])
 
 
-def test_voice_activity_over_two_blocks(models, setting):
+@each_setting
+def test_voice_activity_over_two_blocks(models, setting, which):
+    """Without any noise, the empty bands would hold nothing but the rounding errors of fp16."""
     path = path_of(models, "silero-vad")
     session, reference = start(path, setting), oracle(path)
-    for batch in (1, 2):
+    for batch in (1, 2)[which]:
         phase = np.outer([120, 190][:batch], np.arange(1088) * 2 * np.pi / 16000)
         vowel = np.float32(sum(np.sin(k * phase) / (4 * k) for k in range(1, 12)))
+        vowel += np.random.default_rng(0).normal(0, 0.003, vowel.shape)
         state = np.zeros((2, batch, 128), "f4")
         for first in (0, 512):
             feeds = {"input": vowel[:, first : first + 576], "state": state, "sr": np.array(16000)}
@@ -67,21 +85,21 @@ def test_voice_activity_over_two_blocks(models, setting):
             state = expected[1]
 
 
-def test_int8_model_is_within_one_step(models, setting):
-    path = path_of(models, "micro-kws-qdq")
-    graph = onnx.load(path).graph
+@each_setting
+def test_int8_model_is_within_one_step(models, setting, which):
+    """Its softmax saturates, so the scores before that are compared too."""
+    model = onnx.load(path_of(models, "micro-kws-qdq"))
+    graph = model.graph
+    (softmax,) = (node for node in graph.node if node.op_type == "Softmax")
+    graph.output.append(onnx.helper.make_empty_tensor_value_info(softmax.input[0]))
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    first = next(node for node in graph.node if node.op_type == "QuantizeLinear")
-    (scale, zero), step = (
-        (constants[x] for x in first.input[1:]),
-        constants[graph.node[-1].input[1]],
-    )
-    session, reference = start(path, setting), oracle(path)
-    for batch in (1, 16):
-        levels = np.random.default_rng(batch).integers(-128, 128, (batch, 1960))
-        feeds = {graph.input[0].name: np.float32((levels - zero) * scale)}
-        (result,), (expected,) = session.run(feeds), reference.run(None, feeds)
-        steps = np.rint(np.abs(result - expected) / step).max()
-        print(f"{steps:.0f} steps")
-        assert result.shape == expected.shape
-        assert steps <= 1
+    makers = {node.output[0]: node for node in graph.node}
+    sizes = [constants[makers[port.name].input[1]] for port in graph.output]
+    content = model.SerializeToString()
+    session, reference = start(content, setting), oracle(content)
+    for batch in (1, 16)[which]:
+        feeds = {graph.input[0].name: floats(batch, 1960, seed=batch)}
+        pairs = zip(session.run(feeds), reference.run(None, feeds), sizes, strict=True)
+        steps = [round(np.abs(got - want).max() / size) for got, want, size in pairs]
+        print(f"{steps} steps")
+        assert max(steps) <= 1

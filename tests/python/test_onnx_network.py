@@ -125,7 +125,7 @@ def fusions():
 
 
 def attentions():
-    m = Model(17)
+    m = Model(23)
     x, w, bias = m.floats(2, 3, 8), weights(m, 8, 24), weights(m, 24)
     mask = m.feed([[1, 1, 0, 1, 1], [0, 1, 1, 1, 1]], i32)
     m("ms.Attention", x, w, bias, m.feed([2, 3], i32), num_heads=2, qkv_hidden_sizes=[6, 6, 12])
@@ -136,6 +136,7 @@ def attentions():
     m("ms.MultiHeadAttention", x, m.floats(2, 2, 5, 4), m.floats(2, 2, 5, 4), num_heads=2)
     past = m.floats(2, 2, 2, 4), m.floats(2, 2, 2, 4)
     m("ms.MultiHeadAttention", x, x, x, "", "", "", *past, scale=0.3, outputs=3, **causal)
+    m("Attention", x, x, x, q_num_heads=2, kv_num_heads=2, is_causal=1, softcap=0.5)
     angles = weights(m, 9, 2), weights(m, 9, 2)
     m("ms.RotaryEmbedding", x, m.feed([4]), *angles)
     m("ms.RotaryEmbedding", x, m.integers("i8", 0, 9, 2, 3), *angles, interleaved=1)
@@ -148,15 +149,16 @@ def grouped_attentions():
     m = Model(17)
     angles = weights(m, 12, 8), weights(m, 12, 8)
 
-    def step(steps, room, lasts, packed=False, **attributes):
+    def step(steps, room, lasts, *positions, packed=False, **attributes):
         batch = len(lasts)
         fresh = [m.floats(batch, steps, size) for size in (64, 32, 32)]
         fresh = [m.floats(batch, steps, 128), "", ""] if packed else fresh
         past = [m.floats(batch, 2, room, 16) for _ in range(2)]
         rest = m.feed(lasts, i32), i32(max(lasts) + 1), *(angles * ("do_rotary" in attributes))
         attributes |= {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
-        m("ms.GroupQueryAttention", *fresh, *past, *rest, **attributes)
+        m("ms.GroupQueryAttention", *fresh, *past, *rest, *positions, **attributes)
 
+    step(3, 0, [2], m.feed([[2, 3, 4]]), do_rotary=1)
     step(4, 0, [3, 3], packed=True, do_rotary=1)
     step(1, 5, [5, 2], do_rotary=1, rotary_interleaved=1, softcap=1.5)
     step(3, 9, [6], local_window_size=2, scale=0.3)

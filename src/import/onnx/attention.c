@@ -128,12 +128,21 @@ static pum_id mask_as_bias(onnx_call *call, int64_t key_count)
     return pum_build_pad(b, bias, &pad);
 }
 
+// ONNX's own tests cap the scores after a mask of numbers, and ONNX Runtime before any mask. Where
+// those tests leave the choice, the cap comes first, since it would bring hidden keys back.
+static bool caps_first(const onnx_call *call)
+{
+    return !pum_onnx_wants_output(call, 3) &&
+           (!pum_onnx_has_input(call, MASK) || pum_onnx_type(call, MASK) == ONNX_BOOL);
+}
+
 static void emit_attention(onnx_call *call)
 {
     pum_builder *b = call->b;
     onnx_attention attention = {
         .scale = pum_onnx_float(call, "scale", 0),
         .cap = pum_onnx_float(call, "softcap", 0),
+        .cap_first = caps_first(call),
     };
     attention.queries = with_heads(call, QUERIES, "q_num_heads");
     attention.keys = pum_onnx_after_past(call, PAST_KEYS, with_heads(call, KEYS, "kv_num_heads"));

@@ -219,9 +219,10 @@ static void rotate_groups(onnx_call *call, pum_id parts[3], pum_id kept, bool is
 {
     pum_builder *b = call->b;
     pum_id step = pum_spell_iota(b, pum_build_shape(b, parts[0]).dims[2], 1, 2), angles[2];
-    pum_id positions = add(b, step, kept);
-    if (!is_prompt && pum_onnx_has_input(call, GROUPED_POSITIONS))
-        positions = pum_onnx_input(call, GROUPED_POSITIONS);
+    bool is_given = pum_onnx_has_input(call, GROUPED_POSITIONS);
+    pum_id positions = is_given ? pum_onnx_input(call, GROUPED_POSITIONS) : add(b, step, kept);
+    if (is_given && is_prompt)
+        positions = add(b, step, pum_build_slice(b, pum_spell_flat(b, positions), 0, 0, 1, 1));
     pum_onnx_look_up_angles(call, GROUPED_COSINES, positions, angles);
     for (int i = 0; i < 2; i++)
         parts[i] = pum_onnx_rotate(call, parts[i], angles,

@@ -93,8 +93,8 @@ static void read_activations(pass *p)
         onnx_activation *activation = &p->activations[i % count];
         *activation = pum_onnx_activation(
             p->call, i < named ? names[i] : cells[p->cell].activations[i % count]);
-        for (int k = 0; k < activation->parameter_count; k++)
-            if (left[k]-- > 0)
+        for (int k = 0; k < 2; k++)
+            if (k < activation->parameter_count && left[k]-- > 0)
                 activation->parameters[k] = *lists[k]++;
     }
 }
