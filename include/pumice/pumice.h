@@ -303,8 +303,8 @@ PUM_API pum_status pum_session_link(pum_session *session, const char *output, co
 // this prepares only the first, and the outputs' shapes stay unknown until a run.
 PUM_API pum_status pum_session_prepare(pum_session *session, pum_error *error);
 
-// Computes the outputs. For sizes that it has met lately it allocates nothing. After any failure but
-// PUM_DEVICE_LOST the session remains usable.
+// Computes the outputs. For sizes that it has met lately it allocates nothing. After any failure
+// but PUM_DEVICE_LOST the session remains usable.
 PUM_API pum_status pum_session_run(pum_session *session, pum_error *error);
 
 // pum_session_run() in two halves that never wait for the device: poll until the status is not

@@ -85,6 +85,12 @@ SessionOptions = struct(
     exact_sizes=c.c_bool,
 )
 
+PlanInfo = struct(
+    precision=c.c_int,
+    **dict.fromkeys(["steps", "dispatches", "barriers", "cpu_ops", "pipelines", "compiled"], size),
+    device_bytes=c.c_uint64,
+)
+
 
 def library_beside_program():
     return Path(os.environ.get("PUMICE", ROOT / "build/pumice")).resolve().parent / "libpumice.so"
@@ -98,6 +104,7 @@ def library():
         path = ROOT / "build/libpumice.so"
     result = c.CDLL(str(path))
     result.pum_model_get_value.restype = c.POINTER(ValueInfo)
+    result.pum_session_get_plan.restype = c.POINTER(PlanInfo)
     return result
 
 
@@ -205,7 +212,15 @@ class Session:
         self.bind(feeds, with_data=False)
         call("session_prepare", self.handle)
 
+    def link(self, output, input_name):
+        call("session_link", self.handle, output.encode(), input_name.encode())
+
+    @property
+    def plan(self):
+        return library().pum_session_get_plan(self.handle).contents
+
     def run(self, feeds):
+        """A linked output, which has no data, is None."""
         self.bind(feeds)
         call("session_run", self.handle)
         count = library().pum_session_count_outputs(self.handle)
@@ -213,4 +228,6 @@ class Session:
             call("session_get_output", self.handle, size(index), out=Tensor())
             for index in range(count)
         ]
-        return [view(tensor, tensor.data).copy() for tensor in tensors]
+        return [
+            view(t, t.data).copy() if t.data or 0 in t.shape[: t.rank] else None for t in tensors
+        ]
