@@ -90,10 +90,11 @@ static void emit_lp_pool(onnx_call *call)
 
 // What the taps along spatial axis `i` add to a position in a plane, as [sizes..., steps...]. A tap
 // in the padding repeats the nearest one inside.
-static pum_id tap_offsets(pum_builder *b, const pum_shape *image, const pum_window *window, int i)
+static pum_id tap_offsets(pum_builder *b, const pum_shape *image, const pum_window *window, int i,
+                          int64_t steps)
 {
     int rank = image->rank - 2;
-    int64_t input = image->dims[2 + i], steps = window_steps(window, input);
+    int64_t input = image->dims[2 + i];
     int64_t stride = pum_shape_product(image, 3 + i, image->rank);
     pum_shape shape = {2 * rank};
     for (int axis = 0; axis < shape.rank; axis++)
@@ -134,9 +135,9 @@ static pum_id find_maxima(onnx_call *call, pum_id x, const pum_window *window, p
     int rank = image.rank - 2;
     int64_t planes = pum_shape_product(&image, 0, 2);
     int64_t area = pum_shape_product(&image, 2, image.rank);
-    pum_id positions = tap_offsets(b, &image, &window[0], 0);
+    pum_id positions = tap_offsets(b, &image, &window[0], 0, result.dims[2]);
     for (int i = 1; i < rank; i++)
-        positions = add(b, positions, tap_offsets(b, &image, &window[i], i));
+        positions = add(b, positions, tap_offsets(b, &image, &window[i], i, result.dims[2 + i]));
 
     pum_axes tap_axes = axes_from(1, 1 + rank);
     x = pum_build_reshape(b, x, PUM_SHAPE(planes, area));
@@ -155,12 +156,13 @@ static pum_id find_maxima(onnx_call *call, pum_id x, const pum_window *window, p
 static void emit_max_pool(onnx_call *call)
 {
     pum_builder *b = call->b;
-    pum_pool_attrs attrs = {PUM_REDUCE_MAX};
-    pum_id x = pum_onnx_real(call, 0), y = pool(call, x, &attrs);
+    pum_id x = pum_onnx_real(call, 0), y = pool(call, x, &(pum_pool_attrs){PUM_REDUCE_MAX});
     pum_dtype dtype = pum_onnx_working_dtype(call, pum_onnx_type(call, 0));
     pum_onnx_result(call, pum_build_cast(b, y, dtype));
-    if (pum_onnx_wants_output(call, 1) && b->status == PUM_OK)
-        pum_onnx_output(call, 1, find_maxima(call, x, attrs.window, pum_build_shape(b, y)),
+    pum_shape image = pum_build_shape(b, x);
+    onnx_windows windows;
+    if (pum_onnx_wants_output(call, 1) && pum_onnx_windows(call, &image, NULL, &windows))
+        pum_onnx_output(call, 1, find_maxima(call, x, windows.axis, pum_build_shape(b, y)),
                         ONNX_INT64);
 }
 
