@@ -59,7 +59,9 @@ def test_wrong_results_are_out_of_tolerance():
 
 def test_comparison_checks_and_times_both_runtimes(pumice, tmp_path):
     environment = pumice.environment({"MESA_SHADER_CACHE_DISABLE": "false"})
-    environment.pop("VK_INSTANCE_LAYERS", None)  # ncnn's use of Vulkan is not ours to validate.
+    # On the system's own driver: ncnn is not ours to validate, and emulated matrices are slow.
+    for name in ("VK_INSTANCE_LAYERS", "VK_ICD_FILENAMES", "LD_LIBRARY_PATH"):
+        environment.pop(name, None)
     command = [sys.executable, compare.__file__, "--networks", "squeezenet", "--runs", "1"]
     command += ["--ncnn-options", "no-winograd", "--json", tmp_path / "report.json"]
     command += ["--program", pumice.program, "--mask", "no-matrices"]
