@@ -73,10 +73,6 @@ void pum_bind_result(pum_kernel *k);
 // and a multiple of PUM_LANES along that axis; lanes past its end are dropped.
 void pum_store(pum_kernel *k, pum_point point, const ir_val *values);
 
-// Starts the loads that the epilogue will need at `point`, so that they are no longer waited for
-// when pum_store() gets the same point, in this block or an inner one.
-void pum_store_anticipate(pum_kernel *k, pum_point point);
-
 // For a dense result whose elements are smaller than a word, and which has no epilogue: stores
 // PUM_LANES elements in row-major order, from `index` times as many.
 void pum_store_run(pum_kernel *k, ir_val index, const ir_val *values);

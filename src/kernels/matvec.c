@@ -41,8 +41,6 @@ void pum_write_matvec(const pum_product *p)
     ir_val column = ir_mul(ir_mod(ir_div(team.item, size->rows), runs), PUM_LANES);
     ir_val batch = ir_div(team.item, size->rows * runs);
 
-    pum_product_anticipate(p, batch, row, column);
-
     ir_var sums[PUM_LANES];
     for (int lane = 0; lane < PUM_LANES; lane++)
         sums[lane] = ir_local(ir, 0.0F);

@@ -117,24 +117,12 @@ pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val colum
                                ir_bool(true)};
 }
 
-static pum_point nearest_run(const pum_product *p, ir_val batch, ir_val row, ir_val column)
-{
-    pum_product_extents all = pum_product_extents_of(p);
-    ir_val run = ir_min(ir_div(column, PUM_LANES), ir_div(ir_sub(all.columns, 1), PUM_LANES));
-    return output_point(p, batch, ir_min(row, ir_sub(all.rows, 1)), ir_mul(run, PUM_LANES));
-}
-
-void pum_product_anticipate(const pum_product *p, ir_val batch, ir_val row, ir_val column)
-{
-    pum_store_anticipate(p->k, nearest_run(p, batch, row, column));
-}
-
 void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
                        const ir_val *sums)
 {
     pum_product_extents all = pum_product_extents_of(p);
     ir_if (p->k->ir, ir_and(ir_less(row, all.rows), ir_less(column, all.columns)))
-        pum_store(p->k, nearest_run(p, batch, row, column), sums);
+        pum_store(p->k, output_point(p, batch, row, column), sums);
 }
 
 static pum_product describe(pum_kernel *k, int width)

@@ -39,9 +39,6 @@ pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val colum
 void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
                        const ir_val *sums);
 
-// See pum_store_anticipate().
-void pum_product_anticipate(const pum_product *p, ir_val batch, ir_val row, ir_val column);
-
 // The two ways to compute one.
 void pum_write_tiled(const pum_product *p, const pum_tile *tile);
 void pum_write_matvec(const pum_product *p);

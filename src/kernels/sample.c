@@ -49,7 +49,7 @@ static taps taps_at(int axis, pum_filter filter, ir_val position)
 
 static ir_val interpolate(pum_kernel *k, pum_id image, pum_point point, const taps *axes, int count)
 {
-    if (count == 0)
+    if (count <= 0)
         return pum_load(k, image, point);
     ir_val sum = ir_float(0);
     for (int i = 0; i < axes->count; i++) {

@@ -111,15 +111,6 @@ void pum_store(pum_kernel *k, pum_point point, const ir_val *values)
             write_words(k, addresses[lane], results + lane, run);
 }
 
-// The IR keeps the loads, which are used again, and drops the rest.
-void pum_store_anticipate(pum_kernel *k, pum_point point)
-{
-    for (int lane = 0; lane < pum_lane_count(k); lane++) {
-        pum_point at = pum_point_lane(point, k->group->lanes, lane);
-        run_epilogue(k, ir_float(0), &at);
-    }
-}
-
 void pum_store_run(pum_kernel *k, ir_val index, const ir_val *values)
 {
     write_words(k, ir_mul(index, PUM_LANES), values, PUM_LANES);

@@ -10,8 +10,6 @@
 #include "kernels/families.h"
 #include "kernels/product.h"
 
-#define MOST_ANTICIPATED 2
-
 typedef struct position {
     ir_val row, column, depth;
 } position;
@@ -222,18 +220,6 @@ static position run_of(const tiled *t, int round)
     return (position){ir_div(run, runs_a_row), ir_mul(ir_mod(run, runs_a_row), PUM_LANES)};
 }
 
-// A small block is over before a load returns, so its epilogue's operands are asked for first.
-static void anticipate_stores(const tiled *t)
-{
-    int rounds = (int)pum_div_up(runs_a_pass(t), t->layout.threads);
-    return;
-    for (int round = 0; round < rounds && round < MOST_ANTICIPATED; round++) {
-        position run = run_of(t, round);
-        pum_product_anticipate(t->p, t->batch, ir_add(t->block.row, run.row),
-                               ir_add(t->block.column, run.column));
-    }
-}
-
 static void store_run(const tiled *t, int pass, position run)
 {
     ir_val totals[PUM_LANES], vector = {0};
@@ -303,7 +289,6 @@ static void compute_block(tiled *t)
             t->ahead[stage][i] = ir_local(t->ir, zero_vector(t));
         fetch(t, stage, ir_int(stage));
     }
-    anticipate_stores(t);
 
     ir_val steps = ir_div_up(t->all.depth, t->layout.block.depth);
     ir_for (t->ir, round, ir_div_up(steps, stages)) {
