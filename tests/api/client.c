@@ -26,13 +26,19 @@ pum_model *load_model(const char *param, const pum_custom_op *op)
     return model;
 }
 
+void client_start(client *c, const pum_session_options *options)
+{
+    pum_session_options own = options ? *options : (pum_session_options){0};
+    own.size = sizeof own;
+    own.precision = own.precision == PUM_PRECISION_AUTO ? PUM_PRECISION_FP32 : own.precision;
+    assert_ok(pum_session_create(c->device, c->model, &own, &c->error, &c->session), c->error);
+}
+
 client client_open(const char *device, const char *mask, const char *param,
-                   pum_session_options *options)
+                   const pum_session_options *options)
 {
     client c = {open_device(device, mask), load_model(param, NULL)};
-    if (options)
-        options->size = sizeof *options;
-    assert_ok(pum_session_create(c.device, c.model, options, &c.error, &c.session), c.error);
+    client_start(&c, options);
     return c;
 }
 

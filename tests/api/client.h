@@ -18,9 +18,11 @@ typedef struct client {
 pum_device *open_device(const char *name, const char *mask);
 pum_model *load_model(const char *param, const pum_custom_op *op);
 
-// `options` may be NULL; their size is filled in.
+// These make the session. `options` may be NULL; their size is filled in, and the default precision
+// is fp32.
+void client_start(client *c, const pum_session_options *options);
 client client_open(const char *device, const char *mask, const char *param,
-                   pum_session_options *options);
+                   const pum_session_options *options);
 void client_close(client *c);
 
 // Seeded numbers from -1 to 1, which last for good.

@@ -118,9 +118,8 @@ static void a_step_on_the_cpu_lies_between_two_on_the_gpu(void **state)
     pum_custom_op op = {"Reverse", infer_same, run_reverse};
     client c = {open_device("vulkan", "no-unified-memory,non-coherent"), load_model(param, &op)};
     client oracle = {open_device("cpu", NULL), load_model(param, &op)};
-    assert_ok(pum_session_create(c.device, c.model, NULL, &c.error, &c.session), c.error);
-    assert_ok(pum_session_create(oracle.device, oracle.model, NULL, &c.error, &oracle.session),
-              c.error);
+    client_start(&c, NULL);
+    client_start(&oracle, NULL);
     for (int size = 20; size < 23; size++) {
         pum_tensor got = client_run(&c, size, 20, size),
                    expected = client_run(&oracle, size, 20, size);
@@ -129,9 +128,8 @@ static void a_step_on_the_cpu_lies_between_two_on_the_gpu(void **state)
     }
 
     pum_session_release(c.session);
-    pum_session_options strict = {sizeof strict, .no_fallback = true};
     pum_tensor input = {PUM_FLOAT32, 3, {3, 4, 6}};
-    assert_ok(pum_session_create(c.device, c.model, &strict, &c.error, &c.session), c.error);
+    client_start(&c, &(pum_session_options){.no_fallback = true});
     assert_ok(pum_session_set_input(c.session, "data", &input, &c.error), c.error);
     assert_int_equal(pum_session_prepare(c.session, &c.error), PUM_UNSUPPORTED);
     assert_contains(c.error.message, "mine (Reverse)");
@@ -167,9 +165,7 @@ static void threads_share_a_device_and_its_pipelines(void **state)
         oracles[i] = client_open("cpu", NULL, conv_model, NULL);
         workers[i] = (worker){
             shared, {PUM_FLOAT32, 3, {3, 4, 6}, some_floats(i)}, client_run(&oracles[i], 4, 6, i)};
-        assert_ok(pum_session_create(shared.device, shared.model, NULL, &shared.error,
-                                     &workers[i].c.session),
-                  shared.error);
+        client_start(&workers[i].c, NULL);
     }
     for (int i = 0; i < THREADS; i++)
         threads[i] = pum_thread_start(work, &workers[i]);
