@@ -121,9 +121,9 @@ class Net:
         return folder / "net.param"
 
 
-def wheel_net(param):
+def wheel_net(param, packing=True):
     net = ncnn.Net()
-    net.opt.num_threads = 1
+    net.opt.num_threads, net.opt.use_packing_layout = 1, packing
     net.opt.use_vulkan_compute = net.opt.use_bf16_storage = False
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
     assert net.load_param(str(param)) == 0
@@ -131,9 +131,9 @@ def wheel_net(param):
     return net
 
 
-def run_wheel(param, feeds, outputs):
+def run_wheel(param, feeds, outputs, packing=True):
     """The wheel's fp32 results on the CPU."""
-    net = wheel_net(param)
+    net = wheel_net(param, packing)
     results = []
     with net.create_extractor() as extractor:
         extractor.set_light_mode(False)

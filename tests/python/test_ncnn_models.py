@@ -145,11 +145,15 @@ def assert_detections_recur(first, second):
 
 @pytest.mark.parametrize(("size", "setting"), runs([(480, 640), (288, 384)]), ids=str)
 def test_int8_detector_finds_the_same(pumice, models, tmp_path, size, setting):
-    """The wheel rescales depthwise sums by an approximate reciprocal, and each rounding that then
-    falls the other way spreads through the network. So the numbers differ, but not the objects."""
+    """Packed, the wheel rescales depthwise sums by an approximate reciprocal, so it runs unpacked.
+    The CPU then gives its numbers. On a GPU a rounding may fall the other way and spread through
+    the network, so only the objects must be the same."""
     param = param_of(models, "yolov5-lite-int8")
     feeds = {"images": picture(models, "dog.jpg", *size) / 255}
-    found = decode(run_pumice(pumice, param, feeds, [], tmp_path, *SETTINGS[setting][0]), size[1])
-    expected = decode(run_wheel(param, feeds, ["output", "917", "937"]), size[1])
+    results = run_pumice(pumice, param, feeds, [], tmp_path, *SETTINGS[setting][0])
+    heads = run_wheel(param, feeds, ["output", "917", "937"], packing=False)
+    if setting == "cpu":
+        assert_near(results, heads, SETTINGS[setting][1])
+    found, expected = decode(results, size[1]), decode(heads, size[1])
     assert_detections_recur(expected, found)
     assert_detections_recur(found, expected)
