@@ -1,5 +1,6 @@
 // Chooses the type in which each value is stored. In fp16, weights and the activations around
-// products are narrowed; positions, masks, and whatever they are computed from, never are.
+// products are narrowed; positions, masks, what is rounded to whole numbers, and whatever those are
+// computed from, never are.
 
 #include "passes/passes.h"
 #include "passes/traits.h"
@@ -10,12 +11,18 @@ typedef struct marks {
     bool power;  // Such as a square, which soon outgrows fp16.
 } marks;
 
+// These turn the least error of an operand into a whole step, as in quantising.
+static const bool is_discontinuous[PUM_FN_COUNT] = {
+    [PUM_FN_FLOOR] = true,      [PUM_FN_CEIL] = true,       [PUM_FN_TRUNC] = true,
+    [PUM_FN_ROUND_EVEN] = true, [PUM_FN_ROUND_AWAY] = true, [PUM_FN_BITCAST] = true,
+};
+
 static bool needs_exact_input(const pum_node *node, int input)
 {
     if (node->op == PUM_OP_CAST)
         return node->attrs.dtype == PUM_INT32;
     if (node->op == PUM_OP_ELEMENTWISE)
-        return node->attrs.function == PUM_FN_BITCAST;
+        return is_discontinuous[node->attrs.function];
     if (node->op == PUM_OP_ATTENTION)
         return input == PUM_ATTENTION_MASK;
     return node->op == PUM_OP_GRID_SAMPLE && input == 1;
