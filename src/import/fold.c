@@ -10,6 +10,8 @@
 
 // An input up to this size is known by its content, and a larger one by its address.
 #define SMALL_BYTES 16384
+// A piece of weights with this many elements has been cut to fit a device, not an input.
+#define LARGE_PIECE (1 << 22)
 
 struct pum_fold {
     pum_hash key;
@@ -50,7 +52,7 @@ static bool make_key(const pum_graph *graph, const pum_node *node, const pum_val
         largest = pum_max(largest, pum_shape_count(&input->shape));
         total += pum_shape_count(&input->shape);
     }
-    if (count < largest || count > 4 * total)
+    if (count < pum_min(largest, LARGE_PIECE) || total == 0 || count > 4 * total)
         return false;
 
     pum_settings settings = pum_node_settings(node, result->shape.rank);

@@ -32,6 +32,30 @@ static pum_id split_concat(pum_builder *b, const pum_node *concat, const pum_tar
                             pum_read_limit(target));
 }
 
+// Computes `node` in pieces, for each of which its constant input `input` has `most` elements along
+// `axis`, and joins them along `result_axis`, which counts from the end.
+static pum_id split_constant(pum_builder *b, const pum_node *node, int input, int axis,
+                             int64_t most, int result_axis, const pum_target *target)
+{
+    int64_t total = pum_build_shape(b, node->inputs[input]).dims[axis];
+    most = most / PUM_LANES * PUM_LANES;
+    if (total <= most || most == 0)
+        return PUM_NONE;
+
+    int count = (int)pum_div_up(total, most);
+    pum_id *parts = PUM_NEW(&b->graph->arena, pum_id, count);
+    if (!parts)
+        return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    for (int i = 0; i < count; i++) {
+        pum_id operands[2] = {node->inputs[0], node->inputs[1]};
+        operands[input] =
+            pum_build_slice(b, operands[input], axis, i * most, pum_min(most, total - i * most), 1);
+        parts[i] = pum_build_node(b, node->op, operands, 2, &node->attrs);
+    }
+    return concat_in_stages(b, parts, count, pum_build_shape(b, parts[0]).rank + result_axis,
+                            pum_read_limit(target));
+}
+
 // Weights beyond the size of a binding are cut between output channels. `outputs` and `inputs` are
 // their axes for those.
 static pum_id split_weights(pum_builder *b, const pum_node *product, int outputs, int inputs,
@@ -44,25 +68,21 @@ static pum_id split_weights(pum_builder *b, const pum_node *product, int outputs
     channel.dims[outputs] = 1;
     channel.dims[inputs] = pum_round_up(channel.dims[inputs], PUM_LANES);
     int64_t channel_bytes = pum_shape_count(&channel) * (int64_t)sizeof(float);
-    int64_t total = weights.shape.dims[outputs];
-    int64_t most = target->caps->max_binding_bytes / channel_bytes / PUM_LANES * PUM_LANES;
-    if (total <= most || most == 0)
-        return PUM_NONE;
+    return split_constant(b, product, 1, outputs, target->caps->max_binding_bytes / channel_bytes,
+                          product->op == PUM_OP_CONV ? 1 - weights.shape.rank : -1, target);
+}
 
-    int count = (int)pum_div_up(total, most);
-    pum_id *parts = PUM_NEW(&b->graph->arena, pum_id, count);
-    if (!parts)
-        return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
-    for (int i = 0; i < count; i++) {
-        pum_id operands[2] = {
-            product->inputs[0],
-            pum_build_slice(b, product->inputs[1], outputs, i * most,
-                            pum_min(most, total - i * most), 1),
-        };
-        parts[i] = pum_build_node(b, product->op, operands, 2, &product->attrs);
-    }
-    int axis = product->op == PUM_OP_CONV ? 1 : pum_build_shape(b, parts[0]).rank - 1;
-    return concat_in_stages(b, parts, count, axis, pum_read_limit(target));
+// A table of embeddings beyond the size of a binding is cut between its columns.
+static pum_id split_table(pum_builder *b, const pum_node *gather, const pum_target *target)
+{
+    pum_value table = pum_build_value(b, gather->inputs[0]);
+    int last = table.shape.rank - 1;
+    if (table.kind != PUM_VALUE_CONSTANT || gather->attrs.axis == last ||
+        pum_value_bytes(&table) <= target->caps->max_binding_bytes)
+        return PUM_NONE;
+    int64_t column_bytes = pum_value_bytes(&table) / table.shape.dims[last];
+    return split_constant(b, gather, 0, last, target->caps->max_binding_bytes / column_bytes, -1,
+                          target);
 }
 
 static pum_id legalize_conv(pum_builder *b, const pum_node *conv, const pum_target *target)
@@ -136,6 +156,8 @@ pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *targ
         return legalize_matmul(b, node, target);
     case PUM_OP_ATTENTION:
         return spell_attention(b, node, target);
+    case PUM_OP_GATHER:
+        return split_table(b, node, target);
     case PUM_OP_REDUCE:
         return split_reduction(b, node, target);
     default:

@@ -76,6 +76,9 @@ static void large_layers(maker *m, const int *p)
 {
     pum_id x = conv_layer(m, input(m, PUM_SHAPE(1, 30, p[0], p[0])), 50, 3, 1, 1);
     x = pum_build_reshape(m->b, x, PUM_SHAPE(p[0], 50 * p[0]));
+    pum_id lookup[] = {constant(m, PUM_SHAPE(200, 70)),
+                       typed_input(m, PUM_INT32, PUM_SHAPE(2, 3), 0, 199)};
+    pum_build_output(m->b, pum_build_node(m->b, PUM_OP_GATHER, lookup, 2, &(pum_attrs){.axis = 0}));
     pum_build_output(m->b, pum_build_matmul(m->b, x, constant(m, PUM_SHAPE(50 * p[0], 45)), false));
 }
 
