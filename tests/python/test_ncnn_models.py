@@ -60,7 +60,9 @@ def picture(models, name, height, width):
 def assert_near(results, expected, tolerance):
     for index, (got, want) in enumerate(zip(results, expected, strict=True)):
         assert got.shape == want.shape, index
-        assert np.linalg.norm(got - want) <= tolerance * np.linalg.norm(want), index
+        error = np.linalg.norm(got - want) / np.linalg.norm(want)
+        print(f"relative error {error:.1e}")  # For `pytest -rP` to show.
+        assert error <= tolerance, index
 
 
 def test_every_model_has_a_test(models):
