@@ -332,7 +332,7 @@ typedef struct pum_plan_info {
     size_t barriers;
     size_t cpu_ops;
     size_t pipelines;           // Distinct kernels.
-    size_t pipelines_compiled;  // Those that no cache had.
+    size_t pipelines_compiled;  // Those that no cache had when the plan was made.
     uint64_t device_bytes;      // All that the driver allocated: the three below.
     uint64_t weight_bytes;
     uint64_t activation_bytes;

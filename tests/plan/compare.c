@@ -134,32 +134,35 @@ static bool outputs_agree(const pum_plan *plan, const pum_plan *oracle, const re
     return agree;
 }
 
-// Every kernel must also print as WGSL, and pass spirv-val where the environment names it.
-static bool kernels_are_valid(const pum_plan *plan)
+bool kernel_is_valid(const pum_ir *kernel)
 {
     const char *validator = getenv("PUMICE_SPIRV_VAL");
     bool valid = true;
+    pum_arena arena = {0};
+    pum_text text = {0};
+    pum_spirv spirv;
+    pum_error error;
+    assert_ok(pum_ir_print_wgsl(kernel, &error, &text), error);
+    assert_ok(pum_ir_emit_spirv(kernel, &arena, &error, &spirv), error);
+    if (validator) {
+        const char *version = pum_ir_get_info(kernel)->subgroups ? "1.1" : "1.0";
+        FILE *pipe = popen(
+            pum_arena_printf(&arena, "'%s' --target-env vulkan%s -", validator, version), "w");
+        assert_non_null(pipe);
+        valid = fwrite(spirv.words, sizeof *spirv.words, spirv.count, pipe) == spirv.count;
+        valid &= pclose(pipe) == 0;
+    }
+    pum_text_release(&text);
+    pum_arena_release(&arena);
+    return valid;
+}
+
+static bool kernels_are_valid(const pum_plan *plan)
+{
+    bool valid = true;
     for (size_t step = 0; pum_plan_get_step(plan, step); step++) {
         const pum_ir *kernel = pum_plan_get_kernel(plan, step);
-        if (!kernel)
-            continue;
-        pum_arena arena = {0};
-        pum_text text = {0};
-        pum_spirv spirv;
-        pum_error error;
-        assert_ok(pum_ir_print_wgsl(kernel, &error, &text), error);
-        assert_ok(pum_ir_emit_spirv(kernel, &arena, &error, &spirv), error);
-        if (validator) {
-            FILE *pipe = popen(
-                pum_arena_printf(&arena, "'%s' --target-env %s -", validator,
-                                 pum_ir_get_info(kernel)->subgroups ? "vulkan1.1" : "vulkan1.0"),
-                "w");
-            assert_non_null(pipe);
-            valid &= fwrite(spirv.words, sizeof *spirv.words, spirv.count, pipe) == spirv.count;
-            valid &= pclose(pipe) == 0;
-        }
-        pum_text_release(&text);
-        pum_arena_release(&arena);
+        valid &= !kernel || kernel_is_valid(kernel);
     }
     return valid;
 }

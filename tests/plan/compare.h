@@ -33,6 +33,9 @@ void fill_inputs(pum_plan *plan, const maker *m);
 // Prints the error if it is too large.
 bool tensors_agree(const pum_tensor *got, const pum_tensor *expected, bool fp16);
 
+// Whether it prints as WGSL, and passes spirv-val where the environment names that.
+bool kernel_is_valid(const pum_ir *kernel);
+
 // A ready plan whose inputs have been filled in.
 pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
                     maker *m);
