@@ -34,7 +34,6 @@ enum {
     OUTPUTS,
     KERNEL,
     STRIDE,
-    PROBLEM_FIELDS
 };
 
 static pum_error error;
