@@ -32,6 +32,12 @@ static inline int64_t pum_round_up(int64_t a, int64_t b)
     return pum_div_up(a, b) * b;
 }
 
+// Rounds towards minus infinity, for any a and b > 0.
+static inline int64_t pum_div_down(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
 // These return false if the result does not fit.
 static inline bool pum_checked_add(int64_t a, int64_t b, int64_t *out)
 {

@@ -26,12 +26,6 @@ static pum_status check_window(const pum_inference *check, const pum_window *win
     return pum_check_range(check, window->after, min_padding, MAX_POSITION, "padding");
 }
 
-// From the first tap to the last.
-static int64_t span_of(const pum_window *window)
-{
-    return (window->size - 1) * window->dilation + 1;
-}
-
 // These three replace the input's extent along `axis` by that of the result.
 
 static pum_status slide_window(pum_inference *check, int axis, const pum_window *window)
@@ -40,12 +34,12 @@ static pum_status slide_window(pum_inference *check, int axis, const pum_window 
     pum_dim *extent = &check->shape.dims[axis];
     int64_t padded = window->before + *extent + window->after;
     PUM_TRY(pum_check_range(check, padded, 0, MAX_POSITION, "the extent of a padded axis"));
-    if (span_of(window) > padded)
+    if (pum_window_span(window) > padded)
         return pum_misfit(check,
                           "the window spans %" PRId64 " elements, but the input has only %" PRId64
                           " with its padding; use a larger input",
-                          span_of(window), padded);
-    *extent = (padded - span_of(window)) / window->stride + 1;
+                          pum_window_span(window), padded);
+    *extent = (padded - pum_window_span(window)) / window->stride + 1;
     return PUM_OK;
 }
 
@@ -54,7 +48,7 @@ static pum_status spread_window(pum_inference *check, int axis, const pum_window
     PUM_TRY(check_window(check, window, -MAX_POSITION));
     pum_dim *extent = &check->shape.dims[axis];
     PUM_TRY(pum_check_range(check, *extent, 1, MAX_POSITION, "the extent of the input"));
-    int64_t full = (*extent - 1) * window->stride + span_of(window);
+    int64_t full = (*extent - 1) * window->stride + pum_window_span(window);
     PUM_TRY(pum_check_range(check, full + llabs(window->before) + llabs(window->after), 1,
                             MAX_POSITION, "the extent of a padded axis"));
     *extent = full - window->before - window->after;

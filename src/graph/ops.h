@@ -176,6 +176,12 @@ typedef struct pum_window {
     int64_t before, after;
 } pum_window;
 
+// From a window's first tap to its last, both included.
+static inline int64_t pum_window_span(const pum_window *window)
+{
+    return (window->size - 1) * window->dilation + 1;
+}
+
 typedef struct pum_conv_attrs {
     pum_window window[PUM_MAX_SPATIAL];  // Outermost first. The padding is zeros.
     int64_t groups;

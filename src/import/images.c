@@ -79,7 +79,7 @@ pum_id pum_image_from_columns(pum_builder *b, pum_id columns, int64_t count,
     int64_t taps = 1;
     for (int i = 0; i < sizes->rank; i++) {
         int64_t steps = shape.dims[2 + i] = window_steps(&window[i], sizes->dims[i]);
-        int64_t full = (steps - 1) * window[i].stride + window_span(&window[i]);
+        int64_t full = (steps - 1) * window[i].stride + pum_window_span(&window[i]);
         conv.window[i] = window[i];
         conv.window[i].after = full - window[i].before - sizes->dims[i];
         kernel.dims[2 + i] = window[i].size;

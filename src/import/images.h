@@ -5,15 +5,10 @@
 #include "base/numbers.h"
 #include "import/builder.h"
 
-static inline int64_t window_span(const pum_window *window)
-{
-    return (window->size - 1) * window->dilation + 1;
-}
-
 // Zero if the window does not fit.
 static inline int64_t window_steps(const pum_window *window, int64_t input)
 {
-    int64_t slack = input + window->before + window->after - window_span(window);
+    int64_t slack = input + window->before + window->after - pum_window_span(window);
     return slack < 0 ? 0 : slack / window->stride + 1;
 }
 
@@ -25,7 +20,7 @@ static inline void share_padding(pum_window *window, int64_t total, bool lower)
 
 static inline void pad_to_same(pum_window *window, int64_t input, bool lower)
 {
-    int64_t covered = (input - 1) / window->stride * window->stride + window_span(window);
+    int64_t covered = (input - 1) / window->stride * window->stride + pum_window_span(window);
     share_padding(window, pum_max(covered - input, 0), lower);
 }
 

@@ -15,11 +15,6 @@ static pum_id pad_end(pum_builder *b, pum_id x, int axis, int64_t extent)
     return pum_build_pad(b, x, &pad);
 }
 
-static int64_t span_of(const pum_window *window)
-{
-    return (window->size - 1) * window->dilation + 1;
-}
-
 // Makes the dilation of one axis explicit, and fills its taps up to a multiple of the stride.
 static pum_id spread_taps(pum_builder *b, pum_id weights, int axis, const pum_window *window)
 {
@@ -29,8 +24,8 @@ static pum_id spread_taps(pum_builder *b, pum_id weights, int axis, const pum_wi
     weights = pum_build_reshape(b, weights, PUM_SHAPE(outer, 1, inner));
     shape.dims[axis] *= window->dilation;
     weights = pum_build_reshape(b, pad_end(b, weights, 1, window->dilation), shape);
-    weights = pum_build_slice(b, weights, axis, 0, span_of(window), 1);
-    return pad_end(b, weights, axis, pum_round_up(span_of(window), window->stride));
+    weights = pum_build_slice(b, weights, axis, 0, pum_window_span(window), 1);
+    return pad_end(b, weights, axis, pum_round_up(pum_window_span(window), window->stride));
 }
 
 // [groups * outputs, inputs, taps...] to [groups * phases * outputs, inputs, taps of a phase...].
@@ -46,7 +41,8 @@ static pum_id weights_by_phase(pum_builder *b, pum_id weights, const pum_conv_at
         const pum_window *window = &conv->window[i];
         weights = spread_taps(b, weights, 2 + i, window);
         result.dims[0] *= window->stride;
-        result.dims[2 + i] = split.dims[2 + 2 * i] = pum_div_up(span_of(window), window->stride);
+        result.dims[2 + i] = split.dims[2 + 2 * i] =
+            pum_div_up(pum_window_span(window), window->stride);
         split.dims[3 + 2 * i] = window->stride;
         order[1 + i] = 3 + 2 * i;
         order[2 + spatial + i] = 2 + 2 * i;
@@ -77,11 +73,6 @@ static pum_id interleave_phases(pum_builder *b, pum_id y, const pum_conv_attrs *
     return pum_build_reshape(b, y, result);
 }
 
-static int64_t div_down(int64_t a, int64_t b)
-{
-    return a >= 0 ? a / b : -pum_div_up(-a, b);
-}
-
 pum_id pum_legalize_transposed_conv(pum_builder *b, const pum_node *conv)
 {
     const pum_conv_attrs *transposed = &conv->attrs.conv;
@@ -92,10 +83,11 @@ pum_id pum_legalize_transposed_conv(pum_builder *b, const pum_node *conv)
     // The padding is just enough for the values of u that the cropped result needs.
     for (int i = 0; i < in.rank - 2; i++) {
         const pum_window *window = &transposed->window[i];
-        int64_t taps = pum_div_up(span_of(window), window->stride);
-        int64_t end = (in.dims[2 + i] - 1) * window->stride + span_of(window) - window->after;
-        int64_t first = pum_min(div_down(window->before, window->stride), taps - 1);
-        int64_t last = pum_max(div_down(end - 1, window->stride), first);
+        int64_t taps = pum_div_up(pum_window_span(window), window->stride);
+        int64_t end =
+            (in.dims[2 + i] - 1) * window->stride + pum_window_span(window) - window->after;
+        int64_t first = pum_min(pum_div_down(window->before, window->stride), taps - 1);
+        int64_t last = pum_max(pum_div_down(end - 1, window->stride), first);
         plain.window[i] = (pum_window){
             .size = taps,
             .stride = 1,

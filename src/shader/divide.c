@@ -31,7 +31,7 @@ static int64_t split(const ir_sum *x, int64_t divisor, parts *out)
     }
     rest->constant = x->constant;
     ir_range range = pum_sum_range(rest);
-    whole->constant = ir_floor_div(range.low, divisor);
+    whole->constant = pum_div_down(range.low, divisor);
     rest->constant -= divisor * whole->constant;
     return range.high - divisor * whole->constant;
 }

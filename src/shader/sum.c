@@ -103,7 +103,7 @@ int64_t pum_sum_cancel(ir_sum *sum, int64_t factor)
     for (int i = 0; i < sum->count; i++)
         sum->terms[i].factor /= factor;
     int64_t constant = sum->constant;
-    sum->constant = ir_floor_div(constant, factor);
+    sum->constant = pum_div_down(constant, factor);
     return constant - factor * sum->constant;
 }
 
@@ -198,6 +198,6 @@ ir_val ir_assume(ir_val integer, int64_t low, int64_t high)
         return IR_INTERN(ir, IR_ASSUME, IR_INT, integer, ir_int(low), ir_int(high));
     int64_t rest = pum_sum_cancel(&sum, factor);
     ir_val inner =
-        ir_assume(store(&sum), ir_ceil_div(low - rest, factor), ir_floor_div(high - rest, factor));
+        ir_assume(store(&sum), ir_ceil_div(low - rest, factor), pum_div_down(high - rest, factor));
     return pum_ir_affine(ir, inner, factor, rest);
 }

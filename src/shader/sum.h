@@ -9,6 +9,7 @@
 // the sum's range fits. A sum with too many terms, or with numbers beyond 32 bits, becomes an atom.
 #pragma once
 
+#include "base/numbers.h"
 #include "shader/code.h"
 
 #define IR_MAX_TERMS 16
@@ -31,14 +32,9 @@ static inline ir_val ir_atom(const ir_sum *sum, int index)
 }
 
 // For b > 0.
-static inline int64_t ir_floor_div(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
 static inline int64_t ir_ceil_div(int64_t a, int64_t b)
 {
-    return -ir_floor_div(-a, b);
+    return -pum_div_down(-a, b);
 }
 
 // sum.c -------------------------------------------------------------------------------------------

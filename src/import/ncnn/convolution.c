@@ -136,7 +136,7 @@ static void resolve_cropping(const ncnn_layer *layer, ncnn_windows *windows,
             param_int(layer, extension_id + inner, param_int(layer, extension_id, 0));
         int64_t target = param_int(layer, target_id + inner, param_int(layer, target_id, 0));
         int64_t full =
-            (batched->dims[2 + i] - 1) * window->stride + window_span(window) + extension;
+            (batched->dims[2 + i] - 1) * window->stride + pum_window_span(window) + extension;
         if (!explicit)
             share_padding(window, target > 0 ? full - target : 0,
                           window->before == NCNN_SAME_LOWER);
@@ -257,7 +257,7 @@ static pum_id gather_windows(pum_builder *b, pum_id x, int axis, const pum_windo
     if (steps == 0)
         return pum_build_fail(b, PUM_BAD_INPUT,
                               "its window spans %" PRId64 " of %" PRId64 " pixels",
-                              window_span(window), input);
+                              pum_window_span(window), input);
     pum_id table;
     int32_t *indices = pum_build_table(b, PUM_INT32, PUM_SHAPE(window->size, steps), &table);
     for (int64_t i = 0; indices && i < window->size * steps; i++)

@@ -56,7 +56,7 @@ static bool choose_cropping(onnx_call *call, const pum_shape *image, onnx_window
     for (int i = 0; i < windows->rank; i++) {
         pum_window *window = &windows->axis[i];
         int64_t input = image->dims[2 + i];
-        int64_t full = (input - 1) * window->stride + window_span(window) + extra[i];
+        int64_t full = (input - 1) * window->stride + pum_window_span(window) + extra[i];
         if (wanted.count > 0 || windows->padding >= ONNX_PAD_SAME_UPPER) {
             int64_t total = full - (wanted.count > 0 ? sizes[i] : input * window->stride);
             share_padding(window, pum_max(total, 0), windows->padding != ONNX_PAD_SAME_UPPER);

@@ -8,7 +8,7 @@
 // With ceil_mode a last window may reach beyond the padding, unless it would start in the padding.
 static int64_t overhang(const pum_window *window, int64_t input)
 {
-    int64_t slack = input + window->before + window->after - window_span(window);
+    int64_t slack = input + window->before + window->after - pum_window_span(window);
     if (slack <= -window->stride)
         return 0;
     int64_t last_start = (slack + window->stride - 1) / window->stride * window->stride;

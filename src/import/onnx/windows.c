@@ -51,9 +51,9 @@ bool pum_onnx_windows(onnx_call *call, const pum_shape *image, const int64_t *ke
     for (int i = 0; i < rank; i++) {
         pum_window *window = &out->axis[i];
         *window = (pum_window){sizes[i], strides[i], dilations[i], pads[i], pads[rank + i]};
-        if (window_span(window) > MAX_SIZE)
+        if (pum_window_span(window) > MAX_SIZE)
             pum_build_fail(call->b, PUM_BAD_MODEL, "a window cannot span %" PRId64 " elements",
-                           window_span(window));
+                           pum_window_span(window));
         else if (out->padding >= ONNX_PAD_SAME_UPPER)
             pad_to_same(window, image->dims[2 + i], out->padding == ONNX_PAD_SAME_LOWER);
     }
