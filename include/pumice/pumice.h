@@ -228,6 +228,24 @@ PUM_API pum_status pum_model_load_memory(const void *model, size_t model_size, c
                                          pum_error *error, pum_model **out);
 PUM_API void pum_model_release(pum_model *model);
 
+// A .pte file holds several programs, its methods, which share its weights. A loaded model stands
+// for "forward", or else the first. Other formats have none. An index out of range gives NULL.
+PUM_API size_t pum_model_count_methods(const pum_model *model);
+PUM_API const char *pum_model_get_method_name(const pum_model *model, size_t index);
+
+// Another model, to be released like any, that stands for a method of the same file.
+PUM_API pum_status pum_model_select_method(pum_model *model, const char *name, pum_error *error,
+                                           pum_model **out);
+
+// Inputs of the model's method and the outputs that they should give, as a .bpte file bundles them.
+typedef struct pum_test_case {
+    const pum_tensor *inputs, *outputs;  // In the order of PUM_INPUTS and of PUM_OUTPUTS.
+    size_t input_count, output_count;
+} pum_test_case;
+
+// Lasts as long as the model. An index out of range gives NULL.
+PUM_API const pum_test_case *pum_model_get_test_case(const pum_model *model, size_t index);
+
 // A named tensor of a model, as far as the file tells.
 typedef struct pum_value_info {
     const char *name;
@@ -272,10 +290,13 @@ typedef struct pum_session_options {
     // The values to compute, inner ones included. The default is the model's outputs.
     const char *const *outputs;
     size_t output_count;
-    const char *method;  // For formats that hold several programs in a file.
+    const char *method;  // Runs this method of the model's file instead of the model's own.
     // A GPU session that meets a second size of input makes a plan for a range of sizes, so that
     // later ones compile nothing. With this, each size gets its own plan, which is a little faster.
     bool exact_sizes;
+    // A session of the same device, file and precision, whose state this one is to use, so that one
+    // method sees what another has stored. The two must then not run at the same time.
+    pum_session *share_state;
 } pum_session_options;
 
 PUM_API pum_status pum_session_create(pum_device *device, pum_model *model,
@@ -297,11 +318,28 @@ PUM_API pum_status pum_session_set_input(pum_session *session, const char *name,
 PUM_API pum_status pum_session_link(pum_session *session, const char *output, const char *input,
                                     pum_error *error);
 
+// A .pte model may have state, such as a cache of keys and values, which stays on the device and
+// which each run reads and changes. This gives it its first content again. A run that is refused
+// with PUM_BAD_INPUT leaves the state as it was; after any other failure, reset it.
+PUM_API pum_status pum_session_reset(pum_session *session, pum_error *error);
+
 // Compiles a plan for the shapes that are bound, unless the session has one. Running does this too;
 // call it to take the cost early. A session keeps the eight plans that it used last.
 // Where a shape or a branch depends on computed data, a run has several stages with a plan each;
 // this prepares only the first, and the outputs' shapes stay unknown until a run.
 PUM_API pum_status pum_session_prepare(pum_session *session, pum_error *error);
+
+// Prepares, and gives the memory from which the device takes a bound input, so that the caller can
+// write it there and spare each run a copy. Write all of it, and do not read it: it may be
+// uncached. It stays bound, and valid, until an input is bound with another shape or this one is
+// bound anew.
+PUM_API pum_status pum_session_map_input(pum_session *session, const char *name, pum_error *error,
+                                         void **out);
+
+// Makes the session do without the model's bytes: mapped files leave the process's memory, and what
+// was lent to pum_model_load_memory() may be freed once no other session needs it. From then on the
+// session runs only the sizes that it has prepared. Fails if a step on the CPU reads weights.
+PUM_API pum_status pum_session_seal(pum_session *session, pum_error *error);
 
 // Computes the outputs. For sizes that it has met lately it allocates nothing. After any failure
 // but PUM_DEVICE_LOST the session remains usable.
@@ -369,6 +407,10 @@ PUM_API const pum_step_info *pum_session_get_step(const pum_session *session, si
 // The kernel of a dispatch step as WGSL, for reading. It lasts until the next call on the session.
 PUM_API pum_status pum_session_get_kernel(pum_session *session, size_t step, pum_error *error,
                                           const char **out);
+
+// The phases of loading and, with `profile`, the steps of the last run, as JSON in Chrome's trace
+// format, which Perfetto opens. It lasts until the next call on the session.
+PUM_API pum_status pum_session_get_trace(pum_session *session, pum_error *error, const char **out);
 
 #ifdef __cplusplus
 }

@@ -91,3 +91,9 @@ pum_status pum_check_axes(const pum_inference *check, pum_axes axes)
     }
     return PUM_OK;
 }
+
+pum_status pum_check_position(const pum_inference *check, int input, const char *role)
+{
+    PUM_TRY(pum_check_dtype(check, input, 1U << PUM_INT32, role));
+    return pum_check_rank(check, input, 0, 0, role);
+}

@@ -104,3 +104,14 @@ pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error
         return pum_fail(error, PUM_BAD_ARGUMENT, "the graph has no value %d", (int)value);
     return append_id(&graph->arena, &graph->outputs, &graph->output_count, value, error);
 }
+
+pum_id pum_graph_state_of(const pum_graph *graph, pum_id value)
+{
+    while (graph->values[value].producer != PUM_NONE) {
+        const pum_node *node = &graph->nodes[graph->values[value].producer];
+        if (node->op != PUM_OP_UPDATE)
+            return PUM_NONE;
+        value = node->inputs[0];
+    }
+    return graph->values[value].kind == PUM_VALUE_STATE ? value : PUM_NONE;
+}

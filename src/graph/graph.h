@@ -14,6 +14,7 @@ typedef enum pum_value_kind {
     PUM_VALUE_TRANSIENT,  // Computed by a node; lives for part of one run.
     PUM_VALUE_CONSTANT,
     PUM_VALUE_EXTERNAL,  // Bound by the caller before each run.
+    PUM_VALUE_STATE,     // Kept by the session, as the last PUM_OP_UPDATE left it.
 } pum_value_kind;
 
 typedef struct pum_value {
@@ -22,7 +23,8 @@ typedef struct pum_value {
     pum_shape shape;
     pum_id producer;   // The node that computes a transient; otherwise PUM_NONE.
     const void *data;  // A constant's elements, dense and aligned, in the arena or in the model.
-    const char *name;  // An external's name.
+    const char *name;  // Of an external or a state.
+    int state;         // Which of the session's states it is.
 } pum_value;
 
 typedef struct pum_node {
@@ -47,7 +49,7 @@ typedef struct pum_graph {
 
 void pum_graph_release(pum_graph *graph);
 
-// Adds a constant or an external. Its data and name are borrowed.
+// Adds a constant, an external or a state. Its data and name are borrowed.
 pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_error *error,
                                pum_id *out);
 
@@ -62,6 +64,9 @@ pum_status pum_graph_infer(const pum_graph *graph, const pum_node *node, pum_err
                            pum_value *out);
 
 pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error);
+
+// The PUM_VALUE_STATE that `value` is, or is an update of; otherwise PUM_NONE.
+pum_id pum_graph_state_of(const pum_graph *graph, pum_id value);
 
 static inline const pum_value *pum_node_input(const pum_graph *graph, const pum_node *node, int i)
 {

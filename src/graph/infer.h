@@ -47,6 +47,8 @@ pum_status pum_check_rank(const pum_inference *check, int input, int low, int hi
                           const char *role);
 pum_status pum_check_range(const pum_inference *check, int64_t value, int64_t low, int64_t high,
                            const char *role);
+// That an input is an int32 scalar.
+pum_status pum_check_position(const pum_inference *check, int input, const char *role);
 // Against the rank of the first input.
 pum_status pum_check_axis(const pum_inference *check, int axis);
 pum_status pum_check_axes(const pum_inference *check, pum_axes axes);
@@ -54,6 +56,7 @@ pum_status pum_check_axes(const pum_inference *check, pum_axes axes);
 // infer_math.c
 pum_status pum_infer_elementwise(pum_inference *check);
 pum_status pum_infer_cast(pum_inference *check);
+pum_status pum_infer_dequantize(pum_inference *check);
 pum_status pum_infer_reduce(pum_inference *check);
 pum_status pum_infer_scan(pum_inference *check);
 pum_status pum_infer_softmax(pum_inference *check);
@@ -70,6 +73,7 @@ pum_status pum_infer_broadcast(pum_inference *check);
 pum_status pum_infer_concat(pum_inference *check);
 pum_status pum_infer_pad(pum_inference *check);
 pum_status pum_infer_gather(pum_inference *check);
+pum_status pum_infer_update(pum_inference *check);
 
 // infer_spatial.c
 pum_status pum_infer_conv(pum_inference *check);

@@ -101,6 +101,34 @@ pum_status pum_infer_cast(pum_inference *check)
     return PUM_OK;
 }
 
+pum_status pum_infer_dequantize(pum_inference *check)
+{
+    const pum_dequantize_attrs *attrs = &check->attrs->dequantize;
+    if (attrs->bits != 2 && attrs->bits != 4 && attrs->bits != 8)
+        return pum_misfit(check, "a code has 2, 4 or 8 bits, not %d", attrs->bits);
+    pum_dtypes signed_codes = attrs->bits == 8 ? 1U << PUM_INT8 : 0;
+    PUM_TRY(pum_check_dtype(check, 0, 1U << PUM_UINT8 | signed_codes, "the codes"));
+    PUM_TRY(pum_check_dtype(check, 1, PUM_FLOATS, "the scales"));
+    PUM_TRY(pum_check_dtype(check, 2, PUM_FLOATS, "the zero points"));
+    PUM_TRY(pum_check_rank(check, 0, 2, 2, "the codes"));
+    PUM_TRY(pum_check_rank(check, 1, 2, 2, "the scales"));
+    PUM_TRY(pum_check_range(check, attrs->group, 1, PUM_MAX_ELEMENTS, "the size of a group"));
+
+    const pum_shape *codes = pum_operand_shape(check, 0), *scales = pum_operand_shape(check, 1);
+    const pum_shape *zeros = pum_operand_shape(check, 2);
+    PUM_TRY(pum_check_range(check, attrs->columns, 0, codes->dims[1] * 8 / attrs->bits,
+                            "the number of columns"));
+    if (scales->dims[0] != codes->dims[0] || scales->dims[1] * attrs->group < attrs->columns)
+        return pum_misfit(check, "the scales %s do not suit the codes %s in groups of %" PRId64,
+                          PUM_SHAPE_TEXT(scales), PUM_SHAPE_TEXT(codes), attrs->group);
+    if (zeros->rank > 0 && !pum_shape_equal(zeros, scales))
+        return pum_misfit(check, "the zero points %s do not suit the scales %s",
+                          PUM_SHAPE_TEXT(zeros), PUM_SHAPE_TEXT(scales));
+    check->dtype = PUM_FLOAT32;
+    check->shape.dims[1] = attrs->columns;
+    return PUM_OK;
+}
+
 pum_status pum_infer_reduce(pum_inference *check)
 {
     const pum_reduce_attrs *reduce = &check->attrs->reduce;
@@ -181,7 +209,12 @@ pum_status pum_infer_matmul(pum_inference *check)
 pum_status pum_infer_attention(pum_inference *check)
 {
     static const char *const roles[] = {"the queries", "the keys", "the values", "the mask"};
-    for (int i = 0; i < check->node->input_count && i <= PUM_ATTENTION_MASK; i++) {
+    bool causal = check->attrs->attention.causal;
+    if (causal && check->node->input_count == PUM_ATTENTION_MASK)
+        return pum_misfit(check, "causal attention needs a position");
+    if (causal)
+        PUM_TRY(pum_check_position(check, PUM_ATTENTION_MASK, "the position"));
+    for (int i = 0; i < check->node->input_count - causal && i <= PUM_ATTENTION_MASK; i++) {
         pum_dtypes halves = i == 1 || i == 2 ? 1U << PUM_FLOAT16 : 0;
         PUM_TRY(pum_check_dtype(check, i, PUM_FLOATS | halves, roles[i]));
         PUM_TRY(pum_check_rank(check, i, i == PUM_ATTENTION_MASK ? 0 : 2, PUM_MAX_RANK, roles[i]));

@@ -132,3 +132,21 @@ pum_status pum_infer_gather(pum_inference *check)
     append_axes(&check->shape, x, axis + 1, x->rank);
     return PUM_OK;
 }
+
+pum_status pum_infer_update(pum_inference *check)
+{
+    int axis = check->attrs->axis;
+    if (pum_graph_state_of(check->graph, check->node->inputs[0]) == PUM_NONE)
+        return pum_misfit(check, "only a state can be updated");
+    PUM_TRY(pum_check_axis(check, axis));
+    PUM_TRY(pum_check_dtype(check, 0, PUM_NUMBERS, "the state"));
+    PUM_TRY(pum_check_dtype(check, 1, 1U << check->dtype, "the new content"));
+    PUM_TRY(pum_check_position(check, 2, "the start"));
+    const pum_shape *x = pum_operand_shape(check, 1);
+    pum_shape expected = check->shape;
+    expected.dims[axis] = x->dims[axis];
+    if (!pum_shape_equal(x, &expected) || x->dims[axis] > check->shape.dims[axis])
+        return pum_misfit(check, "%s does not fit along axis %d into a state of shape %s",
+                          PUM_SHAPE_TEXT(x), axis, PUM_SHAPE_TEXT(&check->shape));
+    return PUM_OK;
+}

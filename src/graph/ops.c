@@ -75,6 +75,8 @@ static const op_info ops[PUM_OP_COUNT] = {
     [PUM_OP_CONCAT] = {"concat", 1, INT_MAX, pum_infer_concat},
     [PUM_OP_PAD] = {"pad", 1, 1, pum_infer_pad},
     [PUM_OP_GATHER] = {"gather", 2, 2, pum_infer_gather},
+    [PUM_OP_UPDATE] = {"update", 3, 3, pum_infer_update},
+    [PUM_OP_DEQUANTIZE] = {"dequantize", 3, 3, pum_infer_dequantize},
     [PUM_OP_REDUCE] = {"reduce", 1, 1, pum_infer_reduce},
     [PUM_OP_SCAN] = {"scan", 1, 1, pum_infer_scan},
     [PUM_OP_NORM] = {"norm", 1, 1, pum_infer_norm},
@@ -127,6 +129,8 @@ int64_t pum_node_flops(const pum_graph *graph, const pum_node *node)
 {
     if (ops[node->op].terms)
         return 2 * ops[node->op].terms(graph, node);
+    if (node->op == PUM_OP_UPDATE)
+        return pum_shape_count(&pum_node_input(graph, node, 1)->shape);
     int64_t read = 0;
     int64_t written = 0;
     for (int i = 0; i < node->input_count; i++)

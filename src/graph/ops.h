@@ -23,6 +23,17 @@ typedef enum pum_op {
     PUM_OP_PAD,        // x
     // x, int32 indices: attrs.axis of x is replaced by the axes of the indices, which are clamped.
     PUM_OP_GATHER,
+    // state, x, int32 scalar start: the state, with x in place of the elements from `start` on
+    // along attrs.axis; `start` is clamped so that x fits. x is like the state but for that axis.
+    // It lasts: the next run starts from the last update. `state` is a PUM_VALUE_STATE or its
+    // latest update.
+    PUM_OP_UPDATE,
+
+    // codes [N, bytes], scales [N, groups], zeros: weights [N, attrs.columns], where column k is
+    // (code k - zero) * scale of group k / attrs.group. The codes are uint8, or int8 if each has a
+    // byte of its own. The zeros are a scalar, or shaped like the scales. Rows may be longer than
+    // needed. A GPU keeps the codes packed, and expands them wherever they are read.
+    PUM_OP_DEQUANTIZE,
 
     // x, float32 or int32: the reduced axes remain, with extent 1.
     PUM_OP_REDUCE,
@@ -40,6 +51,8 @@ typedef enum pum_op {
     // q [..., M, D], k [..., N, D], v [..., N, E], and perhaps a mask that broadcasts to
     // [..., M, N]: softmax(scale * q k^T + mask) v. D is not zero. The leading axes of q, k and v
     // broadcast, which is how a group of heads shares its keys. k and v may be float16.
+    // If attrs.causal, an int32 scalar `position` stands in place of the mask: query i sees keys 0
+    // to position + i, and the others are not even read. It is clamped to 0 to N - 1.
     PUM_OP_ATTENTION,
     // x [N, C, spatial...]
     PUM_OP_POOL,
@@ -162,7 +175,14 @@ typedef struct pum_norm_attrs {
 typedef struct pum_attention_attrs {
     float scale;
     bool guarded;  // A query whose keys are all masked by -inf gets zeros, and not NaNs.
+    bool causal;
 } pum_attention_attrs;
+
+typedef struct pum_dequantize_attrs {
+    int bits;         // Of a code: 2, 4 or 8.
+    bool high_first;  // The first code of a byte lies in its highest bits, and not its lowest.
+    int64_t columns, group;
+} pum_dequantize_attrs;
 
 #define PUM_MAX_SPATIAL 3
 
@@ -266,6 +286,7 @@ typedef union pum_attrs {
     pum_reduce_attrs reduce;
     pum_norm_attrs norm;
     pum_attention_attrs attention;
+    pum_dequantize_attrs dequantize;
     pum_conv_attrs conv;
     pum_pool_attrs pool;
     pum_resize_attrs resize;

@@ -41,6 +41,7 @@ pum_settings pum_node_settings(const pum_node *node, int rank)
     case PUM_OP_COPY:
     case PUM_OP_CONCAT:
     case PUM_OP_GATHER:
+    case PUM_OP_UPDATE:
     case PUM_OP_SCAN:
     case PUM_OP_SOFTMAX:
         return (pum_settings){{attrs->axis}};
@@ -69,7 +70,11 @@ pum_settings pum_node_settings(const pum_node *node, int rank)
     case PUM_OP_MATMUL:
         return (pum_settings){{attrs->transpose_b}};
     case PUM_OP_ATTENTION:
-        return (pum_settings){{bits_of(attrs->attention.scale), attrs->attention.guarded}};
+        return (pum_settings){
+            {bits_of(attrs->attention.scale), attrs->attention.guarded, attrs->attention.causal}};
+    case PUM_OP_DEQUANTIZE:
+        return (pum_settings){
+            {attrs->dequantize.bits, attrs->dequantize.high_first, attrs->dequantize.group}};
     case PUM_OP_POOL:
         settings =
             (pum_settings){{attrs->pool.kind, attrs->pool.count_padding, attrs->pool.adaptive}};

@@ -63,6 +63,18 @@ void pum_build_output(pum_builder *b, pum_id x)
         b->status = pum_graph_add_output(b->graph, x, b->error);
 }
 
+pum_id pum_build_state(pum_builder *b, int index, const char *name, pum_dtype dtype,
+                       pum_shape shape)
+{
+    return add_value(b, (pum_value){PUM_VALUE_STATE, dtype, shape, .name = name, .state = index});
+}
+
+pum_id pum_build_update(pum_builder *b, pum_id state, pum_id x, int axis, pum_id start)
+{
+    return pum_build_node(b, PUM_OP_UPDATE, (pum_id[]){state, x, start}, 3,
+                          &(pum_attrs){.axis = axis});
+}
+
 pum_id pum_build_constant(pum_builder *b, pum_dtype dtype, pum_shape shape, const void *data)
 {
     return add_value(b, (pum_value){PUM_VALUE_CONSTANT, dtype, shape, .data = data});
@@ -223,6 +235,13 @@ static pum_id simplify_concat(pum_builder *b, pum_node *node, const pum_value *r
     return drop_if_alike(b, node, result);
 }
 
+static pum_id simplify_update(pum_builder *b, pum_node *node, const pum_value *result)
+{
+    (void)result;
+    bool empty = pum_shape_count(&pum_node_input(b->graph, node, 1)->shape) == 0;
+    return empty || node->inputs[1] == node->inputs[0] ? node->inputs[0] : PUM_NONE;
+}
+
 static const rule_fn rules[PUM_OP_COUNT] = {
     [PUM_OP_ELEMENTWISE] = simplify_elementwise,
     [PUM_OP_CAST] = drop_if_alike,
@@ -232,6 +251,7 @@ static const rule_fn rules[PUM_OP_COUNT] = {
     [PUM_OP_BROADCAST] = simplify_broadcast,
     [PUM_OP_CONCAT] = simplify_concat,
     [PUM_OP_PAD] = drop_if_alike,
+    [PUM_OP_UPDATE] = simplify_update,
 };
 
 // Nodes -------------------------------------------------------------------------------------------
@@ -345,6 +365,13 @@ pum_id pum_build_reduce(pum_builder *b, pum_id x, pum_reduction kind, pum_axes a
 pum_id pum_build_softmax(pum_builder *b, pum_id x, int axis)
 {
     return pum_build_node(b, PUM_OP_SOFTMAX, &x, 1, &(pum_attrs){.axis = axis});
+}
+
+pum_id pum_build_dequantize(pum_builder *b, pum_id codes, pum_id scales, pum_id zeros,
+                            const pum_dequantize_attrs *dequantize)
+{
+    return pum_build_node(b, PUM_OP_DEQUANTIZE, (pum_id[]){codes, scales, zeros}, 3,
+                          &(pum_attrs){.dequantize = *dequantize});
 }
 
 pum_id pum_build_conv(pum_builder *b, pum_id x, pum_id weights, const pum_conv_attrs *conv)

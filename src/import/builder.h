@@ -1,8 +1,8 @@
 // Builds a graph, inferring shapes and folding as it goes: a node whose inputs are all constant is
 // computed on the spot, and one that changes nothing (a reshape to the same shape, a concat of one)
 // gives back its input. A reshape of a constant shares its data, and a reshape of a reshape skips
-// the first; so it is with permutes and slices. An empty result is a constant. Copies and host ops
-// are never folded, nor is a node that would blow small constants up to a large one.
+// the first; so it is with permutes and slices. An empty result is a constant. Copies, host ops and
+// packed weights are never folded, nor is a node that would blow small constants up to a large one.
 //
 // Failure is sticky. After the first, every call does nothing and returns the id of a scalar, so
 // formulas can be written without checks; look at `status` before relying on a shape.
@@ -31,6 +31,12 @@ pum_shape pum_build_shape(const pum_builder *b, pum_id x);
 pum_id pum_build_input(pum_builder *b, const char *name, pum_dtype dtype, pum_shape shape);
 void pum_build_output(pum_builder *b, pum_id x);
 
+// State `index` of the source, as a run finds it. Call this once for a state, and give each
+// pum_build_update() the result of the last. Earlier versions may still be read at any time.
+pum_id pum_build_state(pum_builder *b, int index, const char *name, pum_dtype dtype,
+                       pum_shape shape);
+pum_id pum_build_update(pum_builder *b, pum_id state, pum_id x, int axis, pum_id start);
+
 // `data` is borrowed.
 pum_id pum_build_constant(pum_builder *b, pum_dtype dtype, pum_shape shape, const void *data);
 // A constant for the caller to fill in: returns its zeroed data, or NULL on failure.
@@ -57,5 +63,7 @@ pum_id pum_build_concat(pum_builder *b, const pum_id *parts, int count, int axis
 pum_id pum_build_pad(pum_builder *b, pum_id x, const pum_pad_attrs *pad);
 pum_id pum_build_reduce(pum_builder *b, pum_id x, pum_reduction kind, pum_axes axes);
 pum_id pum_build_softmax(pum_builder *b, pum_id x, int axis);
+pum_id pum_build_dequantize(pum_builder *b, pum_id codes, pum_id scales, pum_id zeros,
+                            const pum_dequantize_attrs *dequantize);
 pum_id pum_build_conv(pum_builder *b, pum_id x, pum_id weights, const pum_conv_attrs *conv);
 pum_id pum_build_matmul(pum_builder *b, pum_id x, pum_id y, bool transpose_b);

@@ -20,6 +20,8 @@ struct pum_fold {
 
 bool pum_is_worth_folding(const pum_graph *graph, const pum_node *node, const pum_value *result)
 {
+    if (node->op == PUM_OP_DEQUANTIZE)
+        return false;
     int64_t read = 0;
     for (int i = 0; i < node->input_count; i++) {
         const pum_value *input = pum_node_input(graph, node, i);

@@ -13,6 +13,15 @@ typedef struct pum_feed {
     const void *data;  // NULL if only the shape is known yet.
 } pum_feed;
 
+// A range that an integer among the feeds must lie in, such as a position in a cache. The session
+// checks it before each run, so the graph holds for any content.
+typedef struct pum_limit {
+    size_t feed;
+    int64_t element;
+    int64_t low, high;   // Both included.
+    const char *reason;  // Ends a message: "the cache holds 128 tokens, and this run adds 4".
+} pum_limit;
+
 // What an importer has to say besides the graph. It starts out zeroed, which is right for a graph
 // that depends on the feeds' shapes alone and computes the requested outputs in their own types.
 //
@@ -27,6 +36,8 @@ typedef struct pum_emission {
     const size_t *stage_values;
     // If not NULL, a node that the importer itself computed from fed data, such as "nms (NonZero)".
     const char *computed;
+    const pum_limit *limits;  // In the graph's arena.
+    size_t limit_count;
 } pum_emission;
 
 typedef struct pum_request {
@@ -36,6 +47,15 @@ typedef struct pum_request {
     size_t output_count;
     pum_emission *emission;
 } pum_request;
+
+// A tensor that a session keeps from run to run; see pum_build_state().
+typedef struct pum_state_info {
+    const char *name;
+    pum_dtype dtype;  // float32 or int32.
+    pum_shape shape;
+    const void *initial;  // NULL for zeros.
+    bool is_cache;        // Of keys or values, which an fp16 session may keep as fp16.
+} pum_state_info;
 
 typedef struct pum_source pum_source;
 
@@ -54,6 +74,17 @@ struct pum_source {
     // nodes that the outputs depend on, then the outputs. Failure is left in the builder.
     void (*emit)(const pum_source *source, const pum_request *request, pum_builder *builder);
     const void *parsed;  // The format's own.
+
+    // A file of several programs has a source for each, which owns nothing and lists no methods.
+    // The fields from `values` to `test_case_count` of the file's own source are those of one of
+    // them.
+    const char *method;
+    const pum_test_case *test_cases;
+    size_t test_case_count;
+    const pum_source *methods;
+    size_t method_count;
+    const pum_state_info *states;  // Of all methods; only the file's own source lists them.
+    size_t state_count;
 };
 
 // These tell the format from the content. After a failure the source must still be released.

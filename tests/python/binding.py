@@ -83,6 +83,7 @@ SessionOptions = struct(
     output_count=size,
     method=text,
     exact_sizes=c.c_bool,
+    share_state=c.c_void_p,
 )
 
 PlanInfo = struct(
