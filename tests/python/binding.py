@@ -175,6 +175,12 @@ class Model:
     def __del__(self):
         library().pum_model_release(self.handle)
 
+    def select(self, method):
+        other = Model.__new__(Model)
+        other.borrowed = self.borrowed
+        other.handle = call("model_select_method", self.handle, method.encode(), out=address())
+        return other
+
     def values(self, which):
         """The type and shape of each value, by name. A shape that is unknown is None."""
         result = {}
@@ -215,6 +221,9 @@ class Session:
 
     def link(self, output, input_name):
         call("session_link", self.handle, output.encode(), input_name.encode())
+
+    def reset(self):
+        call("session_reset", self.handle)
 
     @property
     def plan(self):
