@@ -259,7 +259,7 @@ static void time_tiles(rig *r)
     for (int i = 0; i < r->count; i++)
         kernels[i] = r->kernels[i].ir;
     pum_gpu_pipelines *pipelines;
-    pum_gpu_compile_counts counts;
+    pum_gpu_compile_report counts;
     check(r->gpu->api->compile(r->gpu, kernels, r->count, &error, &pipelines));
     check(r->gpu->api->poll_pipelines(pipelines, true, &error, &counts));
 

@@ -1,10 +1,11 @@
 // `pumice bench`. A timed run is what an application does for each frame: bind the inputs, run, and
-// get every output. --profile times the steps in a session of its own, since timing them slows a
-// run.
+// get every output. --profile and --trace time the steps in a session of their own, since timing
+// them slows a run. That session comes first, so that the loading in a trace is the real one.
 #include <stdlib.h>
 
 #include "commands.h"
 #include "plan.h"
+#include "system.h"
 
 // Runs go on until there are `most`, or `least` and the time is spent.
 typedef struct budget {
@@ -18,9 +19,9 @@ static const budget profile_budget = {3, 21, 1000};
 
 typedef struct measurement {
     pum_plan_info plan;
-    double load_ms, median_ms, min_ms, mean_ms;
+    double load_ms, first_result_ms, median_ms, min_ms, mean_ms;
     size_t runs;
-    pum_session *profiled;  // NULL without --profile.
+    pum_session *timed, *profiled;  // The second is NULL without --profile and --trace.
     double *step_ms;
 } measurement;
 
@@ -81,38 +82,46 @@ static bool time_runs(engine *state, pum_session *session, measurement *out)
     return ok;
 }
 
-static bool measure(engine *state, measurement *out)
+// Makes the first session, which pays for everything.
+static bool load(engine *state, bool profiled, measurement *out)
 {
+    session_request request = engine_request(state);
+    request.profile = profiled;
     inputs_seed_small(&state->inputs);
     double start = clock_ms();
-    pum_session *session = engine_prepare(state, engine_request(state));
+    pum_session *session = engine_prepare(state, request);
+    *(profiled ? &out->profiled : &out->timed) = session;
     if (!session)
         return false;
     out->load_ms = state->open_ms + clock_ms() - start;
     inputs_seed(&state->inputs);
 
     // The later stages of a run are planned only when they are reached.
-    bool ok = true;
-    if (!session_knows_shapes(session)) {
-        start = clock_ms();
-        ok = engine_run(state, session);
-        out->load_ms += clock_ms() - start;
-    }
-    if (ok)
-        out->plan = *pum_session_get_plan(session);
-    ok = ok && warm_up(state, session) && time_runs(state, session, out);
-    pum_session_release(session);
-    return ok;
+    bool staged = !session_knows_shapes(session);
+    start = clock_ms();
+    if (!run_once(state, session))
+        return false;
+    out->first_result_ms = out->load_ms + clock_ms() - start;
+    if (staged)
+        out->load_ms = out->first_result_ms;
+    out->plan = *pum_session_get_plan(session);
+    return true;
+}
+
+static bool measure(engine *state, measurement *out)
+{
+    if (!out->timed)
+        out->timed = engine_prepare(state, engine_request(state));
+    if (!out->timed || !warm_up(state, out->timed) || !time_runs(state, out->timed, out))
+        return false;
+    out->plan.barriers = pum_session_get_plan(out->timed)->barriers;  // Profiling adds some.
+    return true;
 }
 
 static bool profile(engine *state, measurement *out)
 {
-    session_request request = engine_request(state);
-    request.profile = true;
-    out->profiled = engine_prepare(state, request);
-    if (!out->profiled || !warm_up(state, out->profiled))
+    if (!warm_up(state, out->profiled))
         return false;
-
     size_t steps = pum_session_get_plan(out->profiled)->step_count, runs = 0;
     size_t stride = profile_budget.most;
     double *times = allocate(steps, stride * sizeof *times);  // By step, then by run.
@@ -129,9 +138,25 @@ static bool profile(engine *state, measurement *out)
     return ok;
 }
 
+static bool write_text(FILE *stream, const void *text)
+{
+    return fputs(text, stream) >= 0;
+}
+
+static bool write_trace(pum_session *session, const char *path)
+{
+    pum_error error;
+    const char *trace;
+    if (pum_session_get_trace(session, &error, &trace) != PUM_OK)
+        return fail("%s", error.message);
+    bool ok = staging_write_path(path, write_text, trace) && staging_commit();
+    staging_discard();
+    return ok;
+}
+
 static void print_text(const engine *state, const measurement *result)
 {
-    if (result->profiled) {
+    if (state->given->profile) {
         plan_print_steps(result->profiled, result->step_ms);
         putchar('\n');
     }
@@ -148,6 +173,8 @@ static void print_text(const engine *state, const measurement *result)
     table_add(&rows, "%.1f ms (open %.1f, import %.1f, lower %.1f, weights %.1f, compile %.1f)",
               result->load_ms, state->open_ms, plan->import_ms, plan->lower_ms, plan->weights_ms,
               plan->compile_ms);
+    table_add(&rows, "first result");
+    table_add(&rows, "%.1f ms", result->first_result_ms);
     table_add(&rows, "median");
     table_add(&rows, "%.3f ms (min %.3f, mean %.3f, %zu run%s)", result->median_ms, result->min_ms,
               result->mean_ms, result->runs, plural(result->runs));
@@ -159,6 +186,7 @@ static void print_json(const engine *state, const measurement *result)
     cJSON *root = cJSON_CreateObject();
     plan_add_json(root, state, &result->plan);
     cJSON_AddNumberToObject(root, "load_ms", result->load_ms);
+    cJSON_AddNumberToObject(root, "first_result_ms", result->first_result_ms);
     cJSON_AddNumberToObject(root, "open_ms", state->open_ms);
     cJSON_AddNumberToObject(root, "import_ms", result->plan.import_ms);
     cJSON_AddNumberToObject(root, "lower_ms", result->plan.lower_ms);
@@ -175,18 +203,22 @@ static void print_json(const engine *state, const measurement *result)
         json_append_value(inputs, item->value->name, item->content.type->name,
                           &item->content.shape);
     }
-    if (result->profiled)
+    if (state->given->profile)
         plan_add_steps_json(root, result->profiled, result->step_ms);
     json_finish(root);
 }
 
 static bool bench(engine *state)
 {
+    const options *given = state->given;
+    bool profiled = given->profile || given->trace;
     measurement result = {0};
-    bool ok = inputs_assume_shapes(&state->inputs) && measure(state, &result) &&
-              (!state->given->profile || profile(state, &result));
+    bool ok = inputs_assume_shapes(&state->inputs) && load(state, profiled, &result) &&
+              (!profiled || profile(state, &result)) && measure(state, &result) &&
+              (!given->trace || write_trace(result.profiled, given->trace));
     if (ok)
-        (state->given->json ? print_json : print_text)(state, &result);
+        (given->json ? print_json : print_text)(state, &result);
+    pum_session_release(result.timed);
     pum_session_release(result.profiled);
     free(result.step_ms);
     return ok;

@@ -147,6 +147,8 @@ static const option option_table[] = {
     {"--runs", NULL, "N", BENCH, read_count, FIELD(runs),
      "timed runs (default: what fits in 2 s, from 3 to 1000)"},
     {"--profile", NULL, NULL, BENCH, read_flag, FIELD(profile), "time every step too"},
+    {"--trace", NULL, "FILE", BENCH, read_text, FIELD(trace),
+     "write the loading and the steps of a run as a trace for Perfetto"},
     {"--plan", NULL, NULL, INSPECT, read_flag, FIELD(plan), "list the steps for the device"},
     {"--kernel", NULL, "N", INSPECT, read_index, FIELD(kernel), "print step N's kernel as WGSL"},
     {"--json", NULL, NULL, BENCH | INSPECT | DEVICES, read_flag, FIELD(json), "print JSON"},

@@ -17,7 +17,7 @@ typedef struct options {
     word_list inputs, shapes, outputs;
     image_options image;
 
-    const char *output_folder, *dump_folder;
+    const char *output_folder, *dump_folder, *trace;
     bool png, json, profile, plan;
     int runs;
     int kernel;  // -1 if not given.

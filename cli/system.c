@@ -149,6 +149,14 @@ bool staging_make_folder(const char *path)
     return ok;
 }
 
+static bool write_stream(FILE *stream, const char *name, write_fn write, const void *content)
+{
+    bool ok = stream && write(stream, content);
+    if (stream && fclose(stream) != 0)
+        ok = false;
+    return ok || fail("cannot write %s: %s", name, strerror(errno));
+}
+
 static bool write_new_file(const char *path, const char *destination, write_fn write,
                            const void *content)
 {
@@ -157,11 +165,7 @@ static bool write_new_file(const char *path, const char *destination, write_fn w
         return fail("cannot write %s: a folder has that name", destination);
 
     remember(path, destination);  // First, so that no signal finds the file unlisted.
-    FILE *stream = fopen(path, "wbx");
-    bool ok = stream && write(stream, content);
-    if (stream && fclose(stream) != 0)
-        ok = false;
-    return ok || fail("cannot write %s: %s", destination, strerror(errno));
+    return write_stream(fopen(path, "wbx"), destination, write, content);
 }
 
 bool staging_write(const char *folder, const char *name, write_fn write, const void *content)
@@ -173,6 +177,18 @@ bool staging_write(const char *folder, const char *name, write_fn write, const v
     bool ok = write_new_file(path, destination, write, content);
     free(path);
     free(destination);
+    return ok;
+}
+
+bool staging_write_path(const char *path, write_fn write, const void *content)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_stream(fopen(path, "wb"), path, write, content);
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? text_format("%.*s", (int)(slash - path), path) : text_format(".");
+    bool ok = staging_write(folder, slash ? slash + 1 : path, write, content);
+    free(folder);
     return ok;
 }
 

@@ -30,6 +30,8 @@ bool staging_make_folder(const char *path);
 // `write` returns false if the stream failed.
 typedef bool (*write_fn)(FILE *stream, const void *content);
 bool staging_write(const char *folder, const char *name, write_fn write, const void *content);
+// The same for a path that the user chose. A link, a pipe or a device is written through at once.
+bool staging_write_path(const char *path, write_fn write, const void *content);
 
 bool staging_commit(void);
 void staging_discard(void);

@@ -100,7 +100,9 @@ pum_status pum_device_open(const pum_device_options *options, pum_error *error, 
         return pum_out_of_memory(error);
     atomic_init(&device->references, 1);
 
+    double start = pum_clock_ms();
     pum_status status = open_device(device, &own, error);
+    device->opening = pum_span_since(start);
     if (status == PUM_OK)
         *out = device;
     else

@@ -11,11 +11,13 @@ struct pum_device {
     atomic_uint sessions;  // Ever made. Each takes the next of the GPU's queues.
     pum_engine engine;
     pum_device_info info;
+    pum_span opening;
 };
 
 struct pum_model {
     atomic_int references;
     pum_source source;
+    pum_span parsing;
 };
 
 // Copies a caller's options, which may be NULL or come from an older or a newer header, into a

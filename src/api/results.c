@@ -57,7 +57,7 @@ void pum_session_sum_stages(pum_session *session)
         sum->weight_bytes += info->weight_bytes;
         sum->activation_bytes += info->activation_bytes;
         sum->staging_bytes += info->staging_bytes;
-        sum->import_ms += stage->import_ms;
+        sum->import_ms += pum_span_ms(stage->import);
         if (!stage->made_plan)
             continue;
         sum->pipelines_compiled += info->pipelines_compiled;
@@ -99,8 +99,8 @@ pum_status pum_session_get_kernel(pum_session *session, size_t step, pum_error *
     if (!kernel)
         return pum_fail(error, PUM_BAD_ARGUMENT, "step %zu is no dispatch of a prepared plan",
                         step);
-    pum_text_release(&session->kernel);
-    PUM_TRY(pum_ir_print_wgsl(kernel, error, &session->kernel));
-    *out = session->kernel.data;
+    pum_text_release(&session->text);
+    PUM_TRY(pum_ir_print_wgsl(kernel, error, &session->text));
+    *out = session->text.data;
     return PUM_OK;
 }

@@ -107,7 +107,7 @@ void pum_session_release(pum_session *session)
     pum_arena_release(&session->folds.arena);
     pum_model_release(session->model);
     pum_device_release(session->device);
-    pum_text_release(&session->kernel);
+    pum_text_release(&session->text);
     pum_arena_release(&session->arena);
     free(session);
 }

@@ -39,7 +39,7 @@ typedef struct pum_stage {
     pum_shared_plan *shared;
     bool made_plan;  // Rather than finding one.
     pum_fit fit;
-    double import_ms;
+    pum_span import;
     const char *computed;
 
     pum_tensor *outputs;  // Their types as the model has them, and their shapes.
@@ -97,7 +97,7 @@ struct pum_session {
     pum_stage *first, *current;  // Of what was last prepared or run; NULL after a failure.
     bool computed;               // It was run, to its end.
     pum_plan_info info;
-    pum_text kernel;
+    pum_text text;  // The kernel or the trace that the caller asked for last.
 };
 
 // Fails unless the session exists and has no run under way.

@@ -241,7 +241,7 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     pum_program program;
     pum_emission emission;
     pum_status status = emit(session, session->feeds, &emission, error, &program);
-    stage->import_ms = pum_clock_ms() - start;
+    stage->import = pum_span_since(start);
     if (status == PUM_OK)
         status = report_computed(session, emission.computed, error);
     if (status == PUM_OK && (!describe_feeds(stage, session, emission.read) ||

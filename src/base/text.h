@@ -11,4 +11,6 @@ typedef struct pum_text {
 } pum_text;
 
 void pum_text_printf(pum_text *text, const char *format, ...) PUM_PRINTF(2, 3);
+// Adds any bytes as a JSON string, with its quotes. Those that are not UTF-8 become U+FFFD.
+void pum_text_quote(pum_text *text, const char *bytes);
 void pum_text_release(pum_text *text);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/caps.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "shader/ir.h"
 
@@ -51,14 +52,20 @@ typedef struct pum_gpu_list_desc {
     int omit_barrier;
 } pum_gpu_list_desc;
 
-typedef struct pum_gpu_compile_counts {
+// The making of a pipeline that was not in memory, by one of the threads that compile.
+typedef struct pum_gpu_build {
+    const pum_ir *kernel;
+    int thread;
+    pum_span span;
+} pum_gpu_build;
+
+typedef struct pum_gpu_compile_report {
     int distinct;
     int compiled;  // Found neither in memory nor on disk.
-} pum_gpu_compile_counts;
-
-typedef struct pum_gpu_span {
-    double start_ms, end_ms;  // From the start of the list.
-} pum_gpu_span;
+    pum_span span;
+    const pum_gpu_build *builds;  // They last as long as the pipelines.
+    int build_count;
+} pum_gpu_compile_report;
 
 typedef struct pum_gpu_api {
     void (*close)(pum_gpu *gpu);
@@ -76,7 +83,7 @@ typedef struct pum_gpu_api {
                           pum_gpu_pipelines **out);
     // PUM_PENDING until all are ready, unless `wait` is set.
     pum_status (*poll_pipelines)(pum_gpu_pipelines *pipelines, bool wait, pum_error *error,
-                                 pum_gpu_compile_counts *counts);
+                                 pum_gpu_compile_report *report);
     void (*destroy_pipelines)(pum_gpu_pipelines *pipelines);
 
     // Records commands once, to be replayed often. They take effect as if run in order, yet there
@@ -87,8 +94,9 @@ typedef struct pum_gpu_api {
     // has given PUM_OK, the host sees what it wrote, and it can be submitted again.
     pum_status (*submit)(pum_gpu_list *list, pum_error *error);
     pum_status (*poll)(pum_gpu_list *list, bool wait, pum_error *error);
-    // One span for each command of a timed list that has finished; zeros without timestamps.
-    pum_status (*read_times)(pum_gpu_list *list, pum_error *error, pum_gpu_span *out);
+    // One span for each command of a timed list that has finished, counted from the list's start;
+    // zeros without timestamps.
+    pum_status (*read_times)(pum_gpu_list *list, pum_error *error, pum_span *out);
     void (*destroy_list)(pum_gpu_list *list);  // Waits for it.
 } pum_gpu_api;
 

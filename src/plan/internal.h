@@ -51,6 +51,7 @@ struct pum_plan {
     pum_program program;
     pum_arena arena;
     pum_plan_info info;
+    pum_plan_times times;
 
     pum_kernel *kernels;
     int kernel_count;
@@ -68,12 +69,12 @@ struct pum_plan {
     pum_weights_lease lease;
     pum_gpu_range flags;  // A word for each kernel that narrows, an alignment apart.
     int flag_count;
-    pum_gpu_span *spans;  // One for each task, if profiling.
+    pum_span *spans;  // One for each task, if profiling.
 
     // The run under way.
     int next_step;
     bool submitted;
-    double run_start_ms, step_start_ms;
+    double step_start_ms;
 };
 
 // Writes the kernels, lists the tasks in their order, and finds on which sides each value is used.

@@ -54,11 +54,11 @@ static pum_status build(pum_plan *plan, pum_error *error)
     PUM_TRY(pum_plan_describe(plan, error));
     PUM_TRY(report_fallback(plan, error));
     PUM_TRY(start_compiling(plan, error));
-    double lowered = pum_clock_ms();
+    plan->times.lower = pum_span_since(start);
     PUM_TRY(pum_plan_allocate(plan, error));
-    plan->info.lower_ms = lowered - start;
-    plan->info.weights_ms = pum_clock_ms() - lowered;
-    plan->step_start_ms = pum_clock_ms();
+    plan->times.weights = pum_span_since(plan->times.lower.end_ms);
+    plan->info.lower_ms = pum_span_ms(plan->times.lower);
+    plan->info.weights_ms = pum_span_ms(plan->times.weights);
     return PUM_OK;
 }
 
@@ -103,13 +103,15 @@ pum_status pum_plan_finish(pum_plan *plan, bool wait, pum_error *error)
     if (plan->ready)
         return PUM_OK;
     if (plan->pipelines) {
-        pum_gpu_compile_counts counts;
-        PUM_TRY(plan->engine->gpu->api->poll_pipelines(plan->pipelines, wait, error, &counts));
-        plan->info.pipelines = (size_t)counts.distinct;
-        plan->info.pipelines_compiled = (size_t)counts.compiled;
+        pum_gpu_compile_report *report = &plan->times.compile;
+        PUM_TRY(plan->engine->gpu->api->poll_pipelines(plan->pipelines, wait, error, report));
+        plan->info.pipelines = (size_t)report->distinct;
+        plan->info.pipelines_compiled = (size_t)report->compiled;
     }
+    double start = pum_clock_ms();
     PUM_TRY(pum_plan_record(plan, error));
-    plan->info.compile_ms = pum_clock_ms() - plan->step_start_ms;
+    plan->times.record = pum_span_since(start);
+    plan->info.compile_ms = plan->times.record.end_ms - plan->times.weights.end_ms;
     plan->ready = true;
     return PUM_OK;
 }
@@ -142,6 +144,11 @@ const pum_program *pum_plan_get_program(const pum_plan *plan)
 pum_plan_info *pum_plan_get_info(pum_plan *plan)
 {
     return &plan->info;
+}
+
+const pum_plan_times *pum_plan_get_times(const pum_plan *plan)
+{
+    return &plan->times;
 }
 
 const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index)

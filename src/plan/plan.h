@@ -27,6 +27,13 @@ typedef struct pum_plan_options {
     const pum_tile *tile;    // For tuning and tests: overrides the choice for every product.
 } pum_plan_options;
 
+// When a plan was made, and when it last began to run if it is profiled, by pum_clock_ms().
+typedef struct pum_plan_times {
+    pum_span lower, weights, record;
+    pum_gpu_compile_report compile;  // On other threads, beside the weights.
+    double run_start_ms;
+} pum_plan_times;
+
 // An empty program for the engine's device.
 pum_program pum_plan_start_program(const pum_engine *engine, bool fp16);
 
@@ -60,6 +67,7 @@ pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed);
 
 // The caller may fill in the time that importing took.
 pum_plan_info *pum_plan_get_info(pum_plan *plan);
+const pum_plan_times *pum_plan_get_times(const pum_plan *plan);
 const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index);
 // NULL unless that step is a dispatch.
 const pum_ir *pum_plan_get_kernel(const pum_plan *plan, size_t index);

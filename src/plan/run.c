@@ -26,10 +26,11 @@ static pum_status check_overflow(const pum_plan *plan, const pum_step *step, pum
     return status;
 }
 
-static void note_time(pum_plan *plan, int task, pum_gpu_span span)
+static void note_time(pum_plan *plan, int task, pum_span span)
 {
-    plan->tasks[task].info.start_ms = plan->step_start_ms - plan->run_start_ms + span.start_ms;
-    plan->tasks[task].info.time_ms = span.end_ms - span.start_ms;
+    plan->tasks[task].info.start_ms =
+        plan->step_start_ms - plan->times.run_start_ms + span.start_ms;
+    plan->tasks[task].info.time_ms = pum_span_ms(span);
 }
 
 static pum_status run_on_gpu(pum_plan *plan, const pum_step *step, bool wait, pum_error *error)
@@ -58,7 +59,7 @@ static pum_status run_on_cpu(pum_plan *plan, const pum_step *step, pum_error *er
     if (status != PUM_OK)
         pum_error_prefix(error, "%s (%s): ", task->info.nodes, task->info.kernel);
     if (plan->options.profile)
-        note_time(plan, step->first, (pum_gpu_span){0, pum_clock_ms() - plan->step_start_ms});
+        note_time(plan, step->first, (pum_span){0, pum_clock_ms() - plan->step_start_ms});
     return status;
 }
 
@@ -69,7 +70,8 @@ pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error)
         const pum_step *step = &plan->steps[plan->next_step];
         if (plan->options.profile && !plan->submitted) {
             plan->step_start_ms = pum_clock_ms();
-            plan->run_start_ms = plan->next_step == 0 ? plan->step_start_ms : plan->run_start_ms;
+            if (plan->next_step == 0)
+                plan->times.run_start_ms = plan->step_start_ms;
         }
         status = step->list ? run_on_gpu(plan, step, wait, error) : run_on_cpu(plan, step, error);
         plan->next_step += status == PUM_OK;

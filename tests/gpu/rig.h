@@ -19,7 +19,7 @@ typedef struct rig {
     pum_gpu_list *lists[RIG_ROOM];
     int buffer_count, kernel_count, set_count, list_count;
 
-    pum_gpu_compile_counts counts;  // Of the last set.
+    pum_gpu_compile_report counts;  // Of the last set.
     int barriers;                   // Of the last list.
 } rig;
 

@@ -20,7 +20,9 @@ struct pum_gpu_pipelines {
     int kernel_count;
     int distinct;
     job *jobs;  // The distinct kernels that were not ready at the start.
+    pum_gpu_build *builds;
     int job_count;
+    pum_span span;
 
     pum_thread *leader;
     atomic_int compiled;
@@ -47,9 +49,9 @@ static void emit(void *context, int64_t index, int worker)
 
 static void build(void *context, int64_t index, int worker)
 {
-    (void)worker;
     pum_gpu_pipelines *set = context;
     job *self = &set->jobs[index];
+    double start_ms = pum_clock_ms();
     pum_error error;
     bool compiled = false;
     if (!set->stopped &&
@@ -57,6 +59,7 @@ static void build(void *context, int64_t index, int worker)
                               &error, &compiled) != PUM_OK)
         fail(set, &error);
     set->compiled += compiled;
+    set->builds[index] = (pum_gpu_build){self->ir, worker, pum_span_since(start_ms)};
     pum_arena_release(&self->arena);
 }
 
@@ -69,11 +72,13 @@ static int largest_first(const void *a, const void *b)
 static void lead(void *context)
 {
     pum_gpu_pipelines *set = context;
+    double start_ms = pum_clock_ms();
     pum_pool *pool = pum_pool_create((int)pum_min(set->device->compile_threads, set->job_count));
     pum_pool_run(pool, set->job_count, emit, set);
     qsort(set->jobs, (size_t)set->job_count, sizeof *set->jobs, largest_first);
     pum_pool_run(pool, set->job_count, build, set);
     pum_pool_destroy(pool);
+    set->span = pum_span_since(start_ms);
     set->done = true;
 }
 
@@ -121,7 +126,8 @@ static pum_status start(pum_gpu_pipelines *set, const pum_ir *const *kernels, in
 {
     set->kernels = PUM_NEW(&set->arena, pum_vk_kernel, count);
     set->jobs = PUM_NEW(&set->arena, job, count);
-    if (!set->kernels || !set->jobs)
+    set->builds = PUM_NEW(&set->arena, pum_gpu_build, count);
+    if (!set->kernels || !set->jobs || !set->builds)
         return pum_out_of_memory(error);
     for (int i = 0; i < count; i++)
         PUM_TRY(add_kernel(set, kernels[i], error));
@@ -150,7 +156,7 @@ pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count,
 }
 
 pum_status pum_vk_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *error,
-                                 pum_gpu_compile_counts *counts)
+                                 pum_gpu_compile_report *report)
 {
     PUM_TRY(pum_vk_check_alive(set->device, error));
     if (!wait && !set->done)
@@ -159,8 +165,9 @@ pum_status pum_vk_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *e
     set->leader = NULL;
     if (set->stopped)
         return pum_fail(error, set->error.status, "%s", set->error.message);
-    if (counts)
-        *counts = (pum_gpu_compile_counts){set->distinct, set->compiled};
+    if (report)
+        *report = (pum_gpu_compile_report){set->distinct, set->compiled, set->span, set->builds,
+                                           set->job_count};
     return PUM_OK;
 }
 

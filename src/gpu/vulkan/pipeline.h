@@ -35,7 +35,7 @@ pum_status pum_vk_pipeline_build(pum_vk_device *device, pum_vk_pipeline *pipelin
 pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
                           pum_gpu_pipelines **out);
 pum_status pum_vk_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *error,
-                                 pum_gpu_compile_counts *counts);
+                                 pum_gpu_compile_report *report);
 void pum_vk_destroy_pipelines(pum_gpu_pipelines *set);
 
 typedef struct pum_vk_kernel {
