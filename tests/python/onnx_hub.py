@@ -11,6 +11,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = Path(os.environ.get("PUMICE_EXPORTS", ROOT / "build/exports"))
 
+# "The quick brown fox jumps over the lazy dog.", for BERT and for GPT-2.
+BERT_TOKENS = [101, 1996, 4248, 2829, 4419, 14523, 2058, 1996, 13971, 3899, 1012, 102]
+GPT2_TOKENS = [464, 2068, 7586, 21831, 18045, 625, 262, 16931, 3290, 13]
+
 
 def fetch(repository, file):
     from huggingface_hub import hf_hub_download

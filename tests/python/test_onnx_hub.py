@@ -7,13 +7,10 @@ from onnx import TensorProto, helper
 
 import onnx_hub
 from onnx_compare import SETTINGS, assert_near, compare, oracle, pictures, relative_error, start
+from onnx_hub import BERT_TOKENS, GPT2_TOKENS
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("setting", SETTINGS)]
 each_exporter = pytest.mark.parametrize("exporter", onnx_hub.EXPORTERS)
-
-# "The quick brown fox jumps over the lazy dog.", for BERT and for GPT-2.
-BERT_TOKENS = [101, 1996, 4248, 2829, 4419, 14523, 2058, 1996, 13971, 3899, 1012, 102]
-GPT2_TOKENS = [464, 2068, 7586, 21831, 18045, 625, 262, 16931, 3290, 13]
 
 
 def minilm(file):
