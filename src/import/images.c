@@ -1,6 +1,7 @@
 #include "import/images.h"
 
 #include "import/formulas.h"
+#include "import/spell.h"
 
 pum_id pum_image_output_major(pum_builder *b, pum_id weights, int64_t groups)
 {
@@ -91,4 +92,88 @@ pum_id pum_image_from_columns(pum_builder *b, pum_id columns, int64_t count,
     for (int64_t tap = 0; identity && tap < taps; tap++)
         identity[tap * taps + tap] = 1;
     return pum_build_conv(b, x, weights, &conv);
+}
+
+pum_id pum_image_sample(pum_builder *b, pum_id x, pum_id grid, pum_grid_sample_attrs attrs,
+                        bool centres)
+{
+    pum_shape image = pum_build_shape(b, x);
+    grid = pum_image_grid_in_pixels(b, grid, &image, centres);
+    if (attrs.filter == PUM_FILTER_NEAREST)
+        grid = pum_build_unary(b, PUM_FN_ROUND_EVEN, grid);
+    if (attrs.border == PUM_BORDER_REFLECT && !centres)
+        attrs.border = PUM_BORDER_MIRROR;
+    return pum_build_node(b, PUM_OP_GRID_SAMPLE, (pum_id[]){x, grid}, 2,
+                          &(pum_attrs){.grid_sample = attrs});
+}
+
+static int64_t overhang(const pum_window *window, int64_t input)
+{
+    int64_t slack = input + window->before + window->after - pum_window_span(window);
+    if (slack <= -window->stride)
+        return 0;
+    int64_t last_start = (slack + window->stride - 1) / window->stride * window->stride;
+    return last_start < input + window->before ? last_start - slack : 0;
+}
+
+pum_id pum_image_pool(pum_builder *b, pum_id x, pum_pool_attrs attrs, bool ceil_mode)
+{
+    // A mean may count the padding, but never the overhang.
+    pum_shape image = pum_build_shape(b, x);
+    pum_pad_attrs pad = {0};
+    for (int i = 0; ceil_mode && i < pum_min(image.rank - 2, PUM_MAX_SPATIAL); i++) {
+        pum_window *window = &attrs.window[i];
+        int64_t beyond = overhang(window, image.dims[2 + i]);
+        if (attrs.count_padding) {
+            pad.before[2 + i] = window->before;
+            pad.after[2 + i] = window->after;
+            window->before = window->after = 0;
+        }
+        window->after += beyond;
+    }
+    attrs.count_padding = attrs.count_padding && !ceil_mode;
+    x = pum_build_pad(b, x, &pad);
+    return pum_build_node(b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = attrs});
+}
+
+// What the taps along spatial axis `i` add to a position in a plane, as [sizes..., steps...]. A tap
+// in the padding repeats the nearest one inside.
+static pum_id tap_offsets(pum_builder *b, const pum_shape *image, const pum_window *window, int i,
+                          int64_t steps)
+{
+    int rank = image->rank - 2;
+    int64_t input = image->dims[2 + i];
+    int64_t stride = pum_shape_product(image, 3 + i, image->rank);
+    pum_shape shape = {2 * rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == i ? window->size : axis == rank + i ? steps : 1;
+    pum_id table;
+    int32_t *offsets = pum_build_table(b, PUM_INT32, shape, &table);
+    for (int64_t step = 0; offsets && step < steps; step++) {
+        int64_t start = step * window->stride - window->before;
+        int64_t first = pum_div_up(pum_max(-start, 0), window->dilation);
+        int64_t last = (input - 1 - start) / window->dilation;
+        for (int64_t tap = 0; tap < window->size; tap++) {
+            int64_t position = start + pum_clamp(tap, first, last) * window->dilation;
+            offsets[tap * steps + step] = (int32_t)(pum_clamp(position, 0, input - 1) * stride);
+        }
+    }
+    return table;
+}
+
+pum_id pum_image_find_maxima(pum_builder *b, pum_id x, const pum_window *window, pum_shape result)
+{
+    pum_shape image = pum_build_shape(b, x);
+    int rank = image.rank - 2;
+    pum_id positions = tap_offsets(b, &image, &window[0], 0, result.dims[2]);
+    for (int i = 1; i < rank; i++)
+        positions = add(b, positions, tap_offsets(b, &image, &window[i], i, result.dims[2 + i]));
+
+    pum_axes tap_axes = axes_from(1, 1 + rank);
+    x = pum_spell_matrix(b, x, 2);
+    pum_id taps = pum_spell_gather(b, x, positions, 1);
+    pum_id highest = pum_build_reduce(b, taps, PUM_REDUCE_MAX, tap_axes);
+    pum_id is_lower = pum_build_binary(b, PUM_FN_LESS, taps, highest);
+    pum_id found = pum_spell_where(b, pum_spell_not(b, is_lower), positions, INT32_MAX);
+    return pum_build_reshape(b, pum_build_reduce(b, found, PUM_REDUCE_MIN, tap_axes), result);
 }

@@ -40,3 +40,15 @@ pum_id pum_image_deformed_taps(pum_builder *b, pum_id x, pum_id offsets, const p
 // as [count, 1, sizes...].
 pum_id pum_image_from_columns(pum_builder *b, pum_id columns, int64_t count,
                               const pum_window *window, const pum_shape *sizes);
+
+// Samples x at such a grid as PyTorch does: the nearest filter rounds a half to even, and a border
+// that reflects does so where the grid is -1 and 1.
+pum_id pum_image_sample(pum_builder *b, pum_id x, pum_id grid, pum_grid_sample_attrs attrs,
+                        bool centres);
+
+// With `ceil_mode`, a last window may reach beyond the padding, unless it would start there.
+pum_id pum_image_pool(pum_builder *b, pum_id x, pum_pool_attrs attrs, bool ceil_mode);
+
+// For a pool of x that has the shape `result`: the row-major position, within its plane, of the
+// first maximum of each window.
+pum_id pum_image_find_maxima(pum_builder *b, pum_id x, const pum_window *window, pum_shape result);

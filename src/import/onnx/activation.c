@@ -24,60 +24,42 @@ static void emit_prelu(onnx_call *call)
     pum_onnx_result(call, pum_build_binary(b, PUM_FN_MUL, x, slope));
 }
 
-static pum_id exceeds(pum_builder *b, pum_id x, double threshold)
-{
-    return pum_build_binary(b, PUM_FN_LESS, pum_spell_scalar(b, PUM_FLOAT32, threshold), x);
-}
-
 static void emit_thresholded_relu(onnx_call *call)
 {
     pum_id x = pum_onnx_input(call, 0);
-    pum_id passes = exceeds(call->b, x, pum_onnx_float(call, "alpha", 1));
+    pum_id passes = pum_spell_exceeds(call->b, x, pum_onnx_float(call, "alpha", 1));
     pum_onnx_result(call, pum_spell_where(call->b, passes, x, 0));
-}
-
-// x > 0 ? x : depth * (exp(x / width) - 1)
-static pum_id elu(pum_builder *b, pum_id x, float depth, float width)
-{
-    pum_id tail = pum_build_unary(b, PUM_FN_EXPM1, pum_spell_with(b, PUM_FN_DIV, x, width));
-    return pum_build_select(b, exceeds(b, x, 0), x, pum_spell_with(b, PUM_FN_MUL, tail, depth));
 }
 
 static void emit_elu(onnx_call *call)
 {
     float alpha = pum_onnx_float(call, "alpha", 1);
-    pum_onnx_result(call, elu(call->b, pum_onnx_input(call, 0), alpha, 1));
+    pum_onnx_result(call, pum_spell_elu(call->b, pum_onnx_input(call, 0), alpha, 1));
 }
 
 static void emit_celu(onnx_call *call)
 {
     float alpha = pum_onnx_float(call, "alpha", 1);
-    pum_onnx_result(call, elu(call->b, pum_onnx_input(call, 0), alpha, alpha));
+    pum_onnx_result(call, pum_spell_elu(call->b, pum_onnx_input(call, 0), alpha, alpha));
 }
 
 static void emit_selu(onnx_call *call)
 {
     float alpha = pum_onnx_float(call, "alpha", 1.67326319F);
     float gamma = pum_onnx_float(call, "gamma", 1.05070102F);
-    pum_id y = elu(call->b, pum_onnx_input(call, 0), alpha, 1);
+    pum_id y = pum_spell_elu(call->b, pum_onnx_input(call, 0), alpha, 1);
     pum_onnx_result(call, pum_spell_with(call->b, PUM_FN_MUL, y, gamma));
-}
-
-static pum_id hard_sigmoid(pum_builder *b, pum_id x, float slope, float offset)
-{
-    x = pum_spell_with(b, PUM_FN_ADD, pum_spell_with(b, PUM_FN_MUL, x, slope), offset);
-    return pum_spell_clamp(b, x, 0, 1);
 }
 
 static void emit_hard_sigmoid(onnx_call *call)
 {
     float slope = pum_onnx_float(call, "alpha", 0.2F), offset = pum_onnx_float(call, "beta", 0.5F);
-    pum_onnx_result(call, hard_sigmoid(call->b, pum_onnx_input(call, 0), slope, offset));
+    pum_onnx_result(call, pum_spell_hard_sigmoid(call->b, pum_onnx_input(call, 0), slope, offset));
 }
 
 static void emit_hard_swish(onnx_call *call)
 {
-    pum_id x = pum_onnx_input(call, 0), gate = hard_sigmoid(call->b, x, 1 / 6.0F, 0.5F);
+    pum_id x = pum_onnx_input(call, 0), gate = pum_spell_hard_sigmoid(call->b, x, 1 / 6.0F, 0.5F);
     pum_onnx_result(call, pum_build_binary(call->b, PUM_FN_MUL, x, gate));
 }
 
@@ -117,11 +99,11 @@ static void emit_shrink(onnx_call *call)
     pum_builder *b = call->b;
     float bias = pum_onnx_float(call, "bias", 0), limit = pum_onnx_float(call, "lambd", 0.5F);
     pum_id input = pum_onnx_input(call, 0), x = pum_build_cast(b, input, PUM_FLOAT32);
-    pum_id high = exceeds(b, x, limit), low = pum_spell_with(b, PUM_FN_LESS, x, -limit);
+    pum_id high = pum_spell_exceeds(b, x, limit), low = pum_spell_with(b, PUM_FN_LESS, x, -limit);
     pum_id y = pum_spell_where(b, high, pum_spell_with(b, PUM_FN_SUB, x, bias), 0);
     y = pum_build_select(b, low, pum_spell_with(b, PUM_FN_ADD, x, bias), y);
     y = pum_build_cast(b, y, pum_spell_dtype(b, input));
-    pum_onnx_result(call, pum_spell_wrap(b, y, pum_onnx_type(call, 0)));
+    pum_onnx_result(call, pum_onnx_wrap(call, y));
 }
 
 static void emit_dropout(onnx_call *call)

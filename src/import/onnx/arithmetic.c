@@ -8,7 +8,7 @@
 static void emit_unary(onnx_call *call)
 {
     pum_id y = pum_build_unary(call->b, (pum_function_id)call->variant, pum_onnx_input(call, 0));
-    pum_onnx_result(call, pum_spell_wrap(call->b, y, pum_onnx_type(call, 0)));
+    pum_onnx_result(call, pum_onnx_wrap(call, y));
 }
 
 static void emit_reciprocal(onnx_call *call)
@@ -49,7 +49,7 @@ static void emit_arithmetic(onnx_call *call)
     pum_id result = pum_build_binary(call->b, function, x, y);
     if (pum_onnx_type(call, 0) == ONNX_INT64)
         result = saturate_constants(call->b, function, x, y, result);
-    pum_onnx_result(call, pum_spell_wrap(call->b, result, pum_onnx_type(call, 0)));
+    pum_onnx_result(call, pum_onnx_wrap(call, result));
 }
 
 static void emit_mod(onnx_call *call)
@@ -60,24 +60,6 @@ static void emit_mod(onnx_call *call)
                                                         : pum_spell_modulo(b, x, y));
 }
 
-// By squaring. Any base but 0, 1 and -1 overflows before the exponent 32, so beyond that only its
-// parity counts.
-static pum_id integer_power(pum_builder *b, pum_id base, pum_id exponent)
-{
-    pum_id size = pum_build_unary(b, PUM_FN_ABS, exponent);
-    pum_id most = pum_spell_with(b, PUM_FN_ADD, pum_spell_with(b, PUM_FN_AND, size, 1), 30);
-    size = pum_build_binary(b, PUM_FN_MIN, size, most);
-    pum_id power = pum_spell_scalar(b, PUM_INT32, 1), square = base;
-    for (int bit = 1; bit < 32; bit *= 2) {
-        pum_id set = pum_build_cast(b, pum_spell_with(b, PUM_FN_AND, size, bit), PUM_BOOL);
-        power = pum_build_binary(b, PUM_FN_MUL, power, pum_spell_where(b, set, square, 1));
-        square = pum_build_binary(b, PUM_FN_MUL, square, square);
-    }
-    pum_id unit = pum_spell_with(b, PUM_FN_EQUAL, pum_build_unary(b, PUM_FN_ABS, base), 1);
-    pum_id fraction = pum_spell_with(b, PUM_FN_LESS, exponent, 0);
-    return pum_build_select(b, fraction, pum_spell_where(b, unit, power, 0), power);
-}
-
 // A device's power may fall just short of a whole number, which truncation must not lose.
 static pum_id integer_to_a_float(pum_builder *b, pum_id base, pum_id exponent)
 {
@@ -86,7 +68,7 @@ static pum_id integer_to_a_float(pum_builder *b, pum_id base, pum_id exponent)
         pum_build_binary(b, PUM_FN_EQUAL, exponent, pum_build_cast(b, whole, PUM_FLOAT32));
     pum_id power = pum_build_binary(b, PUM_FN_POW, pum_build_cast(b, base, PUM_FLOAT32), exponent);
     power = pum_build_cast(b, pum_spell_with(b, PUM_FN_MUL, power, 1 + 8 * FLT_EPSILON), PUM_INT32);
-    return pum_build_select(b, is_whole, integer_power(b, base, whole), power);
+    return pum_build_select(b, is_whole, pum_spell_integer_power(b, base, whole), power);
 }
 
 static void emit_pow(onnx_call *call)
@@ -96,7 +78,7 @@ static void emit_pow(onnx_call *call)
     if (pum_spell_dtype(b, x) != PUM_INT32)
         x = pum_build_binary(b, PUM_FN_POW, x, pum_build_cast(b, y, PUM_FLOAT32));
     else if (pum_spell_dtype(b, y) == PUM_INT32)
-        x = integer_power(b, x, y);
+        x = pum_spell_integer_power(b, x, y);
     else
         x = integer_to_a_float(b, x, y);
     pum_onnx_result(call, x);
@@ -191,7 +173,7 @@ static void emit_is_inf(onnx_call *call)
 static void emit_not(onnx_call *call)
 {
     pum_id y = pum_spell_not(call->b, pum_onnx_input(call, 0));
-    pum_onnx_result(call, pum_spell_wrap(call->b, y, pum_onnx_type(call, 0)));
+    pum_onnx_result(call, pum_onnx_wrap(call, y));
 }
 
 static void emit_shift(onnx_call *call)
@@ -201,7 +183,7 @@ static void emit_shift(onnx_call *call)
     if (pum_onnx_choice(call, "direction", "LEFT RIGHT"))
         count = pum_build_unary(b, PUM_FN_NEG, count);
     x = pum_build_binary(b, PUM_FN_SHIFT, x, count);
-    pum_onnx_result(call, pum_spell_wrap(b, x, pum_onnx_type(call, 0)));
+    pum_onnx_result(call, pum_onnx_wrap(call, x));
 }
 
 static void emit_where(onnx_call *call)

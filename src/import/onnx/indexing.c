@@ -2,17 +2,9 @@
 // matrix. A scatter to known rows is then a gather from the updates; any other runs on the CPU.
 #include "import/onnx/spell.h"
 
-#include "base/numbers.h"
+#include "import/scatter.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-// Makes `rows` -1 wherever an index lies outside its axis, and might alias another row.
-static pum_id mark_strays(pum_builder *b, pum_id rows, pum_id indices, int64_t extent)
-{
-    pum_id clamped = pum_spell_clamp(b, indices, (double)-extent, (double)extent - 1);
-    return pum_spell_where(b, pum_build_binary(b, PUM_FN_EQUAL, clamped, indices), rows, -1);
-}
 
 // The rows that the coordinates along the last axis of input 1 mean. Its first `batch` axes go with
 // those of the data. Gives in `axes` how many axes of the data make the rows.
@@ -38,7 +30,7 @@ static pum_id rows_of_coordinates(onnx_call *call, int64_t batch, int *axes)
         rows =
             pum_build_binary(b, PUM_FN_ADD, rows, pum_spell_from_front(b, index, data.dims[axis]));
         // A row that is already negative stays so.
-        rows = mark_strays(b, rows, index, data.dims[axis]);
+        rows = pum_scatter_mark_strays(b, rows, index, data.dims[axis]);
     }
     own.dims[last] = 1;
     return pum_spell_squeeze(b, pum_build_broadcast(b, rows, own), 1U << last);
@@ -123,81 +115,13 @@ static void emit_reverse_sequence(onnx_call *call)
 
 // Scatters ----------------------------------------------------------------------------------------
 
-#define MERGERS "none add mul max min"
-
-typedef enum merger {
-    REPLACE,
-    ADD,
-    MULTIPLY,
-    LARGER,
-    SMALLER
-} merger;
-
-static void merge(merger how, pum_dtype dtype, const void *update, void *target)
-{
-    if (dtype == PUM_FLOAT32) {
-        float x = *(float *)target, y = *(const float *)update;
-        *(float *)target = (float[]){y, x + y, x * y, y > x ? y : x, y < x ? y : x}[how];
-    } else {
-        int64_t x = *(int32_t *)target, y = *(const int32_t *)update;
-        *(int32_t *)target =
-            (int32_t)(int64_t[]){y, x + y, x * y, pum_max(x, y), pum_min(x, y)}[how];
-    }
-}
-
-// data [R, W], rows [N], updates [N, W], all with elements of four bytes.
-static pum_status scatter_on_host(const pum_host_call *call, pum_error *error)
-{
-    const pum_tensor *data = &call->inputs[0];
-    const int32_t *rows = call->inputs[1].data, *update = call->inputs[2].data;
-    int32_t *out = call->output_data[0];
-    int64_t width = data->shape[1];
-    memcpy(out, data->data, (size_t)(data->shape[0] * width) * sizeof *out);
-    for (int64_t i = 0; i < call->inputs[1].shape[0]; i++) {
-        if (rows[i] < 0 || rows[i] >= data->shape[0])
-            return pum_fail(error, PUM_BAD_INPUT,
-                            "the index of update %" PRId64 " lies outside the data", i);
-        for (int64_t j = 0; j < width; j++)
-            merge(*(const merger *)call->context, data->dtype, update++, &out[rows[i] * width + j]);
-    }
-    return PUM_OK;
-}
-
-static pum_id scatter_to_any_rows(onnx_call *call, pum_id data, pum_id rows, pum_id updates,
-                                  merger how)
-{
-    pum_builder *b = call->b;
-    pum_value value = pum_build_value(b, data);
-    pum_dtype dtype = value.dtype == PUM_BOOL ? PUM_INT32 : value.dtype;
-    merger *context = pum_onnx_alloc(call, 1, sizeof *context);
-    if (context)
-        *context = how;
-    pum_id operands[] = {pum_build_cast(b, data, dtype), rows, pum_build_cast(b, updates, dtype)};
-    pum_host_attrs host = {.run = scatter_on_host, .context = context};
-    return pum_build_cast(b, pum_onnx_host(call, host, operands, 3, dtype, value.shape),
-                          value.dtype);
-}
-
-// The rows lie within the data, since known indices have been checked.
-static pum_id scatter_to_known_rows(pum_builder *b, pum_id data, const int32_t *rows,
-                                    pum_id updates)
-{
-    int64_t height = pum_build_shape(b, data).dims[0], count = pum_build_shape(b, updates).dims[0];
-    pum_id sources, written;
-    int32_t *source = pum_build_table(b, PUM_INT32, PUM_SHAPE(height), &sources);
-    uint8_t *is_written = pum_build_table(b, PUM_BOOL, PUM_SHAPE(height, 1), &written);
-    for (int64_t i = 0; source && is_written && i < count; i++) {
-        source[rows[i]] = (int32_t)i;
-        is_written[rows[i]] = true;
-    }
-    return pum_build_select(b, written, pum_spell_gather(b, updates, sources, 0), data);
-}
+#define MERGERS "none add mul max min"  // In the order of pum_merger.
 
 // The first `axes` axes of the data make its rows.
 static void scatter(onnx_call *call, pum_id rows, int axes)
 {
     pum_builder *b = call->b;
-    merger how = (merger)pum_onnx_choice(call, "reduction", MERGERS);
+    pum_merger how = (pum_merger)pum_onnx_choice(call, "reduction", MERGERS);
     pum_shape shape = pum_onnx_shape(call, 0), given = pum_onnx_shape(call, 2), wanted;
     if (!shape_of_rows(call, rows, &shape, axes, &wanted) ||
         !pum_onnx_require(call, pum_shape_equal(&given, &wanted),
@@ -207,11 +131,10 @@ static void scatter(onnx_call *call, pum_id rows, int axes)
     pum_id data = pum_spell_matrix(b, pum_onnx_input(call, 0), axes);
     pum_id updates = pum_spell_matrix(b, pum_onnx_input(call, 2), pum_build_shape(b, rows).rank);
     rows = pum_spell_flat(b, rows);
-    if (pum_shape_count(&given) > 0 && how == REPLACE && pum_spell_known(b, rows))
-        data = scatter_to_known_rows(b, data, pum_spell_known(b, rows), updates);
+    if (pum_shape_count(&given) > 0 && how == PUM_MERGE_REPLACE && pum_spell_known(b, rows))
+        data = pum_scatter_to_known_rows(b, data, pum_spell_known(b, rows), updates);
     else if (pum_shape_count(&given) > 0)
-        data = pum_spell_wrap(b, scatter_to_any_rows(call, data, rows, updates, how),
-                              pum_onnx_type(call, 0));
+        data = pum_onnx_wrap(call, pum_scatter_on_host(b, call->type, data, rows, updates, how));
     pum_onnx_result(call, pum_build_reshape(b, data, shape));
 }
 
@@ -221,7 +144,8 @@ static void emit_scatter_elements(onnx_call *call)
     pum_shape shape = pum_onnx_shape(call, 0);
     pum_id indices = pum_onnx_input(call, 1);
     pum_id positions = pum_spell_positions(call->b, &shape, indices, axis);
-    scatter(call, mark_strays(call->b, positions, indices, shape.dims[axis]), shape.rank);
+    scatter(call, pum_scatter_mark_strays(call->b, positions, indices, shape.dims[axis]),
+            shape.rank);
 }
 
 static void emit_scatter_nd(onnx_call *call)

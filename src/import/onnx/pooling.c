@@ -5,16 +5,6 @@
 
 #define POOL_ATTRIBUTES WINDOW_ATTRIBUTES " ceil_mode"
 
-// With ceil_mode a last window may reach beyond the padding, unless it would start in the padding.
-static int64_t overhang(const pum_window *window, int64_t input)
-{
-    int64_t slack = input + window->before + window->after - pum_window_span(window);
-    if (slack <= -window->stride)
-        return 0;
-    int64_t last_start = (slack + window->stride - 1) / window->stride * window->stride;
-    return last_start < input + window->before ? last_start - slack : 0;
-}
-
 // Completes `attrs` with the node's windows.
 static pum_id pool(onnx_call *call, pum_id x, pum_pool_attrs *attrs)
 {
@@ -23,24 +13,7 @@ static pum_id pool(onnx_call *call, pum_id x, pum_pool_attrs *attrs)
     if (!pum_onnx_windows(call, &image, NULL, &windows))
         return x;
     memcpy(attrs->window, windows.axis, sizeof attrs->window);
-    if (pum_onnx_int(call, "ceil_mode", 0) == 0)
-        return pum_build_node(call->b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = *attrs});
-
-    // An average may count the padding, but never the overhang.
-    bool pad_ahead = pum_onnx_int(call, "count_include_pad", 0) != 0;
-    pum_pad_attrs pad = {0};
-    for (int i = 0; i < windows.rank; i++) {
-        pum_window *window = &attrs->window[i];
-        if (pad_ahead) {
-            pad.before[2 + i] = window->before;
-            pad.after[2 + i] = window->after;
-            window->before = window->after = 0;
-            attrs->count_padding = false;
-        }
-        window->after += overhang(&windows.axis[i], image.dims[2 + i]);
-    }
-    x = pum_build_pad(call->b, x, &pad);
-    return pum_build_node(call->b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = *attrs});
+    return pum_image_pool(call->b, x, *attrs, pum_onnx_int(call, "ceil_mode", 0) != 0);
 }
 
 pum_id pum_onnx_average_pool(onnx_call *call, pum_id x)
@@ -88,31 +61,6 @@ static void emit_lp_pool(onnx_call *call)
 
 // Maxima and where they are -----------------------------------------------------------------------
 
-// What the taps along spatial axis `i` add to a position in a plane, as [sizes..., steps...]. A tap
-// in the padding repeats the nearest one inside.
-static pum_id tap_offsets(pum_builder *b, const pum_shape *image, const pum_window *window, int i,
-                          int64_t steps)
-{
-    int rank = image->rank - 2;
-    int64_t input = image->dims[2 + i];
-    int64_t stride = pum_shape_product(image, 3 + i, image->rank);
-    pum_shape shape = {2 * rank};
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axis == i ? window->size : axis == rank + i ? steps : 1;
-    pum_id table;
-    int32_t *offsets = pum_build_table(b, PUM_INT32, shape, &table);
-    for (int64_t step = 0; offsets && step < steps; step++) {
-        int64_t start = step * window->stride - window->before;
-        int64_t first = pum_div_up(pum_max(-start, 0), window->dilation);
-        int64_t last = (input - 1 - start) / window->dilation;
-        for (int64_t tap = 0; tap < window->size; tap++) {
-            int64_t position = start + pum_clamp(tap, first, last) * window->dilation;
-            offsets[tap * steps + step] = (int32_t)(pum_clamp(position, 0, input - 1) * stride);
-        }
-    }
-    return table;
-}
-
 // For each row-major position in a plane, the column-major one.
 static pum_id column_major_positions(pum_builder *b, const pum_shape *image)
 {
@@ -132,24 +80,13 @@ static pum_id find_maxima(onnx_call *call, pum_id x, const pum_window *window, p
 {
     pum_builder *b = call->b;
     pum_shape image = pum_build_shape(b, x);
-    int rank = image.rank - 2;
-    int64_t planes = pum_shape_product(&image, 0, 2);
     int64_t area = pum_shape_product(&image, 2, image.rank);
-    pum_id positions = tap_offsets(b, &image, &window[0], 0, result.dims[2]);
-    for (int i = 1; i < rank; i++)
-        positions = add(b, positions, tap_offsets(b, &image, &window[i], i, result.dims[2 + i]));
-
-    pum_axes tap_axes = axes_from(1, 1 + rank);
-    x = pum_build_reshape(b, x, PUM_SHAPE(planes, area));
-    pum_id taps = pum_spell_gather(b, x, positions, 1);
-    pum_id highest = pum_build_reduce(b, taps, PUM_REDUCE_MAX, tap_axes);
-    pum_id is_lower = pum_build_binary(b, PUM_FN_LESS, taps, highest);
-    pum_id found = pum_spell_where(b, pum_spell_not(b, is_lower), positions, INT32_MAX);
-    found = pum_build_reduce(b, found, PUM_REDUCE_MIN, tap_axes);
+    pum_id found = pum_image_find_maxima(b, x, window, result);
     if (pum_onnx_int(call, "storage_order", 0) != 0)
         found = pum_spell_gather(b, column_major_positions(b, &image), found, 0);
-    pum_id plane = pum_spell_iota(b, planes, 0, 1 + 2 * rank);
-    found = add(b, found, pum_spell_with(b, PUM_FN_MUL, plane, (double)area));
+    pum_id plane = pum_spell_iota(b, pum_shape_product(&image, 0, 2), 0, 2);
+    found =
+        add(b, pum_spell_matrix(b, found, 2), pum_spell_with(b, PUM_FN_MUL, plane, (double)area));
     return pum_build_reshape(b, found, result);
 }
 

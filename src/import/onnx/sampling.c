@@ -5,30 +5,21 @@
 
 // Grids -------------------------------------------------------------------------------------------
 
-// The primitive rounds a half up, and ONNX to even, so for the nearest filter the grid is rounded
-// beforehand.
 static void emit_grid_sample(onnx_call *call)
 {
     static const pum_filter filters[] = {PUM_FILTER_LINEAR, PUM_FILTER_LINEAR, PUM_FILTER_NEAREST,
                                          PUM_FILTER_CUBIC, PUM_FILTER_CUBIC};
     pum_builder *b = call->b;
     bool centres = pum_onnx_int(call, "align_corners", 0) != 0;
-    pum_border borders[] = {PUM_BORDER_CONSTANT, PUM_BORDER_EDGE,
-                            centres ? PUM_BORDER_REFLECT : PUM_BORDER_MIRROR};
     pum_grid_sample_attrs attrs = {
         filters[pum_onnx_choice(call, "mode", "linear bilinear nearest cubic bicubic")],
-        borders[pum_onnx_choice(call, "padding_mode", "zeros border reflection")],
+        (pum_border)pum_onnx_choice(call, "padding_mode", "zeros border reflection"),
     };
     pum_shape image = pum_onnx_shape(call, 0);
     pum_onnx_refuse_if(call, image.rank != 4 && image.rank != 5,
                        "an image that does not have 2 or 3 spatial axes");
-    pum_id operands[2] = {pum_onnx_real(call, 0)};
-    pum_id grid = pum_onnx_input(call, 1);
-    bool nearest = attrs.filter == PUM_FILTER_NEAREST;
-    grid = pum_image_grid_in_pixels(b, grid, &image, centres);
-    operands[1] = nearest ? pum_build_unary(b, PUM_FN_ROUND_EVEN, grid) : grid;
-    pum_id y =
-        pum_build_node(b, PUM_OP_GRID_SAMPLE, operands, 2, &(pum_attrs){.grid_sample = attrs});
+    pum_id x = pum_onnx_real(call, 0);
+    pum_id y = pum_image_sample(b, x, pum_onnx_input(call, 1), attrs, centres);
     pum_onnx_result(call,
                     pum_build_cast(b, y, pum_onnx_working_dtype(call, pum_onnx_type(call, 0))));
 }

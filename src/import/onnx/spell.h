@@ -1,72 +1,8 @@
-// Short phrases in the graph's primitives, from which ONNX ops are put together. Like the builder's
-// own calls, they may follow a failure. Axes are counted from the front and must exist.
+// What ONNX ops of every family use: the shared phrases, and ways to read and set operands.
 #pragma once
 
 #include "import/onnx/op.h"
-
-// Constants ---------------------------------------------------------------------------------------
-
-// A scalar of float32, int32 or bool. Integers saturate.
-pum_id pum_spell_scalar(pum_builder *b, pum_dtype dtype, double value);
-pum_id pum_spell_filled(pum_builder *b, pum_dtype dtype, pum_shape shape, double value);
-
-// The int32 numbers from 0 to count - 1 along `axis` of `rank` axes; the others have extent 1.
-pum_id pum_spell_iota(pum_builder *b, int64_t count, int axis, int rank);
-
-// The elements of `x` if it is a constant, and otherwise NULL.
-const void *pum_spell_known(const pum_builder *b, pum_id x);
-
-// Types -------------------------------------------------------------------------------------------
-
-pum_dtype pum_spell_dtype(const pum_builder *b, pum_id x);
-
-// From a storage type to float32 or int32.
-pum_id pum_spell_widen(pum_builder *b, pum_id x);
-
-// Wraps an int32 around into the range of `type`, if that is an integer of 8 or 16 bits.
-pum_id pum_spell_wrap(pum_builder *b, pum_id x, onnx_type type);
-
-// Arithmetic --------------------------------------------------------------------------------------
-
-// function(x, y), with `y` as a scalar of the type of x.
-pum_id pum_spell_with(pum_builder *b, pum_function_id function, pum_id x, double y);
-// condition ? x : otherwise
-pum_id pum_spell_where(pum_builder *b, pum_id condition, pum_id x, double otherwise);
-pum_id pum_spell_not(pum_builder *b, pum_id x);
-pum_id pum_spell_is_nan(pum_builder *b, pum_id x);
-pum_id pum_spell_modulo(pum_builder *b, pum_id x, pum_id y);  // With the sign of y.
-pum_id pum_spell_clamp(pum_builder *b, pum_id x, double low, double high);
-pum_id pum_spell_gelu(pum_builder *b, pum_id x, bool with_tanh);
-pum_id pum_spell_log_softmax(pum_builder *b, pum_id x, int axis);
-
-// NumPy's matmul: either operand may be a vector, and y may be of a storage type. If x is int32,
-// the product is exact.
-pum_id pum_spell_matmul(pum_builder *b, pum_id x, pum_id y);
-
-// Shapes ------------------------------------------------------------------------------------------
-
-// Adds an axis of extent 1, which becomes axis `axis`; removes such axes.
-pum_id pum_spell_unsqueeze(pum_builder *b, pum_id x, int axis);
-pum_id pum_spell_squeeze(pum_builder *b, pum_id x, pum_axes axes);
-pum_id pum_spell_flat(pum_builder *b, pum_id x);  // As a vector.
-// The axes before `axis` make the rows, and the others the columns.
-pum_id pum_spell_matrix(pum_builder *b, pum_id x, int axis);
-pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second);
-
-// Indexing. Negative indices count from the end.
-// ---------------------------------------------------
-
-// ONNX's Gather and GatherElements.
-pum_id pum_spell_gather(pum_builder *b, pum_id x, pum_id indices, int axis);
-pum_id pum_spell_gather_elements(pum_builder *b, pum_id x, pum_id indices, int axis);
-
-// For indices as GatherElements has them, their row-major positions in a tensor of `shape`.
-pum_id pum_spell_positions(pum_builder *b, const pum_shape *shape, pum_id indices, int axis);
-
-// Adds `extent` to the negative ones.
-pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent);
-
-// Operands ----------------------------------------------------------------------------------------
+#include "import/spell.h"
 
 // Sets the first output, to the type of the first input.
 void pum_onnx_result(onnx_call *call, pum_id id);
@@ -74,6 +10,9 @@ void pum_onnx_result(onnx_call *call, pum_id id);
 // The attribute "axis", among the axes of the first input; an attribute that names a type.
 int pum_onnx_axis_attribute(onnx_call *call, int64_t fallback);
 onnx_type pum_onnx_type_attribute(onnx_call *call, const char *name, onnx_type fallback);
+
+// pum_spell_wrap() to the type of the first input.
+pum_id pum_onnx_wrap(onnx_call *call, pum_id x);
 
 // ONNX's Cast: to an integer it truncates and wraps, and to a narrow float it rounds.
 pum_id pum_onnx_convert(onnx_call *call, pum_id x, onnx_type type);
