@@ -331,14 +331,13 @@ PUM_API pum_status pum_session_prepare(pum_session *session, pum_error *error);
 
 // Prepares, and gives the memory from which the device takes a bound input, so that the caller can
 // write it there and spare each run a copy. Write all of it, and do not read it: it may be
-// uncached. It stays bound, and valid, until an input is bound with another shape or this one is
-// bound anew.
+// uncached. It stays bound, and valid, until that input is bound anew.
 PUM_API pum_status pum_session_map_input(pum_session *session, const char *name, pum_error *error,
                                          void **out);
 
 // Makes the session do without the model's bytes: mapped files leave the process's memory, and what
 // was lent to pum_model_load_memory() may be freed once no other session needs it. From then on the
-// session runs only the sizes that it has prepared. Fails if a step on the CPU reads weights.
+// session runs only the sizes that it has prepared. Fails if a plan has steps on the CPU.
 PUM_API pum_status pum_session_seal(pum_session *session, pum_error *error);
 
 // Computes the outputs. For sizes that it has met lately it allocates nothing. After any failure

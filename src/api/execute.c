@@ -48,11 +48,28 @@ static pum_status convert_inputs(pum_session *session, pum_error *error)
     return PUM_OK;
 }
 
+static pum_status check_limit(const pum_session *session, const pum_limit *limit, pum_error *error)
+{
+    const pum_feed *feed = &session->feeds[limit->feed];
+    if (!feed->data)
+        return PUM_OK;
+    int64_t number = ((const int32_t *)feed->data)[limit->element];
+    if (number >= limit->low && number <= limit->high)
+        return PUM_OK;
+    bool low = number < limit->low;
+    return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" holds %lld, but must be at %s %lld: %s",
+                    session->model->source.values[feed->value].name, (long long)number,
+                    low ? "least" : "most", (long long)(low ? limit->low : limit->high),
+                    limit->reason);
+}
+
 // Makes the stage for the present feeds the current one.
 static pum_status enter_stage(pum_session *session, pum_error *error)
 {
     pum_stage *stage;
     PUM_TRY(pum_session_find_stage(session, error, &stage));
+    for (size_t i = 0; i < stage->limit_count; i++)
+        PUM_TRY(check_limit(session, &stage->limits[i], error));
     *(session->first ? &session->current->next : &session->first) = stage;
     session->current = stage;
     session->phase = PUM_PHASE_COMPILING;
@@ -81,7 +98,7 @@ static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
 static void copy_input(const pum_plan *plan, size_t index, const pum_feed *feed)
 {
     void *place = pum_plan_input(plan, (int)index);
-    if (place && feed->data)
+    if (place && feed->data && place != feed->data)
         memcpy(place, feed->data, pum_feed_bytes(feed));
 }
 

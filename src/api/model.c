@@ -3,6 +3,7 @@
 #include "api/objects.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // From `path` if there is one, and else from memory.
 static pum_status load(const char *path, pum_bytes bytes, pum_bytes weights,
@@ -14,6 +15,7 @@ static pum_status load(const char *path, pum_bytes bytes, pum_bytes weights,
     if (!model)
         return pum_out_of_memory(error);
     atomic_init(&model->references, 1);
+    model->file = model;
 
     double start = pum_clock_ms();
     pum_status status = path ? pum_source_open(path, &own, error, &model->source)
@@ -52,8 +54,64 @@ void pum_model_release(pum_model *model)
 {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
-    pum_source_release(&model->source);
+    if (model->file == model)
+        pum_source_release(&model->source);
+    else
+        pum_model_release(model->file);
     free(model);
+}
+
+size_t pum_model_count_methods(const pum_model *model)
+{
+    return model ? model->file->source.method_count : 0;
+}
+
+const char *pum_model_get_method_name(const pum_model *model, size_t index)
+{
+    return index < pum_model_count_methods(model) ? model->file->source.methods[index].method
+                                                  : NULL;
+}
+
+static pum_status find_method(const pum_source *file, const char *name, pum_error *error,
+                              const pum_source **out)
+{
+    for (*out = file->methods; *out != file->methods + file->method_count; ++*out)
+        if (strcmp((*out)->method, name) == 0)
+            return PUM_OK;
+    pum_error_set(error, PUM_BAD_ARGUMENT, "there is no method \"%s\"; the file has", name);
+    for (size_t i = 0; i < file->method_count; i++)
+        pum_error_append(error, "%s \"%s\"", i ? "," : "", file->methods[i].method);
+    return PUM_BAD_ARGUMENT;
+}
+
+pum_status pum_model_select_method(pum_model *model, const char *name, pum_error *error,
+                                   pum_model **out)
+{
+    PUM_REQUIRE(out, error);
+    *out = NULL;
+    PUM_REQUIRE(model, error);
+    PUM_REQUIRE(name, error);
+    if (pum_model_count_methods(model) == 0)
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "there is no method \"%s\": %s models hold one program, so name none", name,
+                        model->source.format);
+    const pum_source *method;
+    PUM_TRY(find_method(&model->file->source, name, error, &method));
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return pum_out_of_memory(error);
+    atomic_init(&(*out)->references, 1);
+    atomic_fetch_add(&model->file->references, 1);
+    (*out)->file = model->file;
+    (*out)->source = *method;
+    (*out)->source.format = model->source.format;
+    (*out)->parsing = model->parsing;
+    return PUM_OK;
+}
+
+const pum_test_case *pum_model_get_test_case(const pum_model *model, size_t index)
+{
+    return model && index < model->source.test_case_count ? &model->source.test_cases[index] : NULL;
 }
 
 const char *pum_model_get_format(const pum_model *model)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/source.h"
-#include "plan/plan.h"
+#include "plan/state.h"
 
 #include <stdatomic.h>
 
@@ -16,9 +16,18 @@ struct pum_device {
 
 struct pum_model {
     atomic_int references;
+    pum_model
+        *file;  // The model that was loaded, which owns everything: this, or one that it holds.
     pum_source source;
     pum_span parsing;
 };
+
+// What the sessions of one device and file keep from run to run. Each of them outlives its hold.
+typedef struct pum_shared_state {
+    atomic_int references;
+    bool ready;  // Memory is taken only once a plan needs it.
+    pum_state state;
+} pum_shared_state;
 
 // Copies a caller's options, which may be NULL or come from an older or a newer header, into a
 // struct of `size` bytes that begins with its own size.

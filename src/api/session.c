@@ -7,9 +7,8 @@
 
 #define MOST_NAMES_LISTED 12
 
-// The message lists the model's own inputs or outputs.
-static pum_status find_value(const pum_model *model, const char *name, pum_value_set set,
-                             pum_error *error, size_t *out)
+pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,
+                          pum_error *error, size_t *out)
 {
     PUM_REQUIRE(name, error);
     int64_t index = pum_source_find(&model->source, name);
@@ -27,16 +26,22 @@ static pum_status find_value(const pum_model *model, const char *name, pum_value
     return PUM_BAD_ARGUMENT;
 }
 
+static pum_status hold_model(pum_session *session, pum_model *model, const char *method,
+                             pum_error *error)
+{
+    if (method)
+        return pum_model_select_method(model, method, error, &session->model);
+    atomic_fetch_add(&model->references, 1);
+    session->model = model;
+    return PUM_OK;
+}
+
 static pum_status set_up(pum_session *session, const pum_session_options *options, pum_error *error)
 {
-    const pum_source *source = &session->model->source;
     if ((unsigned)options->precision > PUM_PRECISION_FP16)
         return pum_fail(error, PUM_BAD_ARGUMENT, "there is no precision %d",
                         (int)options->precision);
-    if (options->method)
-        return pum_fail(error, PUM_BAD_ARGUMENT,
-                        "there is no method \"%s\": %s models hold one program, so name none",
-                        options->method, source->format);
+    const pum_source *source = &session->model->source;
     if (options->output_count > 0)
         PUM_REQUIRE(options->outputs, error);
 
@@ -49,6 +54,7 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
     };
     session->output_count = options->output_count ? options->output_count : source->output_count;
     session->exact_sizes = options->exact_sizes;
+    PUM_TRY(pum_session_hold_state(session, options->share_state, error));
 
     pum_arena *arena = &session->arena;
     session->outputs = PUM_NEW(arena, pum_output, session->output_count);
@@ -64,8 +70,8 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
         if (options->output_count == 0)
             session->outputs[i].value = source->outputs[i];
         else
-            PUM_TRY(find_value(session->model, options->outputs[i], PUM_OUTPUTS, error,
-                               &session->outputs[i].value));
+            PUM_TRY(pum_find_value(session->model, options->outputs[i], PUM_OUTPUTS, error,
+                                   &session->outputs[i].value));
     }
     return PUM_OK;
 }
@@ -84,11 +90,11 @@ pum_status pum_session_create(pum_device *device, pum_model *model,
     if (!session)
         return pum_out_of_memory(error);
     session->device = device;
-    session->model = model;
     atomic_fetch_add(&device->references, 1);
-    atomic_fetch_add(&model->references, 1);
 
-    pum_status status = set_up(session, &own, error);
+    pum_status status = hold_model(session, model, own.method, error);
+    if (status == PUM_OK)
+        status = set_up(session, &own, error);
     if (status == PUM_OK)
         *out = session;
     else
@@ -101,6 +107,7 @@ void pum_session_release(pum_session *session)
     if (!session)
         return;
     pum_session_drop_stages(session, NULL);
+    pum_session_release_state(session);
     for (size_t i = 0; session->outputs && i < session->output_count; i++)
         free(session->outputs[i].converted.data);
     free(session->converted.data);
@@ -166,7 +173,7 @@ pum_status pum_session_set_input(pum_session *session, const char *name, const p
 {
     size_t value;
     PUM_TRY(pum_session_check_idle(session, error));
-    PUM_TRY(find_value(session->model, name, PUM_INPUTS, error, &value));
+    PUM_TRY(pum_find_value(session->model, name, PUM_INPUTS, error, &value));
     if (!tensor) {
         place_feed(session, value, false);
         return PUM_OK;
@@ -184,8 +191,8 @@ pum_status pum_session_link(pum_session *session, const char *output, const char
 {
     size_t from, to;
     PUM_TRY(pum_session_check_idle(session, error));
-    PUM_TRY(find_value(session->model, output, PUM_OUTPUTS, error, &from));
-    PUM_TRY(find_value(session->model, input, PUM_INPUTS, error, &to));
+    PUM_TRY(pum_find_value(session->model, output, PUM_OUTPUTS, error, &from));
+    PUM_TRY(pum_find_value(session->model, input, PUM_INPUTS, error, &to));
     if (session->stages)
         return pum_fail(error, PUM_BAD_ARGUMENT,
                         "link outputs before the session first prepares or runs");

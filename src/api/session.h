@@ -1,5 +1,6 @@
 // The inside of a session. session.c makes it and binds its inputs, stages.c finds or makes plans
-// for what is bound, execute.c runs them, and results.c tells the caller what came of it.
+// for what is bound, execute.c runs them, memory.c lets the caller at their memory and the state,
+// and results.c tells the caller what came of it.
 #pragma once
 
 #include "api/objects.h"
@@ -17,6 +18,7 @@ typedef struct pum_buffer {
 typedef struct pum_origin {
     const void *given;     // The caller's, if that still has to be converted to its carrier.
     pum_gpu_range device;  // A linked output of the last run, if it has a buffer.
+    const struct pum_stage *mapped;  // The stage whose memory the caller writes it into.
 } pum_origin;
 
 // A plan, which several stages may share if it is elastic.
@@ -34,7 +36,10 @@ typedef struct pum_stage {
 
     pum_feed *feeds;  // With a copy of the data of those that the importer read, and else none.
     bool *on_device;
+    void **spares;  // For each feed, what stands in for memory of the plan's when it is mapped.
     size_t feed_count;
+    const pum_limit *limits;
+    size_t limit_count;
 
     pum_shared_plan *shared;
     bool made_plan;  // Rather than finding one.
@@ -75,7 +80,8 @@ struct pum_session {
     pum_model *model;
     pum_arena arena;
     pum_plan_options options;
-    bool exact_sizes;
+    bool exact_sizes, sealed;
+    pum_shared_state *state;
     pum_output *outputs;
     size_t output_count;
 
@@ -102,6 +108,18 @@ struct pum_session {
 
 // Fails unless the session exists and has no run under way.
 pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
+
+// The index of the value called `name`. The message lists the model's own inputs or outputs.
+pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,
+                          pum_error *error, size_t *out);
+
+// Takes a hold on the state of `other`, or with NULL on a new one.
+pum_status pum_session_hold_state(pum_session *session, pum_session *other, pum_error *error);
+void pum_session_release_state(pum_session *session);
+
+// Gives the state for a plan of `graph`, or NULL if that has none.
+pum_status pum_session_state_for(pum_session *session, const pum_graph *graph, pum_error *error,
+                                 const pum_state **out);
 
 // Binds a feed in place of any for the same value.
 void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin);

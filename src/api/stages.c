@@ -54,14 +54,23 @@ static bool is_newest_user(const pum_session *session, const pum_stage *stage)
     return first == stage;
 }
 
-// Every kept plan keeps a stage. Those of this run and of the last good one hold live results.
+// Those of this run and of the last good one hold live results, and others may hold an input.
+static bool is_in_use(const pum_session *session, const pum_stage *stage)
+{
+    for (size_t i = 0; i < session->bound_count; i++)
+        if (session->origins[i].mapped == stage)
+            return true;
+    return stage->last_run == session->run || stage == session->delivered;
+}
+
+// Every kept plan keeps a stage.
 static void forget_oldest(pum_session *session)
 {
     int stages = 0, plans = 0;
     for (pum_stage **link = &session->stages; *link;) {
         bool newest = is_newest_user(session, *link);
         bool room = newest ? plans < KEPT_PLANS : stages < KEPT_STAGES;
-        if (!room && (*link)->last_run != session->run && *link != session->delivered) {
+        if (!room && !is_in_use(session, *link)) {
             unlink_stage(session, link);
             continue;
         }
@@ -117,6 +126,7 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
     builder.folds = out->folds = &session->folds;
     source->emit(source, &request, &builder);
     PUM_TRY(builder.status);
+    out->keeps_state = emission->stage_values != NULL;  // The last stage does all the updates.
     return pum_program_rewrite(out, engine->pool, error);
 }
 
@@ -125,7 +135,8 @@ static bool describe_feeds(pum_stage *stage, const pum_session *session, const b
     stage->feed_count = session->feed_count;
     stage->feeds = PUM_NEW(&stage->arena, pum_feed, stage->feed_count);
     stage->on_device = PUM_NEW(&stage->arena, bool, stage->feed_count);
-    if (!stage->feeds || !stage->on_device)
+    stage->spares = PUM_NEW(&stage->arena, void *, stage->feed_count);
+    if (!stage->feeds || !stage->on_device || !stage->spares)
         return false;
     for (size_t i = 0; i < stage->feed_count; i++) {
         pum_feed feed = session->feeds[i];
@@ -138,6 +149,20 @@ static bool describe_feeds(pum_stage *stage, const pum_session *session, const b
         stage->on_device[i] = session->origins[i].device.buffer != NULL;
     }
     return true;
+}
+
+static bool keep_limits(pum_stage *stage, const pum_emission *emission)
+{
+    pum_limit *limits = PUM_NEW(&stage->arena, pum_limit, emission->limit_count);
+    for (size_t i = 0; limits && i < emission->limit_count; i++) {
+        limits[i] = emission->limits[i];
+        limits[i].reason = pum_arena_printf(&stage->arena, "%s", limits[i].reason);
+        if (!limits[i].reason)
+            return false;
+    }
+    stage->limits = limits;
+    stage->limit_count = emission->limit_count;
+    return limits != NULL;
 }
 
 static bool describe_outputs(pum_stage *stage, const pum_graph *graph, const pum_emission *emission)
@@ -162,11 +187,12 @@ static bool describe_outputs(pum_stage *stage, const pum_graph *graph, const pum
 static pum_status make_plan(pum_session *session, pum_stage *stage, pum_program *program,
                             pum_error *error)
 {
+    pum_plan_options options = session->options;
+    PUM_TRY(pum_session_state_for(session, &program->graph, error, &options.state));
     pum_shared_plan *shared = calloc(1, sizeof *shared);
     bool *linked = PUM_NEW(&stage->arena, bool, stage->output_count);
     for (size_t i = 0; linked && !stage->values && i < stage->output_count; i++)
         linked[i] = session->outputs[i].linked;
-    pum_plan_options options = session->options;
     options.device_inputs = stage->on_device;
     options.device_input_count = (int)stage->feed_count;
     options.device_outputs = linked;
@@ -244,8 +270,9 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     stage->import = pum_span_since(start);
     if (status == PUM_OK)
         status = report_computed(session, emission.computed, error);
-    if (status == PUM_OK && (!describe_feeds(stage, session, emission.read) ||
-                             !describe_outputs(stage, &program.graph, &emission)))
+    if (status == PUM_OK &&
+        (!describe_feeds(stage, session, emission.read) || !keep_limits(stage, &emission) ||
+         !describe_outputs(stage, &program.graph, &emission)))
         status = pum_out_of_memory(error);
 
     if (status == PUM_OK && !borrow_plan(session, stage, &program.graph) &&
@@ -266,6 +293,10 @@ pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_st
     bool known = stage != NULL;
     if (known) {
         *link = stage->older;
+    } else if (session->sealed) {
+        return pum_fail(error, PUM_BAD_INPUT,
+                        "the session is sealed, and was not prepared for inputs like these; "
+                        "prepare every size before pum_session_seal()");
     } else {
         stage = calloc(1, sizeof *stage);
         if (!stage)

@@ -1,5 +1,6 @@
 // Files and folders on POSIX.
 #define _POSIX_C_SOURCE 200809L
+#define _DEFAULT_SOURCE  // For madvise().
 #include "base/file.h"
 
 #include "base/clock.h"
@@ -50,6 +51,12 @@ pum_status pum_file_map(const char *path, pum_error *error, pum_bytes *out)
     pum_status status = map_open_file(file, path, error, out);
     close(file);
     return status;
+}
+
+void pum_file_evict(pum_bytes bytes)
+{
+    if (bytes.data)
+        (void)madvise((void *)bytes.data, bytes.size, MADV_DONTNEED);
 }
 
 void pum_file_unmap(pum_bytes *bytes)

@@ -11,6 +11,8 @@ typedef struct pum_bytes {
 // Maps a regular file for reading; an empty one gives {NULL, 0}. The message names the path.
 pum_status pum_file_map(const char *path, pum_error *error, pum_bytes *out);
 void pum_file_unmap(pum_bytes *bytes);
+// Takes a mapped file out of the process's memory. What is read again comes back from the file.
+void pum_file_evict(pum_bytes bytes);
 
 bool pum_file_exists(const char *path);
 

@@ -24,15 +24,26 @@ static void multiply(const pum_gemm *gemm, pum_gemm_block block, float *out)
     }
 }
 
-// Turns the products of one query into the shares of the keys.
-static void weigh(const pum_cpu_task *task, int64_t item, int64_t query, float *scores)
+static int64_t keys_seen_by(const pum_cpu_task *task, int64_t query)
+{
+    const attention *a = task->state;
+    int64_t keys = a->scoring.right.lines;
+    if (!task->op->node->attrs.attention.causal)
+        return keys;
+    int64_t position = pum_max(*(const int32_t *)task->inputs[PUM_ATTENTION_MASK], 0);
+    return pum_min(position + query + 1, keys);
+}
+
+// Turns the `count` products of one query into the shares of the keys.
+static void weigh(const pum_cpu_task *task, int64_t item, int64_t query, int64_t count,
+                  float *scores)
 {
     static const float no_mask = 0;
     const attention *a = task->state;
     const pum_attention_attrs *attrs = &task->op->node->attrs.attention;
-    int64_t keys = a->scoring.right.lines, stride = a->mask_columns > 1;
+    int64_t keys = keys_seen_by(task, query), stride = a->mask_columns > 1;
     const float *mask = &no_mask;
-    if (task->op->node->input_count > PUM_ATTENTION_MASK) {
+    if (task->op->node->input_count > PUM_ATTENTION_MASK && !attrs->causal) {
         int64_t matrix = pum_walk_range(&a->masks, item, item + 1).offsets[0];
         mask = task->inputs[PUM_ATTENTION_MASK];
         mask += (matrix * a->mask_rows + query % a->mask_rows) * a->mask_columns;
@@ -49,28 +60,31 @@ static void weigh(const pum_cpu_task *task, int64_t item, int64_t query, float *
         sum += scores[i];
     }
     float scale = (float)(1 / sum);
-    for (int64_t i = 0; i < keys; i++)
-        scores[i] = attrs->guarded && isnan(scale) ? 0 : scores[i] * scale;
+    for (int64_t i = 0; i < count; i++)
+        scores[i] = i >= keys || (attrs->guarded && isnan(scale)) ? 0 : scores[i] * scale;
 }
 
 static void attend(const pum_cpu_task *task)
 {
     const attention *a = task->state;
-    int64_t queries = a->scoring.left.lines, keys = a->scoring.right.lines;
+    int64_t queries = a->scoring.left.lines;
     int64_t pieces = pum_div_up(queries, QUERIES_A_UNIT);
     float *scratch = task->scratch, *scores = scratch + PUM_GEMM_SCRATCH_FLOATS;
     for (int64_t unit = task->first; unit < task->end; unit++) {
         int64_t item = unit / pieces;
         pum_span rows = pum_span_piece(unit % pieces, QUERIES_A_UNIT, queries);
         pum_cursor matrices = pum_walk_range(&a->operands, item, item + 1);
-        multiply(&a->scoring,
+        pum_gemm scoring = a->scoring, mixing = a->mixing;
+        int64_t keys = keys_seen_by(task, rows.first + rows.count - 1);
+        scoring.right.lines = mixing.left.depth = mixing.right.depth = keys;
+        multiply(&scoring,
                  (pum_gemm_block){rows, .left = task->inputs[0], .right = task->inputs[1],
                                   .left_matrix = matrices.offsets[0],
                                   .right_matrix = matrices.offsets[1], .scratch = scratch},
                  scores);
         for (int64_t row = 0; row < rows.count; row++)
-            weigh(task, item, rows.first + row, scores + row * keys);
-        multiply(&a->mixing,
+            weigh(task, item, rows.first + row, keys, scores + row * keys);
+        multiply(&mixing,
                  (pum_gemm_block){{0, rows.count},
                                   .left = scores,
                                   .right = task->inputs[2],

@@ -1,7 +1,8 @@
 // What each op means, in plain C: the oracle of the tests, the constant folder and the fallback.
 //
 // A node is prepared once and can then be run any number of times, without allocating. All tensors
-// are dense and row-major, and outputs do not overlap inputs.
+// are dense and row-major, and outputs do not overlap inputs, but for an update: its output is the
+// memory of its first input.
 #pragma once
 
 #include "base/thread.h"

@@ -109,7 +109,30 @@ bool pum_cpu_prepare_slice(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work 
     return prepare_view(&source, arena, work);
 }
 
-// Concat and gather -------------------------------------------------------------------------------
+// Update, concat and gather -----------------------------------------------------------------------
+
+// A unit is one position of the axes before the updated one.
+static void overwrite_rows(const pum_cpu_task *task)
+{
+    const pum_cpu_op *op = task->op;
+    const pum_shape *state = &pum_cpu_output(op)->shape;
+    int axis = op->node->attrs.axis;
+    int64_t count = pum_cpu_input(op, 1)->shape.dims[axis], room = state->dims[axis];
+    int64_t start = pum_clamp(*(const int32_t *)task->inputs[2], 0, room - count);
+    int64_t size = element_size(op) * pum_shape_product(state, axis + 1, state->rank);
+    for (int64_t row = task->first; row < task->end; row++)
+        memcpy((char *)task->output + (row * room + start) * size,
+               (const char *)task->inputs[1] + row * count * size, (size_t)(count * size));
+}
+
+bool pum_cpu_prepare_update(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *work)
+{
+    (void)arena;
+    const pum_shape *shape = &pum_cpu_input(op, 1)->shape;
+    int64_t rows = pum_shape_product(shape, 0, op->node->attrs.axis);
+    *work = (pum_cpu_work){overwrite_rows, rows, pum_shape_count(shape) / rows};
+    return true;
+}
 
 // A unit is one position of the axes before the joined one.
 static void join_rows(const pum_cpu_task *task)

@@ -42,6 +42,8 @@ pum_cpu_prepare_fn pum_cpu_prepare_broadcast;
 pum_cpu_prepare_fn pum_cpu_prepare_concat;
 pum_cpu_prepare_fn pum_cpu_prepare_pad;
 pum_cpu_prepare_fn pum_cpu_prepare_gather;
+pum_cpu_prepare_fn pum_cpu_prepare_update;
+pum_cpu_prepare_fn pum_cpu_prepare_dequantize;
 pum_cpu_prepare_fn pum_cpu_prepare_reduce;
 pum_cpu_prepare_fn pum_cpu_prepare_scan;
 pum_cpu_prepare_fn pum_cpu_prepare_norm;

@@ -2,6 +2,8 @@
 // in the table below, then folded if it can be, and only otherwise added to the graph.
 #include "import/builder.h"
 
+#include "import/packed.h"
+
 static const float zero = 0;
 static const pum_value zero_scalar = {
     .kind = PUM_VALUE_CONSTANT, .dtype = PUM_FLOAT32, .producer = PUM_NONE, .data = &zero};
@@ -192,6 +194,18 @@ static pum_id simplify_permute(pum_builder *b, pum_node *node, const pum_value *
     return pum_build_reshape(b, node->inputs[0], result->shape);
 }
 
+// Consecutive rows of a constant share its data.
+static pum_id borrow_rows(pum_builder *b, const pum_node *slice, const pum_value *result)
+{
+    pum_value whole = *pum_node_input(b->graph, slice, 0);
+    int64_t row_bytes = pum_value_bytes(result) / result->shape.dims[0];
+    if (whole.kind != PUM_VALUE_CONSTANT || slice->attrs.slice.step[0] != 1 ||
+        pum_value_bytes(&whole) != row_bytes * whole.shape.dims[0])
+        return PUM_NONE;
+    return pum_build_constant(b, result->dtype, result->shape,
+                              (const char *)whole.data + slice->attrs.slice.start[0] * row_bytes);
+}
+
 static pum_id simplify_slice(pum_builder *b, pum_node *node, const pum_value *result)
 {
     pum_slice_attrs *slice = &node->attrs.slice;
@@ -209,7 +223,12 @@ static pum_id simplify_slice(pum_builder *b, pum_node *node, const pum_value *re
     }
     if (inner)
         node->inputs = inner->inputs;
-    return forwards ? drop_if_alike(b, node, result) : PUM_NONE;
+    if (!forwards)
+        return PUM_NONE;
+    if (is_like(b, node->inputs[0], result))
+        return node->inputs[0];
+    pum_id rows = borrow_rows(b, node, result);
+    return rows != PUM_NONE ? rows : pum_slice_packed(b, node);
 }
 
 static pum_id simplify_broadcast(pum_builder *b, pum_node *node, const pum_value *result)
@@ -222,6 +241,7 @@ static pum_id simplify_broadcast(pum_builder *b, pum_node *node, const pum_value
 
 static pum_id simplify_concat(pum_builder *b, pum_node *node, const pum_value *result)
 {
+    (void)result;
     pum_id *parts = PUM_NEW(&b->graph->arena, pum_id, node->input_count);
     if (!parts)
         return PUM_NONE;  // The node is still right as it is.
@@ -232,7 +252,12 @@ static pum_id simplify_concat(pum_builder *b, pum_node *node, const pum_value *r
     }
     node->inputs = parts;
     node->input_count = count;
-    return drop_if_alike(b, node, result);
+    return count == 1 ? parts[0] : pum_concat_packed(b, node);
+}
+
+static pum_id simplify_gather(pum_builder *b, pum_node *node, const pum_value *result)
+{
+    return pum_gather_packed(b, node, result->shape);
 }
 
 static pum_id simplify_update(pum_builder *b, pum_node *node, const pum_value *result)
@@ -251,6 +276,7 @@ static const rule_fn rules[PUM_OP_COUNT] = {
     [PUM_OP_BROADCAST] = simplify_broadcast,
     [PUM_OP_CONCAT] = simplify_concat,
     [PUM_OP_PAD] = drop_if_alike,
+    [PUM_OP_GATHER] = simplify_gather,
     [PUM_OP_UPDATE] = simplify_update,
 };
 
@@ -284,6 +310,17 @@ pum_id pum_build_node(pum_builder *b, pum_op op, const pum_id *inputs, int input
         id = avoid_node(b, &node, &result);
     if (b->status == PUM_OK && id == PUM_NONE)
         b->status = pum_graph_add_node(b->graph, &node, b->error, &id);
+    return b->status == PUM_OK ? id : stand_in(b);
+}
+
+pum_id pum_build_folded(pum_builder *b, const pum_node *node)
+{
+    pum_value result;
+    pum_id id = PUM_NONE;
+    if (b->status == PUM_OK)
+        b->status = pum_graph_infer(b->graph, node, b->error, &result);
+    if (b->status == PUM_OK)
+        b->status = pum_fold(b->graph, *node, result, b->folds, b->pool, b->error, &id);
     return b->status == PUM_OK ? id : stand_in(b);
 }
 

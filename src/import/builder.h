@@ -47,6 +47,9 @@ pum_id pum_build_scalar(pum_builder *b, float value);
 pum_id pum_build_node(pum_builder *b, pum_op op, const pum_id *inputs, int input_count,
                       const pum_attrs *attrs);
 
+// The result of a node whose inputs are all constant, as a constant, whatever that costs.
+pum_id pum_build_folded(pum_builder *b, const pum_node *node);
+
 // Shorthands for pum_build_node().
 pum_id pum_build_unary(pum_builder *b, pum_function_id function, pum_id x);
 pum_id pum_build_binary(pum_builder *b, pum_function_id function, pum_id x, pum_id y);

@@ -22,8 +22,24 @@ int64_t pum_attention_bound(const pum_kernel *k, pum_attention_operand operand, 
     return pum_shape_in(k, value)->dims[axis_of(k, value, columns)];
 }
 
+// Of causal attention: the last key that the first query sees.
+static ir_val position_of(pum_kernel *k)
+{
+    return ir_clamp(pum_load(k, k->anchor->inputs[PUM_ATTENTION_MASK], (pum_point){0}), 0,
+                    pum_attention_bound(k, PUM_KEYS, false) - 1);
+}
+
+ir_val pum_attention_keys_seen(pum_kernel *k, ir_val queries)
+{
+    pum_id keys = k->anchor->inputs[PUM_KEYS];
+    ir_val all = pum_extent(k, keys, axis_of(k, keys, false));
+    return k->anchor->attrs.attention.causal ? ir_min(ir_add(position_of(k), queries), all) : all;
+}
+
 ir_val pum_attention_extent(pum_kernel *k, pum_attention_operand operand, bool columns)
 {
+    if (operand != PUM_QUERIES && !columns)
+        return pum_attention_keys_seen(k, pum_attention_extent(k, PUM_QUERIES, false));
     pum_id value = k->anchor->inputs[operand];
     return pum_extent(k, value, axis_of(k, value, columns));
 }
@@ -52,6 +68,8 @@ ir_val pum_attention_mask(pum_kernel *k, pum_point origin, ir_val query, ir_val 
 {
     if (k->anchor->input_count == PUM_ATTENTION_MASK)
         return ir_float(0);
+    if (k->anchor->attrs.attention.causal)
+        return ir_select(ir_less(ir_add(position_of(k), query), key), -INFINITY, 0.0F);
     return pum_load(k, k->anchor->inputs[PUM_ATTENTION_MASK],
                     in_operand(k, PUM_ATTENTION_MASK, moved_to(k, origin, query, key)));
 }

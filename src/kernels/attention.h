@@ -26,6 +26,9 @@ typedef enum pum_attention_operand {
 int64_t pum_attention_bound(const pum_kernel *k, pum_attention_operand operand, bool columns);
 ir_val pum_attention_extent(pum_kernel *k, pum_attention_operand operand, bool columns);
 
+// How many keys the first `queries` see. Those that none sees are no part of the extent.
+ir_val pum_attention_keys_seen(pum_kernel *k, ir_val queries);
+
 // Launches a workgroup for each block of queries. Gives whether this one has work, and the point of
 // the result at which that begins.
 ir_val pum_attention_launch(pum_kernel *k, const pum_attention_tile *tile, pum_point *origin);

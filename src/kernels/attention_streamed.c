@@ -83,7 +83,7 @@ static void attend(stream *s)
         s->sums[lane] = ir_local(ir, 0.0F);
     }
     s->softmax = pum_softmax_start(ir);
-    ir_val keys = pum_attention_extent(s->k, PUM_KEYS, false);
+    ir_val keys = pum_attention_keys_seen(s->k, ir_add(s->query, 1));
     ir_for (ir, step, ir_div_up(keys, s->keys * s->along.size))
         take_step(s, step);
     finish(s);

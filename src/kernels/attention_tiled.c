@@ -403,7 +403,8 @@ static void attend(tiled *t)
     for (int i = 0; i < run_count(t->tile, t->in.update) * PUM_LANES; i++)
         t->sums[i] = ir_local(t->ir, 0.0F);
 
-    ir_val steps = ir_div_up(pum_attention_extent(t->k, PUM_KEYS, false), t->tile->keys);
+    ir_val keys = pum_attention_keys_seen(t->k, ir_add(first, t->tile->queries));
+    ir_val steps = ir_div_up(keys, t->tile->keys);
     ir_for (t->ir, step, steps)
         take_step(t, step, steps);
     finish(t);

@@ -4,6 +4,7 @@
 #include "kernels/kernel.h"
 
 void pum_write_map(pum_kernel *k);
+void pum_write_update(pum_kernel *k);
 void pum_write_pool(pum_kernel *k);
 void pum_write_direct_conv(pum_kernel *k);
 void pum_write_product(pum_kernel *k);

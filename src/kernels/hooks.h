@@ -51,6 +51,13 @@ static inline int64_t pum_unrolling(const pum_kernel *k, int64_t wanted)
 // An element. Any coordinates are safe, but outside the shape the result is arbitrary.
 ir_val pum_load(pum_kernel *k, pum_id value, pum_point point);
 
+// An element as (code - zero) * scale, in floats, which is how packed weights lie in memory.
+typedef struct pum_coded {
+    ir_val code, scale, zero;
+} pum_coded;
+
+pum_coded pum_load_coded(pum_kernel *k, pum_id value, pum_point point);
+
 // An element as a float, or zero unless `condition` holds.
 ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point);
 

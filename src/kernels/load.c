@@ -66,12 +66,41 @@ static ir_val gather(pum_kernel *k, const pum_node *node, pum_point point)
     return pum_load(k, node->inputs[0], in_data);
 }
 
+static pum_coded load_coded(pum_kernel *k, const pum_node *packing, pum_point point)
+{
+    const pum_dequantize_attrs *attrs = &packing->attrs.dequantize;
+    int per_byte = 8 / attrs->bits;
+    ir_val place = ir_mod(point.at[1], per_byte);
+    ir_val shift = ir_mul(attrs->high_first ? ir_sub(per_byte - 1, place) : place, attrs->bits);
+    pum_point byte = {{point.at[0], ir_div(point.at[1], per_byte)}};
+    pum_point group = {{point.at[0], ir_div(point.at[1], attrs->group)}};
+
+    pum_id codes = packing->inputs[0];
+    ir_val code;
+    if (per_byte == 1)
+        code = pum_load(k, codes, byte);
+    else if (k->program->layouts[codes].stored && !pum_is_literal(&k->program->graph.values[codes]))
+        code = pum_read_bits(k, codes, byte, shift);
+    else
+        code = ir_shift_right(pum_load(k, codes, byte), shift);
+    return (pum_coded){ir_to_float(per_byte == 1 ? code : ir_and(code, (1 << attrs->bits) - 1)),
+                       pum_load(k, packing->inputs[1], group),
+                       pum_load(k, packing->inputs[2], group)};
+}
+
+static ir_val dequantize(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    pum_coded weight = load_coded(k, node, point);
+    return ir_mul(ir_sub(weight.code, weight.zero), weight.scale);
+}
+
 static ir_val (*const formulas[PUM_OP_COUNT])(pum_kernel *k, const pum_node *node, pum_point at) = {
     [PUM_OP_ELEMENTWISE] = pointwise,
     [PUM_OP_CAST] = pointwise,
     [PUM_OP_CONCAT] = concat,
     [PUM_OP_PAD] = pad,
     [PUM_OP_GATHER] = gather,
+    [PUM_OP_DEQUANTIZE] = dequantize,
     [PUM_OP_RESIZE] = pum_sample_resize,
     [PUM_OP_GRID_SAMPLE] = pum_sample_grid,
 };
@@ -103,6 +132,16 @@ ir_val pum_load(pum_kernel *k, pum_id value, pum_point point)
     if (k->program->layouts[value].stored)
         return pum_read_element(k, value, point);
     return pum_evaluate(k, &graph->nodes[graph->values[value].producer], point);
+}
+
+pum_coded pum_load_coded(pum_kernel *k, pum_id value, pum_point point)
+{
+    pum_point behind = point;
+    const pum_node *packing = pum_program_packing_of(k->program, behind_views(k, value, &behind));
+    if (packing)
+        return load_coded(k, packing, behind);
+    return (pum_coded){pum_convert(pum_load(k, value, point), PUM_FLOAT32), ir_float(1),
+                       ir_float(0)};
 }
 
 ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point)

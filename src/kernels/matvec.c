@@ -11,19 +11,52 @@ static void load(const pum_product *p, pum_product_place place, ir_val *out)
     pum_load_lanes(p->k, place.value, place.point, place.axis, PUM_LANES, out);
 }
 
+// Packed weights whose scale and zero point hold for a whole vector are multiplied as codes.
+static bool add_codes(const pum_product *p, pum_product_place in_b, const ir_val *a, ir_var sum)
+{
+    pum_kernel *k = p->k;
+    int axis = in_b.axis;
+    if (!pum_program_packing_of(k->program,
+                                pum_program_behind_views(k->program, in_b.value, &axis)) ||
+        !pum_is_multiple(k, pum_shape_in(k, in_b.value)->dims[in_b.axis], PUM_LANES))
+        return false;
+    pum_coded b[PUM_LANES];
+    for (int i = 0; i < PUM_LANES; i++) {
+        b[i] = pum_load_coded(k, in_b.value, pum_point_lane(in_b.point, in_b.axis, i));
+        if (!ir_identical(b[i].scale, b[0].scale) || !ir_identical(b[i].zero, b[0].zero))
+            return false;
+    }
+    ir_val total = a[0];
+    for (int i = 1; i < PUM_LANES; i++)
+        total = ir_add(total, a[i]);
+    ir_val dot = ir_mul(total, ir_neg(b[0].zero));
+    for (int i = 0; i < PUM_LANES; i++)
+        dot = ir_fma(a[i], b[i].code, dot);
+    ir_set(sum, ir_fma(dot, b[0].scale, ir_get(sum)));
+    return true;
+}
+
+static void add_weights(const pum_product *p, pum_product_place in_b, const ir_val *a, ir_var sum)
+{
+    ir_val b[PUM_LANES];
+    load(p, in_b, b);
+    ir_val total = ir_get(sum);
+    for (int i = 0; i < PUM_LANES; i++)
+        total = ir_fma(a[i], b[i], total);
+    ir_set(sum, total);
+}
+
 static void add_vector(const pum_product *p, ir_val batch, ir_val row, ir_val column, ir_val depth,
                        const ir_var *sums)
 {
-    ir_val a[PUM_LANES], b[PUM_LANES];
+    ir_val a[PUM_LANES];
     pum_product_place in_a = pum_product_a(p, batch, row, depth);
     ir_if (p->k->ir, in_a.inside) {
         load(p, in_a, a);
         for (int lane = 0; lane < PUM_LANES; lane++) {
-            load(p, pum_product_b(p, batch, ir_add(column, lane), depth), b);
-            ir_val sum = ir_get(sums[lane]);
-            for (int i = 0; i < PUM_LANES; i++)
-                sum = ir_fma(a[i], b[i], sum);
-            ir_set(sums[lane], sum);
+            pum_product_place in_b = pum_product_b(p, batch, ir_add(column, lane), depth);
+            if (!add_codes(p, in_b, a, sums[lane]))
+                add_weights(p, in_b, a, sums[lane]);
         }
     }
 }

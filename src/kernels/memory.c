@@ -14,7 +14,7 @@ ir_array pum_bind(pum_kernel *k, pum_id home, ir_type element, bool writable)
     if (slot == k->binding_count) {
         k->bindings[k->binding_count++] = home;
         k->arrays[slot] = ir_buffer(k->ir, element, writable);
-        // A kernel may read one part of a concat and write another, but never the same.
+        // A kernel may read and write one concat or state, but never reads what it has written.
         k->arrays[slot].steady = true;
     }
     return k->arrays[slot];
@@ -75,23 +75,36 @@ static ir_val unpack(pum_dtype dtype, ir_val word, ir_val part)
     return dtype == PUM_BOOL ? ir_not(ir_equal(byte, 0)) : byte;
 }
 
-ir_val pum_read_element(pum_kernel *k, pum_id value, pum_point point)
+// The word that holds an element, and which of its parts that is.
+static ir_val read_word(pum_kernel *k, pum_id value, pum_point point, ir_val *part)
 {
-    const pum_value *described = &k->program->graph.values[value];
     const pum_layout *layout = &k->program->layouts[value];
-    if (pum_is_literal(described))
-        return literal(described);
-    if (pum_shape_count(&described->shape) == 0)
-        return pum_zero_of(described->dtype);
-
-    // The clamp is what makes any coordinates safe. It folds away where ranges prove it idle.
     int per_word = 4 / (int)pum_dtype_size(layout->dtype);
     ir_val address = pum_address(k, value, point);
+    // The clamp is what makes any coordinates safe. It folds away where ranges prove it idle.
     ir_val vector =
         ir_min_unsigned(ir_div(address, 4 * per_word), layout->bytes / VECTOR_BYTES - 1);
     ir_val word = ir_load_word(pum_bind(k, layout->home, IR_INT4, false), vector,
                                ir_mod(ir_div(address, per_word), 4));
-    return unpack(layout->dtype, word, ir_mod(address, per_word));
+    *part = ir_mod(address, per_word);
+    return word;
+}
+
+ir_val pum_read_element(pum_kernel *k, pum_id value, pum_point point)
+{
+    const pum_value *described = &k->program->graph.values[value];
+    if (pum_is_literal(described))
+        return literal(described);
+    if (pum_shape_count(&described->shape) == 0)
+        return pum_zero_of(described->dtype);
+    ir_val part, word = read_word(k, value, point, &part);
+    return unpack(k->program->layouts[value].dtype, word, part);
+}
+
+ir_val pum_read_bits(pum_kernel *k, pum_id value, pum_point point, ir_val shift)
+{
+    ir_val part, word = read_word(k, value, point, &part);
+    return ir_shift_right(word, ir_mad(part, 8, shift));
 }
 
 static ir_val pack_bytes(const ir_val *values)

@@ -11,6 +11,9 @@ ir_val pum_address(pum_kernel *k, pum_id value, pum_point point);
 
 ir_val pum_read_element(pum_kernel *k, pum_id value, pum_point point);
 
+// For a value of bytes: the bits of an element from bit `shift` on, and any others above those.
+ir_val pum_read_bits(pum_kernel *k, pum_id value, pum_point point, ir_val shift);
+
 // Packs `count` elements into words, and returns how many those are.
 int pum_pack_words(pum_dtype dtype, const ir_val *values, int count, ir_val *words);
 

@@ -109,6 +109,19 @@ static region grow_region(const pum_fuser *f, region r, bool has_lanes)
     return best;
 }
 
+// A state is dense, and written by whole vectors if its rows allow.
+static void add_update(pum_fuser *f, pum_id anchor)
+{
+    pum_id result = f->graph->nodes[anchor].output;
+    const pum_shape *shape = &f->graph->values[result].shape;
+    int inner = pum_inner_axis(shape);
+    bool vectors = shape->dims[inner] % PUM_LANES == 0;
+    f->layouts[result].stored = true;
+    f->anchor_of[anchor] = anchor;
+    f->groups[anchor] = (pum_group){anchor, .lanes = vectors ? inner : PUM_NO_AXIS,
+                                    .result = result, .contiguous = vectors};
+}
+
 static int lanes_of_anchor(const pum_fuser *f, const pum_node *node)
 {
     if (pum_role_of(node) != PUM_ROLE_ROWS)
@@ -123,6 +136,10 @@ static int lanes_of_anchor(const pum_fuser *f, const pum_node *node)
 bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
 {
     const pum_node *node = &f->graph->nodes[anchor];
+    if (node->op == PUM_OP_UPDATE) {
+        add_update(f, anchor);
+        return true;
+    }
     int lanes = lanes_of_anchor(f, node);
     region r = {0};
     if (lanes != PUM_NO_AXIS)

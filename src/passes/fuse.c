@@ -54,7 +54,8 @@ static void place_host_values(pum_fuser *f)
     }
     for (pum_id v = 0; v < f->graph->value_count; v++) {
         const pum_value *value = &f->graph->values[v];
-        f->layouts[v].home = v;
+        pum_id state = pum_graph_state_of(f->graph, v);
+        f->layouts[v].home = state == PUM_NONE ? v : state;
         f->layouts[v].stored = value->producer == PUM_NONE || f->groups[value->producer].on_cpu;
         f->reads[v] = !pum_is_literal(value);
     }
@@ -191,14 +192,19 @@ static bool assemble(pum_fuser *f, const pum_node *concat)
     return true;
 }
 
-// Whether reading `value` is a plain load, with lanes along `axis` if there is one.
+// Whether reading `value` is a plain load, of elements or of codes, with lanes along `axis` if
+// there is one.
 static bool is_plain(const pum_fuser *f, pum_id value, int axis)
 {
     if (axis != PUM_NO_AXIS && f->graph->values[value].shape.dims[axis] == 1)
         axis = PUM_NO_AXIS;
-    pum_id source = pum_program_view_source(f->program, value, &axis);
-    if (source == PUM_NONE || axis == PUM_NO_AXIS)
-        return source != PUM_NONE;
+    pum_id source = pum_program_behind_views(f->program, value, &axis);
+    if (pum_program_packing_of(f->program, source))
+        return axis != 0;
+    if (source == PUM_NONE || !f->layouts[source].stored)
+        return false;
+    if (axis == PUM_NO_AXIS)
+        return true;
     // The rows of a dense value start on a vector only if they are whole vectors.
     const pum_value *stored = &f->graph->values[source];
     int64_t row_bytes = stored->shape.dims[axis] * (int64_t)pum_dtype_size(stored->dtype);

@@ -1,7 +1,8 @@
 // Joins the products that make queries, keys and values from one input into a single, wider one,
-// whose parts attention then reads in place. A part is a product with constant weights, and its
-// bias. It is left alone if further work would have gone into its epilogue.
+// whose parts attention then reads in place. A part is a product with constant or packed weights,
+// and its bias. It is left alone if further work would have gone into its epilogue.
 
+#include "import/packed.h"
 #include "passes/passes.h"
 #include "passes/traits.h"
 
@@ -17,6 +18,7 @@ typedef struct usage {
 typedef struct part {
     pum_node product;
     pum_value input, weights, bias;  // The bias may have no data.
+    const pum_node *packing;         // That expands the weights, or NULL.
     pum_id source, result;           // The input before any reshape; the last value of the part.
     pum_shape shape;                 // Of that.
     int64_t first, columns;          // Within the joined product.
@@ -25,6 +27,7 @@ typedef struct part {
 } part;
 
 typedef struct joiner {
+    pum_graph old;  // Only its nodes and values.
     usage *usages;
     part *parts;
     int part_count;
@@ -49,7 +52,7 @@ static void survey(const pum_graph *graph, usage *usages)
     for (int i = 0; i < graph->output_count; i++)
         usages[graph->outputs[i]] = (usage){1, PUM_NONE, .ends = true};
     for (pum_id n = graph->node_count - 1; n >= 0; n--) {
-        bool live = false;
+        bool live = graph->nodes[n].op == PUM_OP_UPDATE;
         for (int i = 0; i < graph->nodes[n].output_count; i++)
             live |= usages[graph->nodes[n].output + i].readers > 0;
         if (live)
@@ -96,8 +99,13 @@ static bool match_part(const pum_graph *graph, const usage *usages, const pum_no
                   .shape = pum_node_output(graph, node)->shape};
     out->columns = out->shape.dims[out->shape.rank - 1];
     pum_shape *weights = &out->weights.shape;
-    if (out->weights.kind != PUM_VALUE_CONSTANT || out->columns % PUM_LANES != 0 ||
-        pum_shape_product(weights, 0, weights->rank - 2) != 1)
+    const pum_node *maker =
+        out->weights.producer == PUM_NONE ? NULL : &graph->nodes[out->weights.producer];
+    if (maker && maker->op == PUM_OP_DEQUANTIZE && node->attrs.transpose_b &&
+        pum_packed_alike(graph, maker, maker))
+        out->packing = maker;
+    if ((out->weights.kind != PUM_VALUE_CONSTANT && !out->packing) ||
+        out->columns % PUM_LANES != 0 || pum_shape_product(weights, 0, weights->rank - 2) != 1)
         return false;
     *weights = PUM_SHAPE(weights->dims[weights->rank - 2], weights->dims[weights->rank - 1]);
     if (out->input.producer != PUM_NONE && graph->nodes[out->input.producer].op == PUM_OP_RESHAPE)
@@ -107,15 +115,18 @@ static bool match_part(const pum_graph *graph, const usage *usages, const pum_no
 }
 
 // The joined result must stay within a binding, even in fp32.
-static bool can_follow(const part *last, const part *p, const pum_caps *caps)
+static bool can_follow(const pum_program *program, const part *last, const part *p)
 {
+    if (last->packing && p->packing ? !pum_packed_alike(&program->graph, last->packing, p->packing)
+                                    : last->packing != p->packing)
+        return false;
     int64_t rows = pum_shape_count(&p->shape) / p->columns;
     int64_t bytes = rows * (last->first + last->columns + p->columns) * (int64_t)sizeof(float);
     return last->next == 0 && last->source == p->source &&
            pum_shape_equal(&last->input.shape, &p->input.shape) &&
            last->weights.dtype == p->weights.dtype &&
            last->product.attrs.transpose_b == p->product.attrs.transpose_b &&
-           bytes <= caps->max_binding_bytes && bytes < PUM_MAX_ELEMENTS;
+           bytes <= program->target.caps->max_binding_bytes && bytes < PUM_MAX_ELEMENTS;
 }
 
 static void find_parts(const pum_program *program, joiner *j)
@@ -127,7 +138,7 @@ static void find_parts(const pum_program *program, joiner *j)
             continue;
         p->leader = j->part_count;
         for (int i = j->part_count - 1; i >= 0 && p->leader == j->part_count; i--) {
-            if (!can_follow(&j->parts[i], p, program->target.caps))
+            if (!can_follow(program, &j->parts[i], p))
                 continue;
             j->parts[i].next = j->part_count;
             p->leader = j->parts[i].leader;
@@ -135,6 +146,21 @@ static void find_parts(const pum_program *program, joiner *j)
         }
         j->usages[p->product.output].part = j->usages[p->result].part = ++j->part_count;
     }
+}
+
+static pum_id rebuild_constant(pum_builder *b, const pum_value *constant)
+{
+    return pum_build_constant(b, constant->dtype, constant->shape, constant->data);
+}
+
+static pum_id rebuild_weights(pum_builder *b, const joiner *j, const part *p)
+{
+    if (!p->packing)
+        return rebuild_constant(b, &p->weights);
+    pum_id operands[3] = {0};
+    for (int i = 0; i < p->packing->input_count; i++)
+        operands[i] = rebuild_constant(b, pum_node_input(&j->old, p->packing, i));
+    return pum_build_node(b, PUM_OP_DEQUANTIZE, operands, 3, &p->packing->attrs);
 }
 
 static pum_id build_joined(pum_builder *b, const joiner *j, const part *leader, pum_id input)
@@ -146,7 +172,7 @@ static pum_id build_joined(pum_builder *b, const joiner *j, const part *leader, 
     int count = 0;
     bool biased = false, transposed = leader->product.attrs.transpose_b;
     for (const part *p = leader; p; p = p->next ? &j->parts[p->next] : NULL, count++) {
-        weights[count] = pum_build_constant(b, p->weights.dtype, p->weights.shape, p->weights.data);
+        weights[count] = rebuild_weights(b, j, p);
         if (p->bias.data)
             biases[count] = pum_build_constant(b, PUM_FLOAT32, PUM_SHAPE(p->columns), p->bias.data);
         else
@@ -181,7 +207,7 @@ pum_status pum_join_products(pum_program *program, pum_pool *pool, pum_error *er
     for (int n = 0; n < graph->node_count; n++)
         products += graph->nodes[n].op == PUM_OP_MATMUL;
     pum_arena scratch = {0};
-    joiner j = {PUM_NEW(&scratch, usage, graph->value_count),
+    joiner j = {*graph, PUM_NEW(&scratch, usage, graph->value_count),
                 PUM_NEW(&scratch, part, products + 1)};
     pum_status status = j.usages && j.parts ? PUM_OK : pum_out_of_memory(error);
     if (j.usages && j.parts) {

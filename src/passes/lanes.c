@@ -61,7 +61,8 @@ static int inherited_lanes(const pum_program *program, const pum_node *node)
     const pum_shape *in = &graph->values[input].shape;
     const pum_shape *out = &pum_node_output(graph, node)->shape;
     int axis = program->layouts[input].lanes;
-    if (axis == PUM_NO_AXIS || node->op == PUM_OP_GATHER || node->op == PUM_OP_RECURRENT)
+    if (axis == PUM_NO_AXIS || node->op == PUM_OP_GATHER || node->op == PUM_OP_DEQUANTIZE ||
+        node->op == PUM_OP_RECURRENT)
         return pum_inner_axis(out);
     if (node->op == PUM_OP_RESHAPE)
         return axis_with_stride(out, pum_run_of(in, axis).stride);
@@ -93,7 +94,8 @@ void pum_choose_lanes(pum_program *program, bool *wanted)
         if (value->kind == PUM_VALUE_CONSTANT)
             layout->dense = !wanted[id];
         else
-            layout->dense = !node || pum_runs_on_cpu(graph, node, &program->target);
+            layout->dense = !node || node->op == PUM_OP_UPDATE ||
+                            pum_runs_on_cpu(graph, node, &program->target);
 
         if (layout->dense)
             layout->lanes = pum_inner_axis(&value->shape);

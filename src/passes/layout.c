@@ -60,7 +60,7 @@ pum_status pum_lay_out(pum_program *program, pum_error *error)
         pum_layout *layout = &program->layouts[id];
         if (!layout->stored)
             continue;
-        if (layout->home == id) {
+        if (layout->home <= id) {  // A concat comes after its parts, and a state before.
             lay_out_alone(&value->shape, layout);
             PUM_TRY(check_size(program, id, error));
         }

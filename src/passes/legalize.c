@@ -2,6 +2,9 @@
 // or would leave most of the device idle.
 
 #include "base/numbers.h"
+#include "import/formulas.h"
+#include "import/spell.h"
+#include "passes/match.h"
 #include "passes/passes.h"
 
 #include <math.h>
@@ -62,7 +65,9 @@ static pum_id split_weights(pum_builder *b, const pum_node *product, int outputs
                             const pum_target *target)
 {
     pum_value weights = pum_build_value(b, product->inputs[1]);
-    if (weights.kind != PUM_VALUE_CONSTANT || pum_shape_count(&weights.shape) == 0)
+    pum_node packing;
+    bool packed = outputs == 0 && pum_match(b, product->inputs[1], PUM_OP_DEQUANTIZE, &packing);
+    if ((weights.kind != PUM_VALUE_CONSTANT && !packed) || pum_shape_count(&weights.shape) == 0)
         return PUM_NONE;
     pum_shape channel = weights.shape;
     channel.dims[outputs] = 1;
@@ -99,6 +104,15 @@ static pum_id legalize_matmul(pum_builder *b, const pum_node *matmul, const pum_
                                      : split_weights(b, matmul, last, last - 1, target);
 }
 
+// -inf for the keys that lie beyond each query.
+static pum_id causal_mask(pum_builder *b, pum_id position, int64_t queries, int64_t keys)
+{
+    position = pum_spell_with(b, PUM_FN_MAX, position, 0);
+    pum_id ahead = subtract(b, pum_spell_iota(b, keys, 1, 2), pum_spell_iota(b, queries, 0, 2));
+    return pum_build_select(b, pum_build_binary(b, PUM_FN_LESS, position, ahead),
+                            pum_build_scalar(b, -INFINITY), pum_build_scalar(b, 0));
+}
+
 static pum_id spell_attention(pum_builder *b, const pum_node *node, const pum_target *target)
 {
     const pum_id *in = node->inputs;
@@ -110,9 +124,14 @@ static pum_id spell_attention(pum_builder *b, const pum_node *node, const pum_ta
 
     pum_id scores = pum_build_with_scalar(b, PUM_FN_MUL, pum_build_matmul(b, in[0], in[1], true),
                                           node->attrs.attention.scale);
-    if (node->input_count > PUM_ATTENTION_MASK)
-        scores = pum_build_binary(b, PUM_FN_ADD, scores, in[PUM_ATTENTION_MASK]);
-    int last = pum_build_shape(b, scores).rank - 1;
+    pum_shape shape = pum_build_shape(b, scores);
+    int last = shape.rank - 1;
+    if (node->attrs.attention.causal && b->status == PUM_OK)
+        scores =
+            add(b, scores,
+                causal_mask(b, in[PUM_ATTENTION_MASK], shape.dims[last - 1], shape.dims[last]));
+    else if (node->input_count > PUM_ATTENTION_MASK)
+        scores = add(b, scores, in[PUM_ATTENTION_MASK]);
     pum_id y = pum_build_matmul(b, pum_build_softmax(b, scores, last), in[2], false);
     if (!node->attrs.attention.guarded || !has_keys)
         return y;

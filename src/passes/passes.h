@@ -10,7 +10,7 @@
 // already name values of the new graph, so their producers can be matched there.
 typedef pum_id (*pum_rule)(pum_builder *b, const pum_node *node, const pum_target *target);
 
-// Rebuilds the nodes that the outputs depend on, through `rule` if there is one.
+// Rebuilds the nodes that the outputs and the updates depend on, through `rule` if there is one.
 pum_status pum_rewrite(pum_program *program, pum_rule rule, pum_pool *pool, pum_error *error);
 
 // The same for a rule that has studied the graph. `node->output` is still the old value.
@@ -38,6 +38,12 @@ pum_id pum_legalize_transposed_conv(pum_builder *b, const pum_node *conv);
 #define PUM_WANT_DENSE (-2)
 pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target *target);
 pum_status pum_stage_outputs(pum_program *program, pum_error *error);
+
+// Updates as formulas, which leave the state as it is.
+pum_id pum_spell_update(pum_builder *b, const pum_node *node, const pum_target *target);
+
+// Updates work in place, so whatever reads a state that is yet to be updated reads a copy of it.
+pum_status pum_protect_state(pum_program *program, pum_error *error);
 
 // Analysis: each of these fills in part of the program.
 

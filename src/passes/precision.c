@@ -107,8 +107,12 @@ pum_status pum_choose_precision(pum_program *program, pum_error *error)
     for (pum_id v = graph->value_count - 1; v >= 0; v--) {
         pum_layout *layout = &program->layouts[v];
         bool narrow = marked[v].near_product && !marked[v].exact;
-        layout->dtype = layout->home == v ? stored_type(&graph->values[v], layout, narrow)
-                                          : program->layouts[layout->home].dtype;
+        const pum_value *home = &graph->values[layout->home];
+        if (home->kind == PUM_VALUE_STATE)
+            layout->dtype = program->state_dtypes[home->state];
+        else
+            layout->dtype = layout->home == v ? stored_type(home, layout, narrow)
+                                              : program->layouts[layout->home].dtype;
     }
     return PUM_OK;
 }

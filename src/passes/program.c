@@ -11,6 +11,8 @@ int pum_read_limit(const pum_target *target)
 
 pum_status pum_program_rewrite(pum_program *program, pum_pool *pool, pum_error *error)
 {
+    if (program->keeps_state)
+        PUM_TRY(pum_rewrite(program, pum_spell_update, pool, error));
     PUM_TRY(pum_rewrite(program, pum_recognize, pool, error));
     PUM_TRY(pum_rewrite(program, pum_simplify, pool, error));
     if (program->target.caps) {
@@ -19,6 +21,7 @@ pum_status pum_program_rewrite(pum_program *program, pum_pool *pool, pum_error *
         PUM_TRY(pum_rewrite(program, pum_stage_operands, pool, error));
     }
     PUM_TRY(pum_stage_outputs(program, error));
+    PUM_TRY(pum_protect_state(program, error));
     program->rewritten = true;
     return pum_rewrite(program, NULL, pool, error);
 }

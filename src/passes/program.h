@@ -28,7 +28,7 @@ typedef struct pum_layout {
     bool stored;
     bool dense;
     pum_dtype dtype;  // In memory: float16 for a value that has been narrowed.
-    pum_id home;      // The value whose memory it lies in: itself, or a concat that it is part of.
+    pum_id home;      // Whose memory it lies in: its own, a concat's or an updated state's.
     int64_t offset;   // This and the strides count elements.
     int64_t strides[PUM_MAX_RANK];
     int64_t bytes;  // Of the home's memory; a multiple of 16.
@@ -49,7 +49,9 @@ typedef struct pum_group {
 typedef struct pum_program {
     pum_graph graph;  // Its arena holds the rest too.
     pum_target target;
-    pum_folds *folds;  // May be NULL.
+    pum_folds *folds;               // May be NULL.
+    bool keeps_state;               // As it is: updates are seen within the run, and do not last.
+    const pum_dtype *state_dtypes;  // How each of the session's states is stored; needed to lower.
     bool rewritten;
 
     // Of an elastic program (sizes.h): the numbers that are only bounds, and the input that holds
@@ -78,11 +80,19 @@ static inline bool pum_program_varies(const pum_program *program, int64_t number
 }
 
 bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_target *target);
+// A state counts too, if the GPU holds it.
 bool pum_is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target);
 
-// The stored value that `value` is a mere view of, or PUM_NONE. `*axis`, unless PUM_NO_AXIS, must
-// run along one axis of that value, which replaces it.
+// The value that `value` is a mere view of. `*axis`, unless PUM_NO_AXIS, must run along one axis of
+// that value, which replaces it; otherwise this gives PUM_NONE.
+pum_id pum_program_behind_views(const pum_program *program, pum_id value, int *axis);
+
+// The same, but PUM_NONE too unless that value is stored.
 pum_id pum_program_view_source(const pum_program *program, pum_id value, int *axis);
+
+// If `value` is expanded from codes in memory wherever it is read, the node that does so; else
+// NULL.
+const pum_node *pum_program_packing_of(const pum_program *program, pum_id value);
 
 // Whether `value` is a constant that kernels hold in their code instead of reading it.
 bool pum_is_literal(const pum_value *value);

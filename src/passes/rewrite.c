@@ -6,7 +6,7 @@
 typedef struct rewriter {
     const pum_graph *old;
     pum_builder builder;
-    bool *live;     // For each old value, whether an output depends on it.
+    bool *live;     // For each old value, whether an output or an update depends on it.
     pum_id *moved;  // For each old value, the new one or PUM_NONE.
 } rewriter;
 
@@ -15,7 +15,7 @@ static bool is_live(const rewriter *r, const pum_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (r->live[node->output + i])
             return true;
-    return false;
+    return node->op == PUM_OP_UPDATE;
 }
 
 static void mark_live(rewriter *r)
@@ -30,12 +30,15 @@ static void mark_live(rewriter *r)
     }
 }
 
-// Constants move when they are first used.
+// Constants and states move when they are first used.
 static pum_id moved(rewriter *r, pum_id id)
 {
     const pum_value *value = &r->old->values[id];
-    if (r->moved[id] == PUM_NONE)
-        r->moved[id] = pum_build_constant(&r->builder, value->dtype, value->shape, value->data);
+    pum_builder *b = &r->builder;
+    if (r->moved[id] == PUM_NONE && value->kind == PUM_VALUE_STATE)
+        r->moved[id] = pum_build_state(b, value->state, value->name, value->dtype, value->shape);
+    else if (r->moved[id] == PUM_NONE)
+        r->moved[id] = pum_build_constant(b, value->dtype, value->shape, value->data);
     return r->moved[id];
 }
 

@@ -64,10 +64,20 @@ static pum_id flatten_stack(pum_builder *b, const pum_node *matmul)
     return pum_build_reshape(b, product, shape);
 }
 
+// The CPU multiplies floats, so its packed weights are expanded once and for all.
+static pum_id expand_weights(pum_builder *b, const pum_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (pum_build_value(b, node->inputs[i]).kind != PUM_VALUE_CONSTANT)
+            return PUM_NONE;
+    return pum_build_folded(b, node);
+}
+
 pum_id pum_simplify(pum_builder *b, const pum_node *node, const pum_target *target)
 {
-    (void)target;
     switch (node->op) {
+    case PUM_OP_DEQUANTIZE:
+        return target->caps ? PUM_NONE : expand_weights(b, node);
     case PUM_OP_COPY:
         return node->inputs[0];
     case PUM_OP_CONV:

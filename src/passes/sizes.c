@@ -80,6 +80,7 @@ static bool pair_graphs(pairing *p)
         alike = i < bound->input_count && bound->inputs[i] == actual->inputs[i];
     for (pum_id v = 0; alike && v < actual->value_count; v++)
         alike = bound->values[v].dtype == actual->values[v].dtype &&
+                bound->values[v].state == actual->values[v].state &&
                 pair_shapes(p, &bound->values[v].shape, &actual->values[v].shape);
     for (pum_id n = 0; alike && n < actual->node_count; n++)
         alike = pair_nodes(p, &bound->nodes[n], &actual->nodes[n]);

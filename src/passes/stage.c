@@ -37,6 +37,8 @@ bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_tar
 bool pum_is_computed_on_gpu(const pum_graph *graph, pum_id x, const pum_target *target)
 {
     pum_id producer = graph->values[x].producer;
+    if (graph->values[x].kind == PUM_VALUE_STATE)
+        return target->caps && fits_a_binding(&graph->values[x], target->caps);
     return producer != PUM_NONE && !pum_runs_on_cpu(graph, &graph->nodes[producer], target);
 }
 
@@ -97,8 +99,22 @@ static int demand_of(const pum_graph *graph, const pum_node *node, int input)
     }
 }
 
+// An update runs where its state lies.
+static pum_id stage_update(pum_builder *b, const pum_node *node, const pum_target *target)
+{
+    if (pum_is_computed_on_gpu(b->graph, node->inputs[0], target))
+        return PUM_NONE;
+    pum_id in[] = {node->inputs[0], node->inputs[1], node->inputs[2]};
+    for (int i = 1; i < node->input_count; i++)
+        if (pum_is_computed_on_gpu(b->graph, in[i], target))
+            in[i] = copy(b, in[i], PUM_WANT_DENSE);
+    return pum_build_update(b, in[0], in[1], node->attrs.axis, in[2]);
+}
+
 pum_id pum_stage_operands(pum_builder *b, const pum_node *node, const pum_target *target)
 {
+    if (node->op == PUM_OP_UPDATE)
+        return stage_update(b, node, target);
     // The node is built twice, since where it runs depends on its output. The first is left dead.
     pum_id plain = pum_build_node(b, node->op, node->inputs, node->input_count, &node->attrs);
     if (b->status != PUM_OK)
@@ -126,11 +142,12 @@ pum_status pum_stage_outputs(pum_program *program, pum_error *error)
     pum_graph *graph = &program->graph;
     pum_builder b = pum_builder_start(graph, NULL, error);
     for (int i = 0; i < graph->output_count; i++) {
-        // An input that passes through is copied too: the next run may overwrite it first.
+        // An input or a state is copied too: it may be overwritten while the output is in use.
         pum_value value = graph->values[graph->outputs[i]];
-        if (value.kind == PUM_VALUE_EXTERNAL)
+        if (value.kind == PUM_VALUE_EXTERNAL || value.kind == PUM_VALUE_STATE)
             b.name = value.name;
-        else if (pum_is_computed_on_gpu(graph, graph->outputs[i], &program->target))
+        else if (pum_is_computed_on_gpu(graph, graph->outputs[i], &program->target) ||
+                 pum_graph_state_of(graph, graph->outputs[i]) != PUM_NONE)
             b.name = graph->nodes[value.producer].name;
         else
             continue;

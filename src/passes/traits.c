@@ -11,6 +11,8 @@ static const pum_role roles[PUM_OP_COUNT] = {
     [PUM_OP_CONCAT] = PUM_ROLE_GATHER,
     [PUM_OP_PAD] = PUM_ROLE_GATHER,
     [PUM_OP_GATHER] = PUM_ROLE_GATHER,
+    [PUM_OP_UPDATE] = PUM_ROLE_STATE,
+    [PUM_OP_DEQUANTIZE] = PUM_ROLE_GATHER,
     [PUM_OP_REDUCE] = PUM_ROLE_ROWS,
     [PUM_OP_SCAN] = PUM_ROLE_ROWS,
     [PUM_OP_NORM] = PUM_ROLE_ROWS,
@@ -103,21 +105,20 @@ int pum_axis_behind(const pum_graph *graph, const pum_node *node, int input, int
     case PUM_OP_CONCAT:
         return axis;
     case PUM_OP_GATHER:
+    case PUM_OP_DEQUANTIZE:
         return PUM_NO_AXIS;
     default:
         return input == 0 && pum_role_of(node) <= PUM_ROLE_STENCIL ? axis : PUM_NO_AXIS;
     }
 }
 
-pum_id pum_program_view_source(const pum_program *program, pum_id value, int *axis)
+pum_id pum_program_behind_views(const pum_program *program, pum_id value, int *axis)
 {
     const pum_graph *graph = &program->graph;
     while (!program->layouts[value].stored) {
-        if (graph->values[value].producer == PUM_NONE)
-            return PUM_NONE;
         const pum_node *node = &graph->nodes[graph->values[value].producer];
         if (pum_role_of(node) != PUM_ROLE_VIEW)
-            return PUM_NONE;
+            break;
         if (*axis != PUM_NO_AXIS) {
             *axis = pum_axis_behind(graph, node, 0, *axis);
             if (*axis == PUM_NO_AXIS)
@@ -126,4 +127,22 @@ pum_id pum_program_view_source(const pum_program *program, pum_id value, int *ax
         value = node->inputs[0];
     }
     return value;
+}
+
+pum_id pum_program_view_source(const pum_program *program, pum_id value, int *axis)
+{
+    value = pum_program_behind_views(program, value, axis);
+    return value != PUM_NONE && program->layouts[value].stored ? value : PUM_NONE;
+}
+
+const pum_node *pum_program_packing_of(const pum_program *program, pum_id value)
+{
+    const pum_graph *graph = &program->graph;
+    if (value == PUM_NONE || program->layouts[value].stored)
+        return NULL;
+    const pum_node *node = &graph->nodes[graph->values[value].producer];
+    bool in_memory = node->op == PUM_OP_DEQUANTIZE;
+    for (int i = 0; in_memory && i < node->input_count; i++)
+        in_memory = program->layouts[node->inputs[i]].stored;
+    return in_memory ? node : NULL;
 }

@@ -61,6 +61,11 @@ static void describe_dispatch(pum_plan *plan, pum_task *task)
     for (int i = 0; i < kernel->binding_count; i++)
         if (kernel->bindings[i] != PUM_OVERFLOW_FLAG)
             task->info.bytes += (uint64_t)plan->program.layouts[kernel->bindings[i]].bytes;
+    if (kernel->anchor->op == PUM_OP_UPDATE) {  // It writes only part of its result.
+        const pum_value *x = pum_node_input(&plan->program.graph, kernel->anchor, 1);
+        task->info.bytes += (uint64_t)pum_value_bytes(x);
+        task->info.bytes -= (uint64_t)plan->program.layouts[kernel->bindings[0]].bytes;
+    }
     plan->info.dispatches++;
 }
 

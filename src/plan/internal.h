@@ -4,7 +4,7 @@
 #include "cpu/cpu.h"
 #include "kernels/kernel.h"
 #include "plan/allocator.h"
-#include "plan/plan.h"
+#include "plan/state.h"
 
 // A dispatch, a copy between the host and the device, or a node on the CPU.
 typedef struct pum_task {

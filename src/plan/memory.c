@@ -12,7 +12,8 @@
 static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
 {
     const pum_residence *residence = &plan->residences[id];
-    if (plan->program.graph.values[id].kind == PUM_VALUE_CONSTANT)
+    if (plan->program.graph.values[id].kind == PUM_VALUE_CONSTANT ||
+        pum_graph_state_of(&plan->program.graph, id) != PUM_NONE)
         return false;
     if (heap == PUM_HEAP_DEVICE)
         return residence->on_device && !residence->direct;
@@ -24,15 +25,15 @@ static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
     return residence->on_host && residence->on_device && upload == (heap == PUM_HEAP_UPLOAD);
 }
 
-// Inputs are filled before a run and outputs read after it, perhaps one from the other.
+// Inputs are filled before a run, or once for many, and outputs read after it.
 static pum_block block_for(const pum_plan *plan, pum_id id, pum_heap heap)
 {
     const pum_residence *residence = &plan->residences[id];
     pum_block block = {plan->program.layouts[id].bytes, 0, INT64_MAX, id};
     bool external = plan->program.graph.values[id].kind == PUM_VALUE_EXTERNAL;
     if (heap == PUM_HEAP_DEVICE ? !residence->linked
-                                : heap == PUM_HEAP_HOST && !residence->is_output) {
-        block.first = heap == PUM_HEAP_HOST && external ? 0 : residence->first_wave;
+                                : heap == PUM_HEAP_HOST && !residence->is_output && !external) {
+        block.first = residence->first_wave;
         block.last = residence->last_wave;
     }
     return block;
@@ -128,6 +129,20 @@ static pum_status place_constants(pum_plan *plan, pum_error *error)
     return PUM_OK;
 }
 
+static void place_states(pum_plan *plan)
+{
+    const pum_graph *graph = &plan->program.graph;
+    for (pum_id id = 0; id < graph->value_count; id++) {
+        const pum_value *home = &graph->values[plan->program.layouts[id].home];
+        if (home->kind != PUM_VALUE_STATE)
+            continue;
+        plan->residences[id].device = plan->options.state->tensors[home->state].device;
+        plan->residences[id].host = plan->options.state->tensors[home->state].host;
+    }
+    if (plan->options.state)
+        plan->info.activation_bytes += (uint64_t)plan->options.state->device_bytes;
+}
+
 pum_status pum_plan_allocate(pum_plan *plan, pum_error *error)
 {
     const pum_graph *graph = &plan->program.graph;
@@ -142,6 +157,7 @@ pum_status pum_plan_allocate(pum_plan *plan, pum_error *error)
     for (pum_heap heap = 0; heap < PUM_HEAP_COUNT; heap++)
         PUM_TRY(place_heap(plan, heap, blocks, error));
     PUM_TRY(place_constants(plan, error));
+    place_states(plan);
     plan->info.device_bytes =
         plan->info.weight_bytes + plan->info.activation_bytes + plan->info.staging_bytes;
     return PUM_OK;

@@ -87,6 +87,7 @@ pum_status pum_plan_create_for(const pum_engine *engine, pum_program *program,
     plan->engine = engine;
     plan->options = *options;
     plan->program = *program;
+    plan->program.state_dtypes = options->state ? options->state->dtypes : NULL;
     *program = (pum_program){0};
     plan->info.precision = plan->program.target.fp16 ? PUM_PRECISION_FP16 : PUM_PRECISION_FP32;
 
@@ -134,6 +135,22 @@ void pum_plan_destroy(pum_plan *plan)
     pum_graph_release(&plan->program.graph);
     pum_arena_release(&plan->arena);
     free(plan);
+}
+
+pum_status pum_plan_detach(pum_plan *plan, pum_error *error)
+{
+    pum_graph *graph = &plan->program.graph;
+    for (int i = 0; i < graph->output_count; i++) {
+        pum_value *value = &graph->values[graph->outputs[i]];
+        if (value->kind != PUM_VALUE_CONSTANT || pum_arena_owns(&graph->arena, value->data))
+            continue;
+        const void *copy =
+            pum_arena_copy(&graph->arena, value->data, (size_t)pum_value_bytes(value), 1);
+        if (!copy)
+            return pum_out_of_memory(error);
+        value->data = copy;
+    }
+    return PUM_OK;
 }
 
 const pum_program *pum_plan_get_program(const pum_plan *plan)

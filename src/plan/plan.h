@@ -8,6 +8,7 @@
 #include "plan/weights.h"
 
 typedef struct pum_plan pum_plan;
+typedef struct pum_state pum_state;
 
 // What the plans of one device share. It must outlive them.
 typedef struct pum_engine {
@@ -24,6 +25,7 @@ typedef struct pum_plan_options {
     // and is read only while the plan is created.
     const bool *device_inputs, *device_outputs;
     int device_input_count;  // The inputs after these come from the host.
+    const pum_state *state;  // If the graph has any. It must outlive the plan.
     const pum_tile *tile;    // For tuning and tests: overrides the choice for every product.
 } pum_plan_options;
 
@@ -64,6 +66,10 @@ pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error);
 
 // Unless `computed`, it has no data, and a ragged output has its bound. Nor has one on the GPU.
 pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed);
+
+// Copies the constants that the plan gives as outputs. Unless it has steps on the CPU, it then
+// reads none of the memory that its graph has borrowed.
+pum_status pum_plan_detach(pum_plan *plan, pum_error *error);
 
 // The caller may fill in the time that importing took.
 pum_plan_info *pum_plan_get_info(pum_plan *plan);

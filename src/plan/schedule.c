@@ -76,7 +76,8 @@ static void bring_to_device(scheduler *s, pum_id value)
     if (residence->on_device)
         return;
     residence->on_device = true;
-    if (s->graph->values[value].kind == PUM_VALUE_CONSTANT)
+    pum_value_kind kind = s->graph->values[value].kind;
+    if (kind == PUM_VALUE_CONSTANT || kind == PUM_VALUE_STATE)
         return;
     residence->on_host = true;
     residence->direct = s->plan->engine->gpu->caps.unified_memory;

@@ -220,14 +220,15 @@ static void emit_packed_product(onnx_call *call)
     pum_shape scales = PUM_SHAPE(outputs, pum_div_up(inputs, size));
     pum_id weights = pum_build_reshape(b, pum_onnx_stored_input(call, 1),
                                        PUM_SHAPE(outputs, scales.dims[1] * size * bits / 8));
-    onnx_levels levels = {pum_build_reshape(b, pum_onnx_real(call, 2), scales)};
-    levels.zero = packed_zero_points(call, scales, bits);
-    blocks cut = cut_into_blocks(call, unpack(b, weights, bits, inputs), levels, 1, size);
+    pum_id zeros = packed_zero_points(call, scales, bits);
+    zeros = pum_build_reshape(b, zeros, count_of(b, zeros) == 1 ? (pum_shape){0} : scales);
+    weights = pum_build_dequantize(b, weights, pum_build_reshape(b, pum_onnx_real(call, 2), scales),
+                                   zeros, &(pum_dequantize_attrs){(int)bits, false, inputs, size});
 
     pum_id x = pum_onnx_input(call, 0);
     bool is_vector = pum_build_shape(b, x).rank == 1;
     x = is_vector ? pum_spell_unsqueeze(b, x, 0) : x;
-    pum_id y = pum_spell_squeeze(b, pum_build_matmul(b, x, dequantize(b, &cut), true), is_vector);
+    pum_id y = pum_spell_squeeze(b, pum_build_matmul(b, x, weights, true), is_vector);
     pum_onnx_result(call, pum_onnx_apply(call, PUM_FN_ADD, y, 5));
 }
 
@@ -241,18 +242,26 @@ static void emit_packed_gather(onnx_call *call)
     if (b->status != PUM_OK)
         return;
     onnx_levels levels = {pum_onnx_real(call, 2)};
-    pum_id data = pum_onnx_stored_input(call, 0);
+    pum_id data = pum_onnx_stored_input(call, 0), table = PUM_NONE;
+    int64_t size = pum_onnx_size(call, "block_size", 128, 1);
     if (pum_onnx_type(call, 0) == ONNX_UINT8) {
         int64_t bits = bits_of(call);
-        data = unpack(b, data, bits, shape.dims[shape.rank - 1] * 8 / bits);
+        pum_dequantize_attrs packing = {(int)bits, false, shape.dims[shape.rank - 1] * 8 / bits,
+                                        size};
         levels.zero = packed_zero_points(call, pum_onnx_shape(call, 2), bits);
+        if (shape.rank == 2 && axis == 1)
+            table = pum_build_dequantize(b, data, levels.scale, levels.zero, &packing);
+        else
+            data = unpack(b, data, bits, packing.columns);
     } else {
         data = pum_build_cast(b, data, PUM_FLOAT32);
         levels.zero = pum_onnx_has_input(call, 3) ? pum_onnx_real(call, 3) : pum_build_scalar(b, 0);
     }
-    blocks cut =
-        cut_into_blocks(call, data, levels, axis, pum_onnx_size(call, "block_size", 128, 1));
-    pum_id y = pum_spell_gather(b, dequantize(b, &cut), pum_onnx_input(call, 1), rows);
+    if (table == PUM_NONE) {
+        blocks cut = cut_into_blocks(call, data, levels, axis, size);
+        table = dequantize(b, &cut);
+    }
+    pum_id y = pum_spell_gather(b, table, pum_onnx_input(call, 1), rows);
     pum_onnx_output(call, 0, y, pum_onnx_type(call, 2));
 }
 
