@@ -24,6 +24,10 @@ pum_id pum_et_real_values(pum_builder *b, pum_id q, et_levels levels);
 et_levels pum_et_fit_levels(pum_builder *b, pum_id x, pum_axes axes, float low, float high,
                             float least_scale);
 
+// Weights that stay packed, from a matrix of codes. `levels` has an entry for each group of each
+// row, in any shape, or one zero point for all.
+pum_id pum_et_unpack(pum_builder *b, pum_id codes, et_levels levels, pum_dequantize_attrs packing);
+
 // x [..., K] times weights [N, K], which may be packed or of a storage type.
 pum_id pum_et_product(pum_builder *b, pum_id x, pum_id weights);
 

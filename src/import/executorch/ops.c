@@ -1,10 +1,21 @@
 // The tables of all the ops that Pumice can spell, and of the delegates that it can read.
 #include "import/executorch/delegate.h"
 
+extern const et_op pum_et_quantize_ops[], pum_et_packed_ops[], pum_et_attention_ops[];
+extern const et_op pum_et_llama_ops[], pum_et_vulkan_fused_ops[], pum_et_vulkan_int8_ops[];
+extern const et_delegate pum_et_vulkan;
+
 const et_op *const pum_et_families[] = {
+    pum_et_quantize_ops,
+    pum_et_packed_ops,
+    pum_et_attention_ops,
+    pum_et_llama_ops,
+    pum_et_vulkan_fused_ops,
+    pum_et_vulkan_int8_ops,
     NULL,
 };
 
 const et_delegate *const pum_et_delegates[] = {
+    &pum_et_vulkan,
     NULL,
 };
