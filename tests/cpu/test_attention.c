@@ -76,10 +76,30 @@ static void rows_that_are_masked_throughout(void **state)
     }
 }
 
+static void causal_queries_read_no_later_key(void **state)
+{
+    (void)state;
+    const int32_t queries = 70, keys = 400, first = 250;
+    array q = random_array(PUM_FLOAT32, PUM_SHAPE(2, queries, 5));
+    array k = random_array(PUM_FLOAT32, PUM_SHAPE(2, keys, 5));
+    array v = random_array(PUM_FLOAT32, PUM_SHAPE(keys, 3));
+    array mask = new_array(PUM_FLOAT32, PUM_SHAPE(queries, keys));
+    for (int i = 0; i < queries * keys; i++)
+        ((float *)mask.data)[i] = i % keys > first + i / keys ? -INFINITY : 0;
+    array expected = RUN(PUM_OP_ATTENTION, ((pum_attrs){.attention = {SCALE}}), q, k, v, mask);
+
+    for (int i = 3 * (first + queries); i < 3 * keys; i++)
+        ((float *)v.data)[i] = NAN;
+    pum_attrs causal = {.attention = {SCALE, .causal = true}};
+    assert_array(RUN(PUM_OP_ATTENTION, causal, q, k, v, shaped(INTS(first), (pum_shape){0})),
+                 expected, 1e-6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CPU_TEST(operands_and_masks_broadcast),
+        CPU_TEST(causal_queries_read_no_later_key),
         CPU_TEST(rows_that_are_masked_throughout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,19 +55,29 @@ void fill_inputs(pum_plan *plan, const maker *m)
             memcpy(pum_plan_input(plan, i), m->inputs[i], m->input_bytes[i]);
 }
 
-pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
-                    maker *m)
+// `state` is NULL for a recipe that has none.
+static pum_plan *make_plan_with(const pum_engine *engine, const recipe *r, pum_plan_options options,
+                                pum_state *state, maker *m)
 {
     pum_plan *plan = NULL;
     maker_start(m, pum_hash_bytes((pum_hash){0}, r->p, sizeof r->p).low);
     r->build(m, r->p);
     m->output_count = m->graph.output_count;
+    options.state = m->state_count > 0 ? state : NULL;
     if (m->builder.status != PUM_OK ||
-        pum_plan_create(engine, &m->graph, options, &m->error, &plan) != PUM_OK ||
+        (options.state && pum_state_create(engine, m->states, m->state_count, options.fp16,
+                                           &m->error, state) != PUM_OK) ||
+        pum_plan_create(engine, &m->graph, &options, &m->error, &plan) != PUM_OK ||
         pum_plan_finish(plan, true, &m->error) != PUM_OK)
         fail_msg("%s: %s", r->name, m->error.message);
     fill_inputs(plan, m);
     return plan;
+}
+
+pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
+                    maker *m)
+{
+    return make_plan_with(engine, r, *options, NULL, m);
 }
 
 static double element(const pum_tensor *tensor, int64_t i)
@@ -173,12 +183,14 @@ bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_o
     maker for_gpu, for_cpu;
     pum_error error;
     pum_engine cpu = {0};
-    pum_plan *plan = make_plan(engine, r, options, &for_gpu);
-    pum_plan *oracle = make_plan(&cpu, r, &(pum_plan_options){0}, &for_cpu);
-    assert_ok(pum_plan_run(oracle, true, &error), error);
+    pum_state on_gpu = {0}, on_cpu = {0};
+    pum_plan *plan = make_plan_with(engine, r, *options, &on_gpu, &for_gpu);
+    pum_plan *oracle = make_plan_with(&cpu, r, (pum_plan_options){0}, &on_cpu, &for_cpu);
 
     bool agree = kernels_are_valid(plan);
     for (int run = 0; run < RUNS && agree; run++) {
+        if (run == 0 || on_cpu.count > 0)
+            assert_ok(pum_plan_run(oracle, true, &error), error);
         fill_inputs(plan, &for_gpu);
         if (pum_plan_run(plan, true, &error) != PUM_OK)
             fail_msg("%s: %s", r->name, error.message);
@@ -188,7 +200,22 @@ bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_o
         *info = *pum_plan_get_info(plan);
     pum_plan_destroy(plan);
     pum_plan_destroy(oracle);
+    pum_state_release(&on_gpu);
+    pum_state_release(&on_cpu);
     maker_release(&for_gpu);
     maker_release(&for_cpu);
     return agree;
+}
+
+void check_cases(const tier *t, const tier *tiers, const tiered_recipe *cases, size_t count)
+{
+    pum_engine engine;
+    engine_open(t, &engine);
+    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
+    int failures = 0;
+    for (size_t i = 0; i < count; i++)
+        if (cases[i].tiers >> (t - tiers) & 1)
+            failures += !agrees_with_cpu(&engine, &cases[i].recipe, &options, NULL);
+    engine_close(&engine);
+    assert_int_equal(failures, 0);
 }

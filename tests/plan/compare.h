@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/maker.h"
-#include "plan/plan.h"
+#include "plan/state.h"
 
 // A device as a mask leaves it, and a precision.
 typedef struct tier {
@@ -40,7 +40,17 @@ bool kernel_is_valid(const pum_ir *kernel);
 pum_plan *make_plan(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
                     maker *m);
 
-// Runs `r` several times on the engine, and once on the CPU. Prints what differs, and returns
+// A recipe, and a bit for each of the tiers on which it is a new case: kernels take long to
+// compile.
+typedef struct tiered_recipe {
+    int tiers;
+    recipe recipe;
+} tiered_recipe;
+
+// Asserts that the cases of `*t`, which is one of `tiers`, agree with the CPU without its help.
+void check_cases(const tier *t, const tier *tiers, const tiered_recipe *cases, size_t count);
+
+// Runs `r` several times on the engine, and on the CPU. Prints what differs, and returns
 // whether all outputs agree every time. `info`, if given, receives the plan's.
 bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_options *options,
                      pum_plan_info *info);

@@ -74,6 +74,14 @@ pum_id constant(maker *m, pum_shape shape)
     return typed_constant(m, PUM_FLOAT32, shape, -1, 1);
 }
 
+pum_id kept(maker *m, pum_shape shape, bool is_cache)
+{
+    assert_true(m->state_count < MOST_STATES);
+    const void *initial = fill(m, PUM_FLOAT32, &shape, -1, 1);
+    m->states[m->state_count] = (pum_state_info){"state", PUM_FLOAT32, shape, initial, is_cache};
+    return pum_build_state(m->b, m->state_count++, "state", PUM_FLOAT32, shape);
+}
+
 pum_id conv_layer(maker *m, pum_id x, int64_t outputs, int64_t size, int64_t stride, int64_t groups)
 {
     int64_t inputs = pum_build_shape(m->b, x).dims[1] / groups;

@@ -1,9 +1,10 @@
 // Builds graphs with seeded inputs and constants. One seed always gives the same graph and data.
 #pragma once
 
-#include "import/builder.h"
+#include "import/source.h"
 
 #define MOST_INPUTS 64
+#define MOST_STATES 4
 
 typedef struct maker {
     pum_graph graph;
@@ -14,6 +15,8 @@ typedef struct maker {
     const void *inputs[MOST_INPUTS];
     size_t input_bytes[MOST_INPUTS];
     int input_count, output_count;
+    pum_state_info states[MOST_STATES];
+    int state_count;
 } maker;
 
 void maker_start(maker *m, uint64_t seed);
@@ -29,6 +32,9 @@ pum_id typed_constant(maker *m, pum_dtype dtype, pum_shape shape, float low, flo
 // float32 from -1 to 1.
 pum_id input(maker *m, pum_shape shape);
 pum_id constant(maker *m, pum_shape shape);
+
+// A float32 state that starts out like a constant.
+pum_id kept(maker *m, pum_shape shape, bool is_cache);
 
 // A convolution of `x` with a square kernel, padding that keeps the size, a bias and weights that
 // keep values near 1.

@@ -1,6 +1,7 @@
 // The attention kernels, on every tier of the GPU against the CPU.
 
 #include "base/numbers.h"
+#include "import/spell.h"
 #include "plan/compare.h"
 #include "test.h"
 
@@ -91,6 +92,26 @@ static void with_cache(maker *m, const int *p)
     pum_build_output(m->b, pum_build_node(m->b, PUM_OP_ATTENTION, operands, 3, &attrs));
 }
 
+// Two heads share each row of a cache that new tokens join at a position, which moves on each run.
+static void causal(maker *m, const int *p)
+{
+    int64_t tokens = p[0], room = p[1], head = p[2];
+    pum_id counter = kept(m, PUM_SHAPE(1), false);
+    counter = pum_build_update(m->b, counter,
+                               pum_build_with_scalar(m->b, PUM_FN_ADD, counter, (float)p[3]), 0,
+                               pum_spell_scalar(m->b, PUM_INT32, 0));
+    pum_id position =
+        pum_build_reshape(m->b, pum_build_cast(m->b, counter, PUM_INT32), (pum_shape){0});
+    pum_id operands[] = {input(m, PUM_SHAPE(3, 2, tokens, head)), 0, 0, position};
+    for (int i = 1; i < 3; i++) {
+        pum_id cache = pum_build_update(m->b, kept(m, PUM_SHAPE(room, 3, 1, head), true),
+                                        input(m, PUM_SHAPE(tokens, 3, 1, head)), 0, position);
+        operands[i] = pum_build_permute(m->b, cache, (int[]){1, 2, 0, 3});
+    }
+    pum_attrs attrs = {.attention = {0.5F, .causal = true}};
+    pum_build_output(m->b, pum_build_node(m->b, PUM_OP_ATTENTION, operands, 4, &attrs));
+}
+
 static const tier tiers[] = {
     {"fp16 with matrices", "no-unified-memory,cores=4", true, true},
     {"fp16 in 16 kB", "no-subgroups,max-threads=128,max-shared-bytes=16384,cores=64", true},
@@ -98,7 +119,6 @@ static const tier tiers[] = {
     {"fp16 with four bindings", "minimal,max-groups=16", true},
 };
 
-// Kernels take long to compile, so a case runs only on the tiers for which it is a new one.
 enum {
     MATRICES = 1,
     SMALL = 2,
@@ -106,10 +126,7 @@ enum {
     MINIMAL = 8
 };
 
-static const struct {
-    int tiers;
-    recipe recipe;
-} cases[] = {
+static const tiered_recipe cases[] = {
     {MATRICES | SMALL | FP32,
      {"-inf, guarded", attention, {2, 2, 37, 290, 16, 16, BY_INFINITY, true}}},
     {MATRICES | FP32, {"a row of -inf", attention, {1, 1, 5, 7, 3, 5, BY_INFINITY}}},
@@ -125,20 +142,14 @@ static const struct {
     {SMALL | FP32, {"between products", between_products, {3, 21, 16}}},
     {MATRICES | MINIMAL, {"with a cache", with_cache, {1, 13, 16, PUM_FLOAT32}}},
     {MATRICES, {"several queries with a cache", with_cache, {4, 13, 16, PUM_FLOAT16}}},
+    {MATRICES | FP32 | MINIMAL, {"causal, one token", causal, {1, 700, 16, 230}}},
+    {MATRICES | SMALL, {"causal, a prompt", causal, {37, 400, 16, 140}}},
+    {FP32, {"causal, odd heads", causal, {5, 21, 6, 4}}},
 };
 
 static void cases_agree_with_the_cpu(void **state)
 {
-    const tier *t = *state;
-    pum_engine engine;
-    engine_open(t, &engine);
-    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
-    int failures = 0;
-    for (size_t i = 0; i < PUM_COUNT_OF(cases); i++)
-        if (cases[i].tiers >> (t - tiers) & 1)
-            failures += !agrees_with_cpu(&engine, &cases[i].recipe, &options, NULL);
-    engine_close(&engine);
-    assert_int_equal(failures, 0);
+    check_cases(*state, tiers, cases, PUM_COUNT_OF(cases));
 }
 
 int main(void)
