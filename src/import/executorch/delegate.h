@@ -85,3 +85,4 @@ typedef struct et_delegate {
 } et_delegate;
 
 extern const et_delegate *const pum_et_delegates[];  // In ops.c. NULL comes last.
+extern const et_delegate pum_et_xnnpack;
