@@ -102,7 +102,7 @@ pum_status pum_device_open(const pum_device_options *options, pum_error *error, 
 
     double start = pum_clock_ms();
     pum_status status = open_device(device, &own, error);
-    device->opening = pum_span_since(start);
+    device->opening = pum_period_since(start);
     if (status == PUM_OK)
         *out = device;
     else

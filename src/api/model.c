@@ -20,7 +20,7 @@ static pum_status load(const char *path, pum_bytes bytes, pum_bytes weights,
     double start = pum_clock_ms();
     pum_status status = path ? pum_source_open(path, &own, error, &model->source)
                              : pum_source_open_memory(bytes, weights, &own, error, &model->source);
-    model->parsing = pum_span_since(start);
+    model->parsing = pum_period_since(start);
     if (status == PUM_OK)
         *out = model;
     else

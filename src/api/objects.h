@@ -11,7 +11,7 @@ struct pum_device {
     atomic_uint sessions;  // Ever made. Each takes the next of the GPU's queues.
     pum_engine engine;
     pum_device_info info;
-    pum_span opening;
+    pum_period opening;
 };
 
 struct pum_model {
@@ -19,7 +19,7 @@ struct pum_model {
     pum_model
         *file;  // The model that was loaded, which owns everything: this, or one that it holds.
     pum_source source;
-    pum_span parsing;
+    pum_period parsing;
 };
 
 // What the sessions of one device and file keep from run to run. Each of them outlives its hold.

@@ -57,7 +57,7 @@ void pum_session_sum_stages(pum_session *session)
         sum->weight_bytes += info->weight_bytes;
         sum->activation_bytes += info->activation_bytes;
         sum->staging_bytes += info->staging_bytes;
-        sum->import_ms += pum_span_ms(stage->import);
+        sum->import_ms += pum_period_ms(stage->import);
         if (!stage->made_plan)
             continue;
         sum->pipelines_compiled += info->pipelines_compiled;

@@ -44,7 +44,7 @@ typedef struct pum_stage {
     pum_shared_plan *shared;
     bool made_plan;  // Rather than finding one.
     pum_fit fit;
-    pum_span import;
+    pum_period import;
     const char *computed;
 
     pum_tensor *outputs;  // Their types as the model has them, and their shapes.

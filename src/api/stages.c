@@ -267,7 +267,7 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     pum_program program;
     pum_emission emission;
     pum_status status = emit(session, session->feeds, &emission, error, &program);
-    stage->import = pum_span_since(start);
+    stage->import = pum_period_since(start);
     if (status == PUM_OK)
         status = report_computed(session, emission.computed, error);
     if (status == PUM_OK &&

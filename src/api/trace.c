@@ -21,8 +21,8 @@ typedef enum track {
 typedef struct writer {
     pum_text *text;
     double origin_ms;
-    pum_span step;  // The last one.
-    int track_end;  // Beyond the last track that has an event.
+    pum_period step;  // The last one.
+    int track_end;    // Beyond the last track that has an event.
 } writer;
 
 static int64_t nanoseconds(const writer *w, double clock_ms)
@@ -36,7 +36,7 @@ static void add_microseconds(const writer *w, const char *key, int64_t ns)
 }
 
 // Leaves the event open for its arguments.
-static void begin_event(writer *w, int on, const char *category, const char *name, pum_span span)
+static void begin_event(writer *w, int on, const char *category, const char *name, pum_period span)
 {
     int64_t start = nanoseconds(w, span.start_ms);
     pum_text_printf(w->text, "{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":", on,
@@ -54,7 +54,7 @@ static void end_event(const writer *w)
 }
 
 // A phase that has not happened is left out.
-static void add_phase(writer *w, int on, const char *name, pum_span span)
+static void add_phase(writer *w, int on, const char *name, pum_period span)
 {
     if (span.end_ms == 0)
         return;
@@ -98,7 +98,7 @@ static void add_steps(writer *w, const pum_plan *plan)
     for (size_t i = 0; (step = pum_plan_get_step(plan, i)); i++) {
         // The clocks of host and GPU drift, so a step is held back until the last has ended.
         double start_ms = fmax(run_start_ms + step->start_ms, w->step.end_ms);
-        w->step = (pum_span){start_ms, start_ms + step->time_ms};
+        w->step = (pum_period){start_ms, start_ms + step->time_ms};
         begin_event(w, STEPS, kinds[step->kind], step->kernel, w->step);
         pum_text_printf(w->text,
                         "\"flops\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"nodes\":", step->flops,
@@ -125,7 +125,7 @@ static void name_tracks(const writer *w)
 
 static void write_trace(pum_session *session)
 {
-    pum_span opening = session->device->opening, parsing = session->model->parsing;
+    pum_period opening = session->device->opening, parsing = session->model->parsing;
     writer w = {&session->text, opening.start_ms};
     if (parsing.end_ms > 0)
         w.origin_ms = fmin(w.origin_ms, parsing.start_ms);

@@ -3,16 +3,16 @@
 
 double pum_clock_ms(void);
 
-typedef struct pum_span {
+typedef struct pum_period {
     double start_ms, end_ms;
-} pum_span;
+} pum_period;
 
-static inline pum_span pum_span_since(double start_ms)
+static inline pum_period pum_period_since(double start_ms)
 {
-    return (pum_span){start_ms, pum_clock_ms()};
+    return (pum_period){start_ms, pum_clock_ms()};
 }
 
-static inline double pum_span_ms(pum_span span)
+static inline double pum_period_ms(pum_period span)
 {
     return span.end_ms - span.start_ms;
 }

@@ -56,13 +56,13 @@ typedef struct pum_gpu_list_desc {
 typedef struct pum_gpu_build {
     const pum_ir *kernel;
     int thread;
-    pum_span span;
+    pum_period span;
 } pum_gpu_build;
 
 typedef struct pum_gpu_compile_report {
     int distinct;
     int compiled;  // Found neither in memory nor on disk.
-    pum_span span;
+    pum_period span;
     const pum_gpu_build *builds;  // They last as long as the pipelines.
     int build_count;
 } pum_gpu_compile_report;
@@ -96,7 +96,7 @@ typedef struct pum_gpu_api {
     pum_status (*poll)(pum_gpu_list *list, bool wait, pum_error *error);
     // One span for each command of a timed list that has finished, counted from the list's start;
     // zeros without timestamps.
-    pum_status (*read_times)(pum_gpu_list *list, pum_error *error, pum_span *out);
+    pum_status (*read_times)(pum_gpu_list *list, pum_error *error, pum_period *out);
     void (*destroy_list)(pum_gpu_list *list);  // Waits for it.
 } pum_gpu_api;
 

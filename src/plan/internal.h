@@ -69,7 +69,7 @@ struct pum_plan {
     pum_weights_lease lease;
     pum_gpu_range flags;  // A word for each kernel that narrows, an alignment apart.
     int flag_count;
-    pum_span *spans;  // One for each task, if profiling.
+    pum_period *spans;  // One for each task, if profiling.
 
     // The run under way.
     int next_step;

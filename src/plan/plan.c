@@ -54,11 +54,11 @@ static pum_status build(pum_plan *plan, pum_error *error)
     PUM_TRY(pum_plan_describe(plan, error));
     PUM_TRY(report_fallback(plan, error));
     PUM_TRY(start_compiling(plan, error));
-    plan->times.lower = pum_span_since(start);
+    plan->times.lower = pum_period_since(start);
     PUM_TRY(pum_plan_allocate(plan, error));
-    plan->times.weights = pum_span_since(plan->times.lower.end_ms);
-    plan->info.lower_ms = pum_span_ms(plan->times.lower);
-    plan->info.weights_ms = pum_span_ms(plan->times.weights);
+    plan->times.weights = pum_period_since(plan->times.lower.end_ms);
+    plan->info.lower_ms = pum_period_ms(plan->times.lower);
+    plan->info.weights_ms = pum_period_ms(plan->times.weights);
     return PUM_OK;
 }
 
@@ -111,7 +111,7 @@ pum_status pum_plan_finish(pum_plan *plan, bool wait, pum_error *error)
     }
     double start = pum_clock_ms();
     PUM_TRY(pum_plan_record(plan, error));
-    plan->times.record = pum_span_since(start);
+    plan->times.record = pum_period_since(start);
     plan->info.compile_ms = plan->times.record.end_ms - plan->times.weights.end_ms;
     plan->ready = true;
     return PUM_OK;

@@ -31,7 +31,7 @@ typedef struct pum_plan_options {
 
 // When a plan was made, and when it last began to run if it is profiled, by pum_clock_ms().
 typedef struct pum_plan_times {
-    pum_span lower, weights, record;
+    pum_period lower, weights, record;
     pum_gpu_compile_report compile;  // On other threads, beside the weights.
     double run_start_ms;
 } pum_plan_times;

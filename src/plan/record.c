@@ -99,7 +99,7 @@ static pum_status share_scratch(pum_plan *plan, pum_error *error)
 pum_status pum_plan_record(pum_plan *plan, pum_error *error)
 {
     plan->steps = PUM_NEW(&plan->arena, pum_step, plan->task_count);
-    plan->spans = PUM_NEW(&plan->arena, pum_span, plan->options.profile ? plan->task_count : 0);
+    plan->spans = PUM_NEW(&plan->arena, pum_period, plan->options.profile ? plan->task_count : 0);
     if (!plan->steps || !plan->spans)
         return pum_out_of_memory(error);
 

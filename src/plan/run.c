@@ -26,11 +26,11 @@ static pum_status check_overflow(const pum_plan *plan, const pum_step *step, pum
     return status;
 }
 
-static void note_time(pum_plan *plan, int task, pum_span span)
+static void note_time(pum_plan *plan, int task, pum_period span)
 {
     plan->tasks[task].info.start_ms =
         plan->step_start_ms - plan->times.run_start_ms + span.start_ms;
-    plan->tasks[task].info.time_ms = pum_span_ms(span);
+    plan->tasks[task].info.time_ms = pum_period_ms(span);
 }
 
 static pum_status run_on_gpu(pum_plan *plan, const pum_step *step, bool wait, pum_error *error)
@@ -59,7 +59,7 @@ static pum_status run_on_cpu(pum_plan *plan, const pum_step *step, pum_error *er
     if (status != PUM_OK)
         pum_error_prefix(error, "%s (%s): ", task->info.nodes, task->info.kernel);
     if (plan->options.profile)
-        note_time(plan, step->first, (pum_span){0, pum_clock_ms() - plan->step_start_ms});
+        note_time(plan, step->first, (pum_period){0, pum_clock_ms() - plan->step_start_ms});
     return status;
 }
 

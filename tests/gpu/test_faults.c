@@ -146,7 +146,7 @@ static void a_lost_device_stays_lost(void **state)
     pum_gpu_buffer *buffer;
     pum_gpu_pipelines *set;
     pum_gpu_list *list;
-    pum_span spans[JOB_COMMANDS];
+    pum_period spans[JOB_COMMANDS];
     const pum_status later[] = {
         r.api->poll(work.list, true, NULL),
         r.api->submit(work.list, NULL),
@@ -205,7 +205,7 @@ static void timestamps_may_wrap_round(void **state)
     for (uint32_t i = 0; i < adapter_of(&r)->family_count; i++)
         adapter_of(&r)->families[i].timestampValidBits = 36;
     pum_error error;
-    pum_span spans[JOB_COMMANDS];
+    pum_period spans[JOB_COMMANDS];
     assert_ok(r.api->read_times(work.list, &error, spans), error);
     for (int i = 0; i < JOB_COMMANDS; i++)
         assert_float_equal(spans[i].end_ms, 10 * (i + 1), 1e-4);

@@ -34,7 +34,7 @@ static void check_timing(rig *r)
     for (int seed = 1; seed <= 2; seed++) {
         rig_check_job(r, &work, seed);
         pum_error error;
-        pum_span spans[JOB_COMMANDS];
+        pum_period spans[JOB_COMMANDS];
         assert_ok(r->api->read_times(work.list, &error, spans), error);
         double now_ms = 0;
         for (int i = 0; i < JOB_COMMANDS; i++) {

@@ -22,7 +22,7 @@ struct pum_gpu_pipelines {
     job *jobs;  // The distinct kernels that were not ready at the start.
     pum_gpu_build *builds;
     int job_count;
-    pum_span span;
+    pum_period span;
 
     pum_thread *leader;
     atomic_int compiled;
@@ -59,7 +59,7 @@ static void build(void *context, int64_t index, int worker)
                               &error, &compiled) != PUM_OK)
         fail(set, &error);
     set->compiled += compiled;
-    set->builds[index] = (pum_gpu_build){self->ir, worker, pum_span_since(start_ms)};
+    set->builds[index] = (pum_gpu_build){self->ir, worker, pum_period_since(start_ms)};
     pum_arena_release(&self->arena);
 }
 
@@ -78,7 +78,7 @@ static void lead(void *context)
     qsort(set->jobs, (size_t)set->job_count, sizeof *set->jobs, largest_first);
     pum_pool_run(pool, set->job_count, build, set);
     pum_pool_destroy(pool);
-    set->span = pum_span_since(start_ms);
+    set->span = pum_period_since(start_ms);
     set->done = true;
 }
 

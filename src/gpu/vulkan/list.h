@@ -43,4 +43,4 @@ void pum_vk_destroy_list(pum_gpu_list *list);
 pum_status pum_vk_submit(pum_gpu_list *list, pum_error *error);
 pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error);
 VkResult pum_vk_block(const pum_gpu_list *list);  // Sleeps until a running list has finished.
-pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_span *out);
+pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_period *out);

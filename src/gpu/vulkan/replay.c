@@ -79,12 +79,12 @@ pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error)
     return pum_vk_check(device, result, "read results", error);
 }
 
-pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_span *out)
+pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_period *out)
 {
     pum_vk_device *device = list->device;
     PUM_TRY(pum_vk_check_alive(device, error));
     for (int i = 0; i < list->command_count; i++)
-        out[i] = (pum_span){0};
+        out[i] = (pum_period){0};
     if (!list->timestamps)
         return PUM_OK;
 
