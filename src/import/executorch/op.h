@@ -51,6 +51,7 @@ typedef struct et_result {
     pum_shape bound;       // Its shape when every input has its largest.
     const uint8_t *order;  // As in et_value.
     int name;              // From pum_et_declare_value(), or 0.
+    bool unused;           // Nothing reads it, so the op need not set it.
     et_value value;
 } et_result;
 
@@ -66,6 +67,8 @@ typedef struct et_call {
     et_result
         *results;  // The items of a tuple or a list, one by one. The first can always be read.
     int result_count;
+    bool
+        in_place;  // The result will replace the first argument, so the op may as well write there.
 } et_call;
 
 // Rows are found by namespace and name, without the overload: "aten.add" serves aten::add.out and
