@@ -3,6 +3,8 @@
 #include "import/formulas.h"
 #include "import/spell.h"
 
+#include <math.h>
+
 pum_id pum_image_output_major(pum_builder *b, pum_id weights, int64_t groups)
 {
     pum_shape shape = pum_build_shape(b, weights);
@@ -107,15 +109,6 @@ pum_id pum_image_sample(pum_builder *b, pum_id x, pum_id grid, pum_grid_sample_a
                           &(pum_attrs){.grid_sample = attrs});
 }
 
-static int64_t overhang(const pum_window *window, int64_t input)
-{
-    int64_t slack = input + window->before + window->after - pum_window_span(window);
-    if (slack <= -window->stride)
-        return 0;
-    int64_t last_start = (slack + window->stride - 1) / window->stride * window->stride;
-    return last_start < input + window->before ? last_start - slack : 0;
-}
-
 pum_id pum_image_pool(pum_builder *b, pum_id x, pum_pool_attrs attrs, bool ceil_mode)
 {
     // A mean may count the padding, but never the overhang.
@@ -123,7 +116,7 @@ pum_id pum_image_pool(pum_builder *b, pum_id x, pum_pool_attrs attrs, bool ceil_
     pum_pad_attrs pad = {0};
     for (int i = 0; ceil_mode && i < pum_min(image.rank - 2, PUM_MAX_SPATIAL); i++) {
         pum_window *window = &attrs.window[i];
-        int64_t beyond = overhang(window, image.dims[2 + i]);
+        int64_t beyond = window_overhang(window, image.dims[2 + i]);
         if (attrs.count_padding) {
             pad.before[2 + i] = window->before;
             pad.after[2 + i] = window->after;
@@ -176,4 +169,42 @@ pum_id pum_image_find_maxima(pum_builder *b, pum_id x, const pum_window *window,
     pum_id is_lower = pum_build_binary(b, PUM_FN_LESS, taps, highest);
     pum_id found = pum_spell_where(b, pum_spell_not(b, is_lower), positions, INT32_MAX);
     return pum_build_reshape(b, pum_build_reduce(b, found, PUM_REDUCE_MIN, tap_axes), result);
+}
+
+static double filter_weight(const pum_resampling *how, double distance)
+{
+    double a = how->cubic_a, d = fabs(distance);
+    if (how->filter == PUM_FILTER_LINEAR)
+        return fmax(1 - d, 0);
+    if (d <= 1)
+        return ((a + 2) * d - (a + 3)) * d * d + 1;
+    return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+pum_id pum_image_resample(pum_builder *b, pum_id x, int axis, int64_t extent,
+                          const pum_resampling *how)
+{
+    int64_t reach =
+        (int64_t)fmin(ceil((how->filter == PUM_FILTER_CUBIC ? 2 : 1) / how->narrowing), INT32_MAX);
+    int64_t taps = 2 * reach, last = pum_build_shape(b, x).dims[axis] - 1;
+    pum_id pixel_table, weight_table;
+    int32_t *pixels = pum_build_table(b, PUM_INT32, PUM_SHAPE(extent, taps), &pixel_table);
+    float *weights = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(extent, taps), &weight_table);
+    for (int64_t o = 0; pixels && weights && o < extent; o++, pixels += taps, weights += taps) {
+        double position = position_on(&how->line, o), sum = 0;
+        for (int64_t tap = 0; tap < taps; tap++) {
+            double pixel = floor(position) + (double)(tap + 1 - reach);
+            pixels[tap] = (int32_t)fmin(fmax(pixel, 0), (double)last);
+            if (!how->exclude_outside || pixels[tap] == pixel)
+                weights[tap] = (float)filter_weight(how, (pixel - position) * how->narrowing);
+            sum += weights[tap];
+        }
+        for (int64_t tap = 0; tap < taps && sum != 0; tap++)
+            weights[tap] = (float)(weights[tap] / sum);
+    }
+
+    for (int inner = pum_build_shape(b, x).rank - 1; inner > axis; inner--)
+        weight_table = pum_spell_unsqueeze(b, weight_table, 2);
+    x = multiply(b, pum_spell_gather(b, x, pixel_table, axis), weight_table);
+    return pum_spell_squeeze(b, pum_build_reduce(b, x, PUM_REDUCE_SUM, 2U << axis), 2U << axis);
 }

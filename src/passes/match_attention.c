@@ -178,6 +178,34 @@ static pum_id match_nan_test(const pum_builder *b, pum_id x)
                : PUM_NONE;
 }
 
+// What the condition `x` is the negation of.
+static pum_id match_not(const pum_builder *b, pum_id x)
+{
+    const pum_id *pair = pum_match_function(b, pum_skip_reshapes(b, x), PUM_FN_XOR);
+    pum_value other = pum_build_value(b, pair ? pair[1] : PUM_NONE);
+    return other.dtype == PUM_BOOL && pum_is_literal(&other) && *(const uint8_t *)other.data
+               ? pair[0]
+               : PUM_NONE;
+}
+
+// PyTorch foresees the NaNs: it asks of each row whether not any of its scores is not -inf.
+static bool finds_masked_rows(const pum_builder *b, pum_id x, pum_id shares)
+{
+    float lowest;
+    pum_node softmax, any, cast;
+    const pum_id *positive = pum_match_function(b, match_not(b, x), PUM_FN_LESS);
+    if (!positive || !is_integer(b, positive[0], 0) ||
+        !pum_match(b, shares, PUM_OP_SOFTMAX, &softmax) ||
+        !pum_match(b, positive[1], PUM_OP_REDUCE, &any) ||
+        !pum_match(b, any.inputs[0], PUM_OP_CAST, &cast))
+        return false;
+    pum_id scores = pum_match_with_number(b, match_not(b, cast.inputs[0]), PUM_FN_EQUAL, &lowest);
+    return scores == softmax.inputs[0] && lowest == -INFINITY &&
+           any.attrs.reduce.kind == PUM_REDUCE_MAX &&
+           any.attrs.reduce.axes == 1U << softmax.attrs.axis && last_extent(b, x) == 1 &&
+           last_extent(b, cast.output) == last_extent(b, shares);
+}
+
 // What `x` was before its NaNs were replaced by zeros, or `x` itself.
 static pum_id skip_guard(const pum_builder *b, pum_id x)
 {
@@ -186,9 +214,8 @@ static pum_id skip_guard(const pum_builder *b, pum_id x)
     if (!in || !match_filler(b, in[1], &filler) || filler != 0)
         return x;
     pum_id tested = match_nan_test(b, in[0]), kept = pum_skip_reshapes(b, in[2]);
-    bool is_guard =
-        pum_skip_reshapes(b, tested) == kept && pum_count_of(b, x) == pum_count_of(b, kept);
-    return is_guard ? kept : x;
+    bool is_guard = pum_skip_reshapes(b, tested) == kept || finds_masked_rows(b, in[0], in[2]);
+    return is_guard && pum_count_of(b, x) == pum_count_of(b, kept) ? kept : x;
 }
 
 // Frames ------------------------------------------------------------------------------------------

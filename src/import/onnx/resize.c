@@ -43,15 +43,10 @@ typedef struct resized_axis {
 
 // Positions ---------------------------------------------------------------------------------------
 
-// Output o lies at (o + lead) * numerator / denominator + shift.
-typedef struct line {
-    float lead, numerator, denominator, shift;
-} line;
-
-static line line_of(const resizing *how, const resized_axis *axis)
+static pum_line line_of(const resizing *how, const resized_axis *axis)
 {
     float last = (float)(axis->from - 1), gaps = (float)axis->length - 1;
-    line centres = {0.5F, 1, axis->factor, -0.5F};
+    pum_line centres = {0.5F, 1, axis->factor, -0.5F};
     switch (how->transform) {
     case HALF_PIXEL:
         break;
@@ -59,25 +54,19 @@ static line line_of(const resizing *how, const resized_axis *axis)
         centres.shift += ((float)axis->from - (float)axis->to / axis->factor) / 2;
         break;
     case PYTORCH_HALF_PIXEL:
-        return axis->to > 1 ? centres : (line){.denominator = 1};
+        return axis->to > 1 ? centres : (pum_line){.denominator = 1};
     case ALIGN_CORNERS:
-        return (line){0, last, axis->to > 1 ? gaps : 1};
+        return (pum_line){0, last, axis->to > 1 ? gaps : 1};
     case ASYMMETRIC:
-        return (line){0, 1, axis->factor};
+        return (pum_line){0, 1, axis->factor};
     case TF_HALF_PIXEL:
-        return (line){0.5F, 1, axis->factor};
+        return (pum_line){0.5F, 1, axis->factor};
     case CROP:
         if (axis->to <= 1)
-            return (line){.denominator = 1, .shift = (axis->start + axis->end) / 2 * last};
-        return (line){0, (axis->end - axis->start) * last, gaps, axis->start * last};
+            return (pum_line){.denominator = 1, .shift = (axis->start + axis->end) / 2 * last};
+        return (pum_line){0, (axis->end - axis->start) * last, gaps, axis->start * last};
     }
     return centres;
-}
-
-// In float32 and in this order, since that decides which pixel is the nearest in ONNX Runtime.
-static float position_on(const line *l, int64_t output)
-{
-    return ((float)output + l->lead) * l->numerator / l->denominator + l->shift;
 }
 
 // Also turns NaN into zero.
@@ -88,7 +77,7 @@ static int32_t pixel_at(double position, const resized_axis *axis)
 
 static int32_t nearest_pixel(const resizing *how, const resized_axis *axis, int64_t output)
 {
-    line l = line_of(how, axis);
+    pum_line l = line_of(how, axis);
     double position = position_on(&l, output);
     const double rounded[] = {ceil(position - 0.5), position + 0.5, position, ceil(position)};
     return pixel_at(rounded[how->rounding], axis);
@@ -127,7 +116,7 @@ static bool find_nearest_offset(const resizing *how, const resized_axis *axis, f
 static bool add_to_primitive(const resizing *how, const resized_axis *axis, int index,
                              pum_resize_attrs *resize)
 {
-    line l = line_of(how, axis);
+    pum_line l = line_of(how, axis);
     float scale = l.numerator / l.denominator, offset = position_on(&l, 0);
     bool fits = how->filter == PUM_FILTER_NEAREST
                     ? find_nearest_offset(how, axis, scale, &offset)
@@ -155,44 +144,13 @@ static pum_id gather_nearest(pum_builder *b, pum_id x, const resizing *how,
     return pum_spell_gather(b, x, table, index);
 }
 
-static double filter_weight(const resizing *how, double distance)
-{
-    double a = how->cubic_a, d = fabs(distance);
-    if (how->filter == PUM_FILTER_LINEAR)
-        return fmax(1 - d, 0);
-    if (d <= 1)
-        return ((a + 2) * d - (a + 3)) * d * d + 1;
-    return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
-}
-
 // Against aliasing, a filter widens by as much as the axis shrinks.
 static pum_id gather_and_weigh(pum_builder *b, pum_id x, const resizing *how,
                                const resized_axis *axis, int index)
 {
-    double narrowing = how->antialias ? fmin(axis->factor, 1) : 1;
-    int64_t reach = (int64_t)ceil((how->filter == PUM_FILTER_CUBIC ? 2 : 1) / narrowing);
-    int64_t taps = 2 * reach;
-    pum_id pixel_table, weight_table;
-    int32_t *pixels = pum_build_table(b, PUM_INT32, PUM_SHAPE(axis->to, taps), &pixel_table);
-    float *weights = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(axis->to, taps), &weight_table);
-    line l = line_of(how, axis);
-    for (int64_t o = 0; pixels && weights && o < axis->to; o++, pixels += taps, weights += taps) {
-        double position = position_on(&l, o), sum = 0;
-        for (int64_t tap = 0; tap < taps; tap++) {
-            double pixel = floor(position) + (double)(tap + 1 - reach);
-            pixels[tap] = pixel_at(pixel, axis);
-            if (!how->exclude_outside || pixels[tap] == pixel)
-                weights[tap] = (float)filter_weight(how, (pixel - position) * narrowing);
-            sum += weights[tap];
-        }
-        for (int64_t tap = 0; tap < taps && sum != 0; tap++)
-            weights[tap] = (float)(weights[tap] / sum);
-    }
-
-    for (int inner = pum_build_shape(b, x).rank - 1; inner > index; inner--)
-        weight_table = pum_spell_unsqueeze(b, weight_table, 2);
-    x = multiply(b, pum_spell_gather(b, x, pixel_table, index), weight_table);
-    return pum_spell_squeeze(b, pum_build_reduce(b, x, PUM_REDUCE_SUM, 2U << index), 2U << index);
+    pum_resampling along = {how->filter, how->cubic_a, how->exclude_outside,
+                            how->antialias ? fmin(axis->factor, 1) : 1, line_of(how, axis)};
+    return pum_image_resample(b, x, index, axis->to, &along);
 }
 
 // A crop may reach beyond the input.
@@ -201,7 +159,7 @@ static pum_id extrapolate(onnx_call *call, pum_id y, const resizing *how, const 
 {
     pum_id table;
     bool *inside = pum_build_table(call->b, PUM_BOOL, PUM_SHAPE(axis->to), &table);
-    line l = line_of(how, axis);
+    pum_line l = line_of(how, axis);
     for (int64_t o = 0; inside && o < axis->to; o++)
         inside[o] = position_on(&l, o) >= 0 && position_on(&l, o) <= (float)(axis->from - 1);
     return pum_spell_where(call->b, pum_onnx_along(call, table, y, index), y,
