@@ -69,7 +69,7 @@ static bool make_key(const pum_graph *graph, const pum_node *node, const pum_val
     return true;
 }
 
-static const void *recall(const pum_folds *folds, pum_hash key)
+const void *pum_folds_recall(const pum_folds *folds, pum_hash key)
 {
     for (size_t i = 0; i < folds->count; i++)
         if (pum_hash_equal(folds->entries[i].key, key))
@@ -77,7 +77,7 @@ static const void *recall(const pum_folds *folds, pum_hash key)
     return NULL;
 }
 
-static pum_status remember(pum_folds *folds, pum_hash key, const void *data, pum_error *error)
+pum_status pum_folds_remember(pum_folds *folds, pum_hash key, const void *data, pum_error *error)
 {
     struct pum_fold *entries =
         pum_arena_grow(&folds->arena, folds->entries, folds->count, sizeof *entries);
@@ -110,7 +110,7 @@ pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds
     if (folds && !make_key(graph, &node, &result, &key))
         folds = NULL;
     result.kind = PUM_VALUE_CONSTANT;
-    result.data = folds ? recall(folds, key) : NULL;
+    result.data = folds ? pum_folds_recall(folds, key) : NULL;
     if (result.data)
         return pum_graph_add_value(graph, &result, error, out);
 
@@ -125,5 +125,5 @@ pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds
     pum_arena scratch = {0};
     pum_status status = compute(graph, &node, pool, &scratch, error, data);
     pum_arena_release(&scratch);
-    return status == PUM_OK && folds ? remember(folds, key, data, error) : status;
+    return status == PUM_OK && folds ? pum_folds_remember(folds, key, data, error) : status;
 }

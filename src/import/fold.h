@@ -14,6 +14,11 @@ typedef struct pum_folds {
     size_t count;
 } pum_folds;
 
+// What is kept under `key`, or NULL.
+const void *pum_folds_recall(const pum_folds *folds, pum_hash key);
+// `data` lies in the memory's arena.
+pum_status pum_folds_remember(pum_folds *folds, pum_hash key, const void *data, pum_error *error);
+
 // Whether the inputs are constant, and the result not so much larger that computing it is cheaper.
 bool pum_is_worth_folding(const pum_graph *graph, const pum_node *node, const pum_value *result);
 

@@ -63,7 +63,7 @@ et_value pum_et_state(et_call *call, int index);
 
 // Calls `op` as the node `node`, fills in the results' values, and on a failure says which node it
 // was. `results` has room for at least one. A result that the op does not set, such as the indices
-// of a pool that nothing reads, stays None.
+// of a pool that nothing reads, stays None. The op inherits `in_place` from `outer`.
 void pum_et_invoke(et_call *outer, const et_op *op, const char *node, const et_value *args,
                    int arg_count, et_result *results, int result_count);
 

@@ -21,6 +21,8 @@ const et_op *const pum_et_families[] = {
     pum_aten_sampling_ops,
     pum_aten_scatter_ops,
     pum_aten_shape_ops,
+    pum_et_scalar_ops,
+    pum_et_memory_ops,
     pum_et_quantize_ops,
     pum_et_packed_ops,
     pum_et_attention_ops,

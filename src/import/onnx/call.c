@@ -59,11 +59,22 @@ void pum_onnx_output(onnx_call *call, int index, pum_id id, onnx_type type)
 
 // Data --------------------------------------------------------------------------------------------
 
+void pum_onnx_note_computed(onnx_emitter *e)
+{
+    pum_note_computed(&e->evaluator, e->top_node->name, e->top_node->type);
+}
+
+// Blocks the emitter if a stage should do the work.
 static const void *data_of(onnx_call *call, pum_id id)
 {
-    pum_id constant = pum_onnx_evaluate(onnx_emitter_of(call), id);
-    if (constant == PUM_NONE)
+    onnx_emitter *e = onnx_emitter_of(call);
+    pum_cone cone = pum_find_cone(&e->evaluator, id, e->must_compute);
+    e->blocked |= cone.costly && !e->must_compute;
+    if (onnx_is_stopped(e))
         return NULL;
+    pum_id constant = pum_evaluate_cone(&e->evaluator, &cone);
+    if (cone.costly)
+        pum_onnx_note_computed(e);
     call->frame->read_feeds |= constant != id;
     const void *data = pum_build_value(call->b, pum_spell_widen(call->b, constant)).data;
     return call->b->status == PUM_OK ? data : NULL;

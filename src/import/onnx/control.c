@@ -137,7 +137,8 @@ static bool goes_on(loop *l, bool conditional)
     l->results[0] = onnx_tensor_item(pum_spell_scalar(l->call->b, PUM_BOOL, 1), ONNX_BOOL);
     for (onnx_item *state = l->results; state < l->results + l->state_count; state++)
         if (state->kind == ONNX_ITEM_TENSOR)
-            state->tensor.id = pum_onnx_reuse(onnx_emitter_of(l->call), state->tensor.id);
+            state->tensor.id =
+                pum_reuse_evaluation(&onnx_emitter_of(l->call)->evaluator, state->tensor.id);
     return condition != 0;
 }
 

@@ -248,6 +248,7 @@ void pum_onnx_emit(const pum_source *source, const pum_request *request, pum_bui
     job j = {.e = {source, request, request->emission ? request->emission : &(pum_emission){0}, b},
              .model = model,
              .graph = &model->main.graph};
+    j.e.evaluator = (pum_evaluator){b, request, j.e.emission, &j.e.scratch};
     j.scope = (onnx_scope){&j.e, ONNX_SCRATCH(&j.e, onnx_item, model->main.slot_count)};
     j.states = ONNX_SCRATCH(&j.e, slot_state, model->main.slot_count);
     if (j.scope.slots && j.states)

@@ -5,8 +5,8 @@
 // blocked: the stage ends before it, and in the next one its inputs are feeds.
 #pragma once
 
+#include "import/evaluate.h"
 #include "import/onnx/model.h"
-#include "import/source.h"
 
 typedef enum onnx_item_kind {
     ONNX_ITEM_ABSENT,  // An input that is left out, or an optional without an element.
@@ -46,8 +46,7 @@ typedef struct onnx_emitter {
     bool must_compute;          // A new stage would not help it, so any work is done on the spot.
     bool blocked;
 
-    struct onnx_evaluation *evaluations;  // For each value of the graph, as far as they are needed.
-    int evaluation_count, search;
+    pum_evaluator evaluator;
 } onnx_emitter;
 
 // One run through a routine.
@@ -113,6 +112,9 @@ int pum_onnx_find_word(const char *words, const char *word);
 const onnx_attribute *pum_onnx_find_attribute(const onnx_frame *frame, const char *name,
                                               const onnx_scope **scope);
 
+// Reports that the present node of the main graph has done tensor work on the CPU.
+void pum_onnx_note_computed(onnx_emitter *e);
+
 // After a failure, it has no `graph`.
 onnx_body pum_onnx_body(onnx_call *call, const char *name);
 
@@ -125,14 +127,3 @@ void pum_onnx_list_append(onnx_emitter *e, onnx_list *list, onnx_value tensor);
 
 // Concatenates the parts along `axis`, which may be one that they lack.
 onnx_value pum_onnx_join(onnx_call *call, onnx_list parts, int64_t axis, bool new_axis);
-
-// evaluate.c --------------------------------------------------------------------------------------
-
-// `id` as a constant, whose data lasts as long as the graph. PUM_NONE if the emitter has stopped.
-pum_id pum_onnx_evaluate(onnx_emitter *e, pum_id id);
-
-// The same if real work has been done to evaluate `id` already, and otherwise `id`.
-pum_id pum_onnx_reuse(onnx_emitter *e, pum_id id);
-
-// Reports that the present node of the main graph has done tensor work on the CPU.
-void pum_onnx_note_computed(onnx_emitter *e);

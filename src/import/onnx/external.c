@@ -61,10 +61,10 @@ static bool find_file(onnx_loader *loader, const char *location, pum_source_file
         return pum_onnx_load_fail(loader, PUM_BAD_MODEL,
                                   "it names '%s' for its weights, which is no file in its folder",
                                   location);
-    if (pum_onnx_names_find(&loader->external_files, location) < 0 &&
+    if (pum_names_find(&loader->external_files, location) < 0 &&
         !map_beside_model(loader, location))
         return false;
-    int index = pum_onnx_names_find(&loader->external_files, location);
+    int index = pum_names_find(&loader->external_files, location);
     *out = (pum_source_file){.name = location, .bytes = loader->source->mapped[index]};
     return true;
 }

@@ -12,22 +12,22 @@
 typedef struct linker {
     onnx_loader *loader;
     onnx_model *model;
-    onnx_names op_names, function_names;
+    pum_names op_names, function_names;
     const onnx_op **ops;
     int *called;  // The functions that are called, in the order in which they were found.
     int called_count;
 
     onnx_routine *routine;
-    onnx_names opsets;  // Of the routine.
+    pum_names opsets;  // Of the routine.
 
-    onnx_names unknown;
+    pum_names unknown;
     pum_error listed;  // The first of them, in words.
     size_t listed_count;
 } linker;
 
 // The names of one graph.
 typedef struct scope {
-    onnx_names slots;
+    pum_names slots;
     struct scope *outer;
     onnx_node *node;  // The one that is being linked.
 } scope;
@@ -50,7 +50,7 @@ static void index_ops(linker *l)
 
 static void note_unknown(linker *l, const char *type)
 {
-    if (pum_onnx_names_find(&l->unknown, type) >= 0)
+    if (pum_names_find(&l->unknown, type) >= 0)
         return;
     pum_onnx_load_name(l->loader, &l->unknown, type, 0);
     if (strlen(l->listed.message) + strlen(type) < MAX_LISTED_BYTES)
@@ -102,9 +102,9 @@ static void bind_function(linker *l, onnx_node *node, int index)
 static void bind_op(linker *l, onnx_node *node)
 {
     const pum_custom_op *custom = pum_custom_op_find(l->loader->options, node->type);
-    int function = pum_onnx_names_find(&l->function_names, node->overload);
-    int op = pum_onnx_names_find(&l->op_names, node->type);
-    node->opset = pum_onnx_names_find(&l->opsets, node->domain);
+    int function = pum_names_find(&l->function_names, node->overload);
+    int op = pum_names_find(&l->op_names, node->type);
+    node->opset = pum_names_find(&l->opsets, node->domain);
     if (custom) {
         bind_custom(l, node, custom);
     } else if (function >= 0) {
@@ -129,7 +129,7 @@ static int define(linker *l, scope *s, const char *name, bool share)
 {
     if (!*name && !share)
         return ONNX_NO_SLOT;
-    int slot = pum_onnx_names_find(&s->slots, name);
+    int slot = pum_names_find(&s->slots, name);
     if (slot >= 0 && !share)
         pum_onnx_load_fail(l->loader, PUM_BAD_MODEL, "the value '%s' is defined twice", name);
     if (slot >= 0)
@@ -150,7 +150,7 @@ static void define_values(linker *l, scope *s, onnx_graph *graph)
             node->outputs[i] = define(l, s, node->output_names[i], false);
     }
     for (int i = 0; i < graph->inner_value_count; i++)
-        graph->inner_values[i].slot = pum_onnx_names_find(&s->slots, graph->inner_values[i].name);
+        graph->inner_values[i].slot = pum_names_find(&s->slots, graph->inner_values[i].name);
 }
 
 static void add_read(linker *l, onnx_node *node, int slot)
@@ -164,7 +164,7 @@ static void add_read(linker *l, onnx_node *node, int slot)
 static int resolve(linker *l, scope *inner, const char *name)
 {
     for (scope *s = inner; s; s = s->outer) {
-        int slot = pum_onnx_names_find(&s->slots, name);
+        int slot = pum_names_find(&s->slots, name);
         if (slot >= 0 && s != inner)
             add_read(l, s->node, slot);
         if (slot >= 0)
@@ -274,7 +274,7 @@ static void link_graph(linker *l, onnx_graph *graph, scope *outer)
 static void link_routine(linker *l, onnx_routine *routine)
 {
     l->routine = routine;
-    l->opsets = (onnx_names){0};
+    l->opsets = (pum_names){0};
     for (int i = 0; i < routine->opset_count; i++)
         pum_onnx_load_name(l->loader, &l->opsets, routine->opsets[i].domain,
                            routine->opsets[i].version);

@@ -57,10 +57,9 @@ const char *pum_onnx_load_text(onnx_loader *loader, pum_proto_field field)
     return pum_onnx_load_check(loader, text) ? text : "";
 }
 
-bool pum_onnx_load_name(onnx_loader *loader, onnx_names *names, const char *name, int index)
+bool pum_onnx_load_name(onnx_loader *loader, pum_names *names, const char *name, int index)
 {
-    return pum_onnx_names_put(names, &loader->scratch, name, index) ||
-           pum_onnx_load_check(loader, NULL);
+    return pum_names_put(names, &loader->scratch, name, index) || pum_onnx_load_check(loader, NULL);
 }
 
 // Opening -----------------------------------------------------------------------------------------

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "import/format.h"
+#include "import/names.h"
 #include "import/onnx/model.h"
-#include "import/onnx/names.h"
 #include "import/protobuf.h"
 
 typedef struct onnx_loader {
@@ -18,7 +18,7 @@ typedef struct onnx_loader {
 
     pum_arena scratch;
     int depth;                     // Of the graph that is being parsed.
-    onnx_names external_files;     // Indices in the source's `mapped`.
+    pum_names external_files;      // Indices in the source's `mapped`.
     const char *weights_location;  // The file of external data that `weights` stands for.
 } onnx_loader;
 
@@ -39,7 +39,7 @@ void *pum_onnx_load_append(onnx_loader *loader, void *array, int *count, size_t 
 
 // Never NULL.
 const char *pum_onnx_load_text(onnx_loader *loader, pum_proto_field field);
-bool pum_onnx_load_name(onnx_loader *loader, onnx_names *names, const char *name, int index);
+bool pum_onnx_load_name(onnx_loader *loader, pum_names *names, const char *name, int index);
 
 // tensor.c
 void pum_onnx_parse_tensor(onnx_loader *loader, pum_proto message, onnx_tensor *out);

@@ -3,13 +3,13 @@
 
 #include "base/arena.h"
 
-typedef struct onnx_names {
-    struct onnx_name *entries;
+typedef struct pum_names {
+    struct pum_name *entries;
     size_t count, capacity;
-} onnx_names;
+} pum_names;
 
 // -1 if the name is not there.
-int pum_onnx_names_find(const onnx_names *names, const char *name);
+int pum_names_find(const pum_names *names, const char *name);
 
 // Adds `name`, which is borrowed, or replaces its index. False if memory has run out.
-bool pum_onnx_names_put(onnx_names *names, pum_arena *arena, const char *name, int index);
+bool pum_names_put(pum_names *names, pum_arena *arena, const char *name, int index);

@@ -1,7 +1,8 @@
-// Computes values of the graph under construction from the data of the feeds, on the CPU. The graph
-// keeps its nodes, so what else reads those feeds still runs on the device.
+// Walks back from a value to the constants and feeds that it stems from, and runs the nodes
+// between.
+#include "import/evaluate.h"
+
 #include "cpu/cpu.h"
-#include "import/onnx/emit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,37 +10,31 @@
 // A node that takes no more operations than this is arithmetic on shapes and flags.
 #define SMALL_FLOPS 64
 
-typedef struct onnx_evaluation {
+typedef struct pum_evaluation {
     const void *data;
     int search;  // The last that came by.
     bool costly;
-} onnx_evaluation;
+} pum_evaluation;
 
-// The nodes that have to run for a value.
-typedef struct cone {
-    pum_id *nodes;
-    size_t count;
-    bool costly;
-} cone;
-
-void pum_onnx_note_computed(onnx_emitter *e)
+void pum_note_computed(pum_evaluator *e, const char *node, const char *type)
 {
     if (e->emission->computed)
         return;
-    e->emission->computed =
-        pum_arena_printf(&e->b->graph->arena, "%s (%s)", e->top_node->name, e->top_node->type);
+    e->emission->computed = pum_arena_printf(&e->b->graph->arena, "%s (%s)", node, type);
     if (!e->emission->computed)
         pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
 }
 
-static bool cover_graph(onnx_emitter *e)
+static bool cover_graph(pum_evaluator *e)
 {
     int needed = e->b->graph->value_count;
     if (needed <= e->evaluation_count)
         return true;
-    onnx_evaluation *larger = ONNX_SCRATCH(e, onnx_evaluation, 2 * (int64_t)needed);
-    if (!larger)
+    pum_evaluation *larger = PUM_NEW(e->scratch, pum_evaluation, 2 * (int64_t)needed);
+    if (!larger) {
+        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
         return false;
+    }
     if (e->evaluation_count > 0)
         memcpy(larger, e->evaluations, (size_t)e->evaluation_count * sizeof *larger);
     e->evaluations = larger;
@@ -47,17 +42,18 @@ static bool cover_graph(onnx_emitter *e)
     return true;
 }
 
-static void visit(onnx_emitter *e, pum_id id, cone *c)
+static void visit(pum_evaluator *e, pum_id id, pum_cone *c)
 {
     const pum_graph *graph = e->b->graph;
     pum_id producer = graph->values[id].producer;
+    c->stateful |= graph->values[id].kind == PUM_VALUE_STATE;
     if (producer == PUM_NONE || e->evaluations[id].data)
         return;
     const pum_node *node = &graph->nodes[producer];
     if (e->evaluations[node->output].search == e->search)
         return;
     e->evaluations[node->output].search = e->search;
-    pum_id *nodes = pum_arena_grow(&e->scratch, c->nodes, c->count, sizeof *nodes);
+    pum_id *nodes = pum_arena_grow(e->scratch, c->nodes, c->count, sizeof *nodes);
     if (!nodes) {
         pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
         return;
@@ -72,25 +68,24 @@ static int compare_ids(const void *a, const void *b)
     return *(const pum_id *)a - *(const pum_id *)b;
 }
 
-// Blocks the emitter if a stage should do the work.
-static cone find_cone(onnx_emitter *e, pum_id id)
+pum_cone pum_find_cone(pum_evaluator *e, pum_id id, bool whole)
 {
-    cone c = {0};
+    pum_cone c = {id};
+    if (e->b->status != PUM_OK || !cover_graph(e))
+        return c;
     e->search++;
     visit(e, id, &c);
-    for (size_t n = 0; n < c.count && !onnx_is_stopped(e); n++) {
+    for (size_t n = 0; n < c.count && e->b->status == PUM_OK && (whole || !c.costly); n++) {
         const pum_node *node = &e->b->graph->nodes[c.nodes[n]];
         for (int i = 0; i < node->input_count; i++)
             visit(e, node->inputs[i], &c);
-        e->blocked = c.costly && !e->must_compute;
     }
-    if (c.count > 1 && !onnx_is_stopped(e))
+    if (c.count > 1)
         qsort(c.nodes, c.count, sizeof *c.nodes, compare_ids);
     return c;
 }
 
-// The feeds are the graph's first values.
-static const void *take_feed(onnx_emitter *e, pum_id id)
+static const void *take_feed(pum_evaluator *e, pum_id id)
 {
     const pum_feed *feed = &e->request->feeds[id];
     const pum_value *value = &e->b->graph->values[id];
@@ -110,7 +105,7 @@ static const void *take_feed(onnx_emitter *e, pum_id id)
 }
 
 // Of a constant, a feed, or the output of a node that has run.
-static const void *data_of(onnx_emitter *e, pum_id id)
+static const void *data_of(pum_evaluator *e, pum_id id)
 {
     const pum_value *value = &e->b->graph->values[id];
     if (value->kind == PUM_VALUE_CONSTANT)
@@ -120,7 +115,7 @@ static const void *data_of(onnx_emitter *e, pum_id id)
     return e->evaluations[id].data;
 }
 
-static pum_status run_node(onnx_emitter *e, const pum_node *node, bool costly, pum_arena *arena)
+static pum_status run_node(pum_evaluator *e, const pum_node *node, bool costly, pum_arena *arena)
 {
     pum_builder *b = e->b;
     pum_cpu_op op;
@@ -139,34 +134,29 @@ static pum_status run_node(onnx_emitter *e, const pum_node *node, bool costly, p
         outputs[i] = pum_arena_alloc(&b->graph->arena, (size_t)size, 1);
         if (!outputs[i])
             return pum_out_of_memory(b->error);
-        e->evaluations[node->output + i] = (onnx_evaluation){outputs[i], .costly = costly};
+        e->evaluations[node->output + i] = (pum_evaluation){outputs[i], .costly = costly};
     }
     return pum_cpu_run(&op, &(pum_cpu_args){inputs, outputs, scratch}, b->error);
 }
 
-pum_id pum_onnx_evaluate(onnx_emitter *e, pum_id id)
+pum_id pum_evaluate_cone(pum_evaluator *e, const pum_cone *cone)
 {
-    pum_value value = pum_build_value(e->b, id);
-    if (onnx_is_stopped(e) || !cover_graph(e))
-        return PUM_NONE;
+    pum_builder *b = e->b;
+    pum_value value = pum_build_value(b, cone->value);
     if (value.kind == PUM_VALUE_CONSTANT)
-        return id;
-
-    cone c = find_cone(e, id);
-    for (size_t i = 0; i < c.count && !onnx_is_stopped(e); i++) {
+        return cone->value;
+    if (cone->stateful)
+        pum_build_fail(b, PUM_UNSUPPORTED, "a shape or a branch depends directly on state");
+    for (size_t i = 0; i < cone->count && b->status == PUM_OK; i++) {
         pum_arena arena = {0};
-        e->b->status = run_node(e, &e->b->graph->nodes[c.nodes[i]], c.costly, &arena);
+        b->status = run_node(e, &b->graph->nodes[cone->nodes[i]], cone->costly, &arena);
         pum_arena_release(&arena);
     }
-    if (onnx_is_stopped(e))
-        return PUM_NONE;
-    if (c.costly)
-        pum_onnx_note_computed(e);
-    pum_id constant = pum_build_constant(e->b, value.dtype, value.shape, data_of(e, id));
-    return onnx_is_stopped(e) ? PUM_NONE : constant;
+    const void *data = b->status == PUM_OK ? data_of(e, cone->value) : NULL;
+    return pum_build_constant(b, value.dtype, value.shape, data);
 }
 
-pum_id pum_onnx_reuse(onnx_emitter *e, pum_id id)
+pum_id pum_reuse_evaluation(pum_evaluator *e, pum_id id)
 {
     if (id < 0 || id >= e->evaluation_count || !e->evaluations[id].costly)
         return id;

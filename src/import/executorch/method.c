@@ -1,0 +1,440 @@
+// Parses a method: its table of values, and its instructions with the payloads of its delegates.
+#include "import/executorch/load.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    PLAN_NAME,
+    PLAN_VALUES = 2,
+    PLAN_INPUTS,
+    PLAN_OUTPUTS,
+    PLAN_CHAINS,
+    PLAN_OPS,
+    PLAN_DELEGATES
+};
+enum {
+    CHAIN_INSTRUCTIONS = 2
+};
+enum {
+    UNION_TAG,
+    UNION_TABLE
+};
+enum {
+    OP_NAME,
+    OP_OVERLOAD
+};
+enum {
+    DELEGATE_ID,
+    DELEGATE_PAYLOAD
+};
+enum {
+    CALL_CALLEE,
+    CALL_ARGS
+};
+enum {
+    MOVE_FROM,
+    MOVE_TO
+};
+enum {
+    JUMP_CONDITION,
+    JUMP_TARGET
+};
+enum {
+    CONTENT
+};  // The only field of a value that is no tensor.
+enum {
+    TENSOR_DTYPE,
+    TENSOR_STORAGE_OFFSET,
+    TENSOR_SIZES,
+    TENSOR_ORDER,
+    TENSOR_DATA = 5,
+    TENSOR_ALLOCATION,
+    TENSOR_DYNAMISM = 8,
+    TENSOR_EXTRA,
+};
+enum {
+    ALLOCATION_ARENA,
+    ALLOCATION_LOW,
+    ALLOCATION_HIGH
+};
+enum {
+    EXTRA_SEGMENT,
+    EXTRA_NAME,
+    EXTRA_IS_EXTERNAL
+};
+enum {
+    TAG_NULL = 1,
+    TAG_INT,
+    TAG_BOOL,
+    TAG_DOUBLE,
+    TAG_TENSOR,
+    TAG_STRING,
+    TAG_INTS,
+    TAG_DOUBLES,
+    TAG_BOOLS,
+    TAG_TENSORS,
+    TAG_OPTIONAL_TENSORS,
+};
+
+// A delegate of the method. Its payload is opened where it is first called.
+typedef struct callee {
+    const et_delegate *delegate;
+    et_payload payload;
+} callee;
+
+typedef struct parser {
+    et_loader *loader;
+    et_method *method;
+    pum_flat_vector op_tables, delegate_tables;
+    const et_op **ops;  // NULL for an unknown one.
+    callee *callees;
+} parser;
+
+static int check_slot(parser *p, int64_t index)
+{
+    bool exists = index >= 0 && index < p->method->slot_count;
+    return pum_et_expect(p->loader, exists, "it has no value %" PRId64, index) ? (int)index : 0;
+}
+
+static int *parse_slot_list(parser *p, pum_flat_vector indices, bool optional)
+{
+    int *slots = ET_NEW(p->loader, int, indices.count);
+    for (int i = 0; slots && i < indices.count; i++) {
+        int64_t index = pum_flat_int_at(indices, i);
+        slots[i] = optional && index == -1 ? ET_NOWHERE : check_slot(p, index);
+    }
+    return slots;
+}
+
+// Values ------------------------------------------------------------------------------------------
+
+static void parse_tensor(et_loader *loader, pum_flat_table table, et_slot *slot)
+{
+    pum_et_load_tensor(loader, table, (et_tensor_fields){TENSOR_DTYPE, TENSOR_SIZES, TENSOR_ORDER},
+                       &slot->initial);
+    pum_et_expect(loader, pum_flat_int(table, TENSOR_STORAGE_OFFSET, 4, 0) == 0,
+                  "a tensor has a storage offset");
+    pum_flat_table allocation = pum_flat_child(table, TENSOR_ALLOCATION);
+    pum_flat_table extra = pum_flat_child(table, TENSOR_EXTRA);
+    slot->dynamic = pum_flat_int(table, TENSOR_DYNAMISM, 1, 0) != 0;
+    slot->name = pum_et_load_text(loader, pum_flat_string(extra, EXTRA_NAME));
+    slot->arena = (uint32_t)pum_flat_uint(allocation, ALLOCATION_ARENA, 4, 0);
+    slot->offset = pum_flat_uint(allocation, ALLOCATION_HIGH, 4, 0) << 32 |
+                   pum_flat_uint(allocation, ALLOCATION_LOW, 4, 0);
+
+    int64_t index = (int64_t)pum_flat_uint(table, TENSOR_DATA, 4, 0);
+    int64_t size = et_tensor_bytes(&slot->initial);
+    bool external = pum_flat_uint(extra, EXTRA_IS_EXTERNAL, 1, 0) != 0;
+    pum_bytes data = {0};
+    if (size == 0 || (!external && index == 0))
+        return;
+    if (external)
+        pum_et_find_data(loader, slot->name, &data);
+    else if (slot->arena)
+        pum_et_find_initial(loader, pum_flat_uint(extra, EXTRA_SEGMENT, 8, 0), index, &data);
+    else
+        pum_et_find_constant(loader, index, &data);
+    if (external && data.size != (size_t)size)
+        pum_et_fail(loader, PUM_BAD_MODEL,
+                    "the key '%s' has %zu bytes, but the program expects %" PRId64 ". Name the "
+                    ".ptd file that was exported with this program with --weights",
+                    slot->name, data.size, size);
+    pum_et_expect(loader, data.size >= (size_t)size, "a constant of shape %s has only %zu bytes",
+                  pum_shape_format(&slot->initial.shape).text, data.size);
+    slot->data = data.data;
+}
+
+static et_value parse_literal_list(et_loader *loader, pum_flat_table table, bool doubles)
+{
+    pum_flat_vector numbers = pum_flat_numbers(table, CONTENT, doubles ? 8 : 1);
+    et_value *items = ET_NEW(loader, et_value, numbers.count);
+    for (int i = 0; items && i < numbers.count; i++)
+        items[i] = doubles ? pum_et_of_double(pum_flat_real_at(numbers, i))
+                           : pum_et_of_bool(pum_flat_uint_at(numbers, i) != 0);
+    return pum_et_of_list(items, numbers.count);
+}
+
+static void parse_slot(parser *p, pum_flat_table entry, et_slot *slot)
+{
+    pum_flat_table table = pum_flat_child(entry, UNION_TABLE);
+    int tag = (int)pum_flat_uint(entry, UNION_TAG, 1, 0);
+    *slot =
+        (et_slot){.last_read = ET_NOWHERE, .name = "", .place = ET_NOWHERE, .state = ET_NOWHERE};
+    switch (tag) {
+    case TAG_NULL:
+        break;
+    case TAG_INT:
+        slot->initial = pum_et_of_int(pum_flat_int(table, CONTENT, 8, 0));
+        break;
+    case TAG_BOOL:
+        slot->initial = pum_et_of_bool(pum_flat_uint(table, CONTENT, 1, 0) != 0);
+        break;
+    case TAG_DOUBLE:
+        slot->initial = pum_et_of_double(pum_flat_real(table, CONTENT, 8, 0));
+        break;
+    case TAG_TENSOR:
+        parse_tensor(p->loader, table, slot);
+        break;
+    case TAG_STRING:
+        slot->initial = (et_value){ET_STRING, .string = pum_flat_string(table, CONTENT)};
+        break;
+    case TAG_DOUBLES:
+    case TAG_BOOLS:
+        slot->initial = parse_literal_list(p->loader, table, tag == TAG_DOUBLES);
+        break;
+    case TAG_INTS:
+    case TAG_TENSORS:
+    case TAG_OPTIONAL_TENSORS: {
+        pum_flat_vector members = pum_flat_numbers(table, CONTENT, tag == TAG_INTS ? 8 : 4);
+        slot->members = parse_slot_list(p, members, tag == TAG_OPTIONAL_TENSORS);
+        slot->initial = pum_et_of_list(NULL, members.count);
+        break;
+    }
+    default:
+        pum_et_damaged(p->loader, "a value is of the unknown kind %d", tag);
+    }
+}
+
+static void parse_slots(parser *p, pum_flat_vector values)
+{
+    et_method *method = p->method;
+    method->slots = ET_NEW(p->loader, et_slot, values.count);
+    method->slot_count = values.count;
+    for (int i = 0; i < values.count && p->loader->status == PUM_OK; i++)
+        parse_slot(p, pum_flat_table_at(values, i), &method->slots[i]);
+    for (int i = 0; i < values.count && p->loader->status == PUM_OK; i++) {
+        const et_slot *list = &method->slots[i];
+        for (int m = 0; list->members && m < list->initial.count; m++)
+            pum_et_expect(p->loader,
+                          list->members[m] == ET_NOWHERE ||
+                              method->slots[list->members[m]].initial.kind != ET_LIST,
+                          "a list holds another");
+    }
+}
+
+// Calls -------------------------------------------------------------------------------------------
+
+static void find_ops(parser *p)
+{
+    p->ops = ET_NEW(p->loader, const et_op *, p->op_tables.count);
+    for (int i = 0; i < p->op_tables.count && p->loader->status == PUM_OK; i++) {
+        pum_flat_table op = pum_flat_table_at(p->op_tables, i);
+        const char *overload = pum_flat_string(op, OP_OVERLOAD);
+        const char *name =
+            pum_arena_printf(&p->loader->loading->scratch, "%.200s%s%.50s",
+                             pum_flat_string(op, OP_NAME), *overload ? "." : "", overload);
+        if (name)
+            p->ops[i] = pum_et_find_op(p->loader, name);
+        else
+            pum_et_check_memory(p->loader, NULL);
+    }
+}
+
+static bool ends_with_slots(const int *slots, int count, const int *end, int end_count)
+{
+    return end_count <= count &&
+           memcmp(slots + count - end_count, end, (size_t)end_count * sizeof *end) == 0;
+}
+
+// The arguments of a kernel end with its `out` tensors, if it has any, and then with what it
+// returns: a value, or a list of them. Only et_copy_index returns nothing, and writes its first.
+static void split_kernel_args(parser *p, et_instruction *call)
+{
+    const et_slot *slots = p->method->slots;
+    call->result_count = 1;
+    if (strcmp(call->op->name, "executorch_prim.et_copy_index") == 0) {
+        call->results = call->args;
+        return;
+    }
+    call->results = &call->args[--call->arg_count];
+    const et_slot *returned = &slots[call->results[0]];
+    if (returned->members) {
+        call->results = returned->members;
+        call->result_count = returned->initial.count;
+    } else if (returned->initial.kind != ET_TENSOR || pum_et_is_in_place(call->op)) {
+        return;
+    }
+    for (int i = 0; i < call->result_count; i++)
+        check_slot(p, call->results[i]);
+
+    const et_slot *last = call->arg_count > 0 ? &slots[call->args[call->arg_count - 1]] : NULL;
+    if (last && last->members && last->initial.count == call->result_count &&
+        ends_with_slots(last->members, last->initial.count, call->results, call->result_count))
+        call->arg_count--;
+    else if (ends_with_slots(call->args, call->arg_count, call->results, call->result_count))
+        call->arg_count -= call->result_count;
+}
+
+static void parse_kernel_call(parser *p, int64_t index, et_instruction *call)
+{
+    if (!pum_et_expect(p->loader, index >= 0 && index < p->op_tables.count && call->arg_count > 0,
+                       "a call has no op or no arguments"))
+        return;
+    call->op = p->ops[index];
+    if (!call->op)
+        return;
+    split_kernel_args(p, call);
+    call->node = pum_et_name_node(p->loader, call->op->name);
+}
+
+static void open_delegate(parser *p, pum_flat_table table, callee *out)
+{
+    et_loader *loader = p->loader;
+    const char *id = pum_flat_string(table, DELEGATE_ID);
+    for (const et_delegate *const *known = pum_et_delegates; *known; known++)
+        if (strcmp((*known)->id, id) == 0)
+            out->delegate = *known;
+    if (!out->delegate) {
+        pum_et_fail(loader, PUM_UNSUPPORTED,
+                    "part of the program was compiled for the delegate %s, which only that back "
+                    "end can run. Export it with VulkanPartitioner, with XnnpackPartitioner or "
+                    "with no partitioner",
+                    id);
+        return;
+    }
+    pum_bytes bytes;
+    if (pum_et_find_payload(loader, pum_flat_child(table, DELEGATE_PAYLOAD), &bytes))
+        out->delegate->open(loader, bytes, &out->payload);
+    if (loader->status != PUM_OK)
+        pum_error_prefix(loader->error, "delegate %s: ", id);
+}
+
+static void parse_delegate_call(parser *p, int64_t index, et_instruction *call)
+{
+    if (!pum_et_expect(p->loader, index >= 0 && index < p->delegate_tables.count,
+                       "it has no delegate %" PRId64, index))
+        return;
+    callee *called = &p->callees[index];
+    if (!called->delegate)
+        open_delegate(p, pum_flat_table_at(p->delegate_tables, index), called);
+    const et_payload *payload = &called->payload;
+    if (p->loader->loading->unknown.count > 0 ||
+        !pum_et_expect(p->loader,
+                       payload->input_count + (int64_t)payload->output_count == call->arg_count,
+                       "a delegate with %d inputs and %d outputs is given %d values",
+                       payload->input_count, payload->output_count, call->arg_count))
+        return;
+    call->delegate = called->delegate;
+    call->payload = payload->parsed;
+    call->arg_count = payload->input_count;
+    call->results = call->args + call->arg_count;
+    call->result_count = payload->output_count;
+    call->node = pum_et_name_node(p->loader, "delegate");
+}
+
+// Instructions ------------------------------------------------------------------------------------
+
+static const int *parse_operand(parser *p, pum_flat_table table, int field)
+{
+    int *slot = ET_NEW(p->loader, int, 1);
+    if (slot)
+        *slot = check_slot(p, pum_flat_int(table, field, 4, 0));
+    return slot;
+}
+
+// All but the callee, since values are named differently where jumps reach.
+static void parse_instruction(parser *p, pum_flat_table entry, et_instruction *out)
+{
+    pum_flat_table table = pum_flat_child(entry, UNION_TABLE);
+    *out = (et_instruction){(et_opcode)pum_flat_uint(entry, UNION_TAG, 1, 0), .node = "jump"};
+    switch (out->opcode) {
+    case ET_KERNEL:
+    case ET_DELEGATE: {
+        pum_flat_vector args = pum_flat_numbers(table, CALL_ARGS, 4);
+        out->args = parse_slot_list(p, args, false);
+        out->arg_count = args.count;
+        break;
+    }
+    case ET_MOVE:
+        out->args = parse_operand(p, table, MOVE_FROM);
+        out->results = parse_operand(p, table, MOVE_TO);
+        out->arg_count = out->result_count = 1;
+        break;
+    case ET_JUMP_IF_FALSE:
+        out->args = parse_operand(p, table, JUMP_CONDITION);
+        out->arg_count = 1;
+        out->target = (int)pum_flat_int(table, JUMP_TARGET, 4, 0);
+        pum_et_expect(p->loader, out->target >= 0 && out->target <= p->method->instruction_count,
+                      "a jump leaves its method");
+        break;
+    case ET_FREE:
+        break;
+    default:
+        pum_et_damaged(p->loader, "an instruction is of the unknown kind %d", (int)out->opcode);
+    }
+}
+
+static void parse_instructions(parser *p, pum_flat_vector entries)
+{
+    et_loader *loader = p->loader;
+    et_instruction *instructions = ET_NEW(loader, et_instruction, entries.count);
+    // For each instruction, how many more jumps pass over it than over the one before.
+    int *rise = ET_NEW(loader, int, entries.count + (int64_t)1);
+    p->method->instructions = instructions;
+    p->method->instruction_count = entries.count;
+    for (int i = 0; i < entries.count && loader->status == PUM_OK; i++) {
+        parse_instruction(p, pum_flat_table_at(entries, i), &instructions[i]);
+        int target = instructions[i].target;
+        if (instructions[i].opcode == ET_JUMP_IF_FALSE && loader->status == PUM_OK) {
+            rise[target < i ? target : i]++;
+            rise[target < i ? i : target]--;
+        }
+    }
+    for (int i = 0, jumps = 0; i < entries.count && loader->status == PUM_OK; i++) {
+        jumps += rise[i];
+        loader->loading->in_control_flow = jumps > 0;
+        pum_flat_table table = pum_flat_child(pum_flat_table_at(entries, i), UNION_TABLE);
+        if (instructions[i].opcode == ET_KERNEL)
+            parse_kernel_call(p, pum_flat_int(table, CALL_CALLEE, 4, 0), &instructions[i]);
+        else if (instructions[i].opcode == ET_DELEGATE)
+            parse_delegate_call(p, pum_flat_int(table, CALL_CALLEE, 4, 0), &instructions[i]);
+        pum_et_describe_results(loader, p->method, &instructions[i]);
+    }
+}
+
+// Methods -----------------------------------------------------------------------------------------
+
+// A None or a string among the inputs was fixed by the export.
+static void parse_boundary(parser *p, pum_flat_table plan)
+{
+    et_method *method = p->method;
+    pum_flat_vector inputs = pum_flat_numbers(plan, PLAN_INPUTS, 4);
+    pum_flat_vector outputs = pum_flat_numbers(plan, PLAN_OUTPUTS, 4);
+    method->inputs = parse_slot_list(p, inputs, false);
+    method->outputs = parse_slot_list(p, outputs, false);
+    method->output_count = outputs.count;
+    for (int i = 0; i < inputs.count && p->loader->status == PUM_OK; i++) {
+        et_kind kind = method->slots[method->inputs[i]].initial.kind;
+        if (kind == ET_TENSOR || et_is_number(kind))
+            method->inputs[method->input_count++] = method->inputs[i];
+    }
+}
+
+void pum_et_parse_method(et_loader *loader, pum_flat_table plan, pum_source *out)
+{
+    parser p = {loader, ET_NEW(loader, et_method, 1), pum_flat_tables(plan, PLAN_OPS),
+                pum_flat_tables(plan, PLAN_DELEGATES)};
+    pum_flat_vector chains = pum_flat_tables(plan, PLAN_CHAINS);
+    *out = (pum_source){.emit = pum_et_emit,
+                        .parsed = p.method,
+                        .method = pum_et_load_text(loader, pum_flat_string(plan, PLAN_NAME))};
+    p.callees = ET_NEW(loader, callee, p.delegate_tables.count);
+    if (!pum_et_expect(loader, chains.count == 1, "a method has %d chains", chains.count))
+        return;
+    p.method->program = loader->loading->program;
+    parse_slots(&p, pum_flat_tables(plan, PLAN_VALUES));
+    parse_boundary(&p, plan);
+    find_ops(&p);
+    if (loader->status != PUM_OK)
+        return;
+
+    int state_count = p.method->program->state_count;
+    pum_et_describe_inputs(loader, p.method, out);
+    parse_instructions(&p, pum_flat_tables(pum_flat_table_at(chains, 0), CHAIN_INSTRUCTIONS));
+    if (loader->status != PUM_OK || loader->loading->unknown.count > 0)
+        return;
+    p.method->has_state = p.method->program->state_count > state_count;
+    pum_et_follow_storage(loader, p.method);
+    pum_et_describe_outputs(loader, p.method, out);
+}
