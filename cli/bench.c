@@ -1,6 +1,8 @@
 // `pumice bench`. A timed run is what an application does for each frame: bind the inputs, run, and
-// get every output. --profile and --trace time the steps in a session of their own, since timing
-// them slows a run. That session comes first, so that the loading in a trace is the real one.
+// get every output; with --in-place the inputs already lie in the session's memory.
+//
+// --profile and --trace time the steps in a session of their own, since timing them slows a run.
+// That session comes first, so that the loading in a trace is the real one.
 #include <stdlib.h>
 
 #include "commands.h"
@@ -43,9 +45,14 @@ static double median(double *times, size_t count)
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
+static bool fill(const engine *state, pum_session *session)
+{
+    return !state->given->in_place || engine_fill_in_place(state, session);
+}
+
 static bool run_once(engine *state, pum_session *session)
 {
-    bool ok = engine_run(state, session);
+    bool ok = (state->given->in_place ? engine_run_bound : engine_run)(state, session);
     for (size_t i = 0; ok && i < pum_session_count_outputs(session); i++) {
         array output;
         ok = session_output(session, i, &output);
@@ -99,7 +106,7 @@ static bool load(engine *state, bool profiled, measurement *out)
     // The later stages of a run are planned only when they are reached.
     bool staged = !session_knows_shapes(session);
     start = clock_ms();
-    if (!run_once(state, session))
+    if (!fill(state, session) || !run_once(state, session))
         return false;
     out->first_result_ms = out->load_ms + clock_ms() - start;
     if (staged)
@@ -112,7 +119,8 @@ static bool measure(engine *state, measurement *out)
 {
     if (!out->timed)
         out->timed = engine_prepare(state, engine_request(state));
-    if (!out->timed || !warm_up(state, out->timed) || !time_runs(state, out->timed, out))
+    if (!out->timed || !fill(state, out->timed) || !warm_up(state, out->timed) ||
+        !time_runs(state, out->timed, out))
         return false;
     out->plan.barriers = pum_session_get_plan(out->timed)->barriers;  // Profiling adds some.
     return true;
@@ -127,7 +135,7 @@ static bool profile(engine *state, measurement *out)
     double *times = allocate(steps, stride * sizeof *times);  // By step, then by run.
     bool ok = true;
     for (double start = clock_ms(); ok && budget_allows(profile_budget, runs, start); runs++) {
-        ok = engine_run(state, out->profiled);
+        ok = run_once(state, out->profiled);
         for (size_t i = 0; ok && i < steps; i++)
             times[i * stride + runs] = pum_session_get_step(out->profiled, i)->time_ms;
     }
@@ -192,6 +200,7 @@ static void print_json(const engine *state, const measurement *result)
     cJSON_AddNumberToObject(root, "lower_ms", result->plan.lower_ms);
     cJSON_AddNumberToObject(root, "weights_ms", result->plan.weights_ms);
     cJSON_AddNumberToObject(root, "compile_ms", result->plan.compile_ms);
+    cJSON_AddBoolToObject(root, "in_place", state->given->in_place);
     json_add_count(root, "runs", result->runs);
     cJSON_AddNumberToObject(root, "median_ms", result->median_ms);
     cJSON_AddNumberToObject(root, "min_ms", result->min_ms);

@@ -1,6 +1,8 @@
 // The one place where options become the library's structs, and its errors become messages.
 #include "engine.h"
 
+#include <string.h>
+
 static void on_log(void *user, pum_log_level level, const char *message)
 {
     (void)user;
@@ -142,12 +144,32 @@ pum_session *engine_prepare(const engine *state, session_request request)
     return session;
 }
 
-bool engine_run(engine *state, pum_session *session)
+bool engine_fill_in_place(const engine *state, pum_session *session)
 {
     pum_error error;
     pum_status status = bind_inputs(&state->inputs, session, &error);
-    if (status == PUM_OK)
-        status = pum_session_run(session, &error);
+    for (size_t i = 0; status == PUM_OK && i < state->inputs.count; i++) {
+        const input *item = &state->inputs.items[i];
+        void *place;
+        status = pum_session_map_input(session, item->value->name, &error, &place);
+        if (status == PUM_OK && item->content.count > 0)
+            memcpy(place, item->content.data, array_bytes(&item->content));
+    }
+    return status == PUM_OK || fail("%s", error.message);
+}
+
+bool engine_run(engine *state, pum_session *session)
+{
+    pum_error error;
+    if (bind_inputs(&state->inputs, session, &error) != PUM_OK)
+        return fail("%s", error.message);
+    return engine_run_bound(state, session);
+}
+
+bool engine_run_bound(engine *state, pum_session *session)
+{
+    pum_error error;
+    pum_status status = pum_session_run(session, &error);
     if (status == PUM_OK)
         return true;
     state->overflowed = status == PUM_OVERFLOW && state->precision == PUM_PRECISION_AUTO;

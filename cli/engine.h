@@ -41,6 +41,10 @@ pum_session *engine_prepare(const engine *state, session_request request);
 // Binds the inputs and runs.
 bool engine_run(engine *state, pum_session *session);
 
+// Writes the inputs where the device takes them from, for any number of engine_run_bound().
+bool engine_fill_in_place(const engine *state, pum_session *session);
+bool engine_run_bound(engine *state, pum_session *session);
+
 // A view of an output, which lasts until the session runs again.
 bool session_output(const pum_session *session, size_t index, array *out);
 

@@ -146,6 +146,8 @@ static const option option_table[] = {
      "write outputs of 1 or 3 channels, from 0 to 1, as PNG too"},
     {"--runs", NULL, "N", BENCH, read_count, FIELD(runs),
      "timed runs (default: what fits in 2 s, from 3 to 1000)"},
+    {"--in-place", NULL, NULL, BENCH, read_flag, FIELD(in_place),
+     "fill the session's own input memory once, so that runs copy nothing"},
     {"--profile", NULL, NULL, BENCH, read_flag, FIELD(profile), "time every step too"},
     {"--trace", NULL, "FILE", BENCH, read_text, FIELD(trace),
      "write the loading and the steps of a run as a trace for Perfetto"},

@@ -18,7 +18,7 @@ typedef struct options {
     image_options image;
 
     const char *output_folder, *dump_folder, *trace;
-    bool png, json, profile, plan;
+    bool png, json, profile, in_place, plan;
     int runs;
     int kernel;  // -1 if not given.
 
