@@ -315,14 +315,14 @@ def write_weights(net: Network, path: Path) -> None:
             file.write(bytes(-file.tell() % 4))
 
 
-def sample_input(net: Network, seed: int = 0) -> np.ndarray:
+def picture(shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
     """Patches of several sizes: unlike noise, they do not average out in the pooling layers."""
     random = np.random.default_rng(seed)
-    channels, size, _ = net.input.shape
+    *planes, size, _ = shape
     layers = [
-        random.standard_normal((channels, size // patch, size // patch), np.float32)
-        .repeat(patch, axis=1)
-        .repeat(patch, axis=2)
+        random.standard_normal((*planes, size // patch, size // patch), np.float32)
+        .repeat(patch, axis=-2)
+        .repeat(patch, axis=-1)
         for patch in (1, 4, 16, size // 2)
     ]
     return np.asarray(np.sum(layers, axis=0) / math.sqrt(len(layers)), np.float32)
@@ -335,25 +335,14 @@ def write(name: str, folder: Path) -> Path:
     param = folder / f"{name}.param"
     param.write_text(param_text(net))
     write_weights(net, param.with_suffix(".bin"))
-    np.save(param.with_suffix(".npy"), sample_input(net))
+    np.save(param.with_suffix(".npy"), picture(net.input.shape))
     return param
-
-
-def add_networks_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--networks",
-        nargs="+",
-        choices=NETWORKS,
-        default=list(NETWORKS),
-        metavar="NAME",
-        help=f"any of {', '.join(NETWORKS)} (default: all)",
-    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write well-known networks as ncnn files.")
     parser.add_argument("folder", type=Path)
-    add_networks_argument(parser)
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
     arguments = parser.parse_args()
     for name in arguments.networks:
         print(write(name, arguments.folder))

@@ -13,6 +13,8 @@ TOLERANCE = 2e-2
 class Failure(Exception):
     """One measurement cannot be made. The others go on."""
 
+    log = ""  # The end of what a child process has printed.
+
 
 def median_ms(step: Callable[[], object], runs: int) -> float:
     """`step` must not return before its work is done. A fifth as many runs warm it up."""

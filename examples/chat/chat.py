@@ -1,0 +1,123 @@
+"""Chats with a model that export_model.py has written. Needs NumPy and the `tokenizers` package.
+
+    python examples/chat/chat.py build/chat
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
+
+from runner import LIBRARY, PRECISIONS, PumiceError, Runner
+
+SYSTEM = "You are a helpful AI assistant."
+CANDIDATES = 40  # Only the likeliest tokens are drawn from.
+
+
+class Chat:
+    """A conversation in ChatML, the format of SmolLM2's turns."""
+
+    def __init__(self, runner: Runner, tokenizer: Path, system: str, temperature: float) -> None:
+        self.runner, self.system, self.temperature = runner, system, temperature
+        self.tokenizer = Tokenizer.from_file(str(tokenizer))
+        self.tokenizer.encode_special_tokens = True  # What the user types stays text.
+        self.begin, self.end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
+        if self.begin is None or self.end is None:
+            raise PumiceError(f"{tokenizer} lacks <|im_start|>, so this is no ChatML model")
+        self.stops = {self.end, *runner.constant("get_eos_ids")}
+        self.random = np.random.default_rng()
+        self.restart()
+
+    def restart(self) -> None:
+        self.runner.reset()
+        self.unread = self.turn("system", self.system)
+
+    def encode(self, words: str) -> list[int]:
+        return list(self.tokenizer.encode(words, add_special_tokens=False).ids)
+
+    def turn(self, role: str, words: str) -> list[int]:
+        return [self.begin, *self.encode(f"{role}\n{words}"), self.end, *self.encode("\n")]
+
+    def choose(self, logits: NDArray[np.float32]) -> int:
+        if self.temperature <= 0:
+            return int(logits.argmax())
+        best = np.argpartition(logits, -CANDIDATES)[-CANDIDATES:]
+        noise = self.random.gumbel(size=CANDIDATES)
+        return int(best[(logits[best] / self.temperature + noise).argmax()])
+
+    def answer(self, question: str, limit: int) -> Iterator[str]:
+        """Yields a piece of text, perhaps empty, for each token. The prompt is a single run."""
+        asked = [*self.turn("user", question), self.begin, *self.encode("assistant\n")]
+        needed = self.runner.position + len(self.unread) + len(asked) + limit
+        if self.runner.position > 0 and needed > self.runner.context:
+            print("[The context is full, so a new conversation starts.]", file=sys.stderr)
+            self.restart()
+
+        stream = DecodeStream(skip_special_tokens=True)
+        tokens = self.unread + asked
+        for _ in range(limit):
+            token = self.choose(self.runner.feed(tokens))
+            tokens = [] if token in self.stops else [token]
+            if not tokens:
+                break
+            yield stream.step(self.tokenizer, token) or ""
+            if self.runner.position == self.runner.context:
+                break
+        self.unread = [*tokens, self.end, *self.encode("\n")]
+
+
+def questions() -> Iterator[str]:
+    while True:
+        try:
+            yield input("> " if sys.stdin.isatty() else "")
+        except EOFError:
+            return
+
+
+def converse(chat: Chat, question: str, limit: int) -> None:
+    times = []
+    for piece in chat.answer(question, limit):
+        times.append(time.perf_counter())
+        print(piece, end="", flush=True)
+    print()
+    # The first step after a prompt may compile kernels.
+    if len(times) > 2:
+        print(f"[{(len(times) - 2) / (times[-1] - times[1]):.1f} tokens/s]", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("folder", type=Path, help="holds model.pte and tokenizer.json")
+    add("questions", nargs="*", help="the default is to read a line for each")
+    add("--device", default="auto", help="from `pumice devices`")
+    add("--precision", choices=PRECISIONS, default="auto")
+    add("--system", default=SYSTEM, help="the system prompt")
+    add("--temperature", type=float, default=0.3, help="0 always takes the likeliest token")
+    add("--limit", type=int, default=256, help="tokens in an answer (default: 256)")
+    add("--library", type=Path, default=LIBRARY)
+    args = parser.parse_intermixed_args()
+    if args.limit < 1:
+        parser.error("--limit must be at least 1")
+
+    try:
+        runner = Runner(args.folder / "model.pte", args.device, args.precision, args.library)
+        chat = Chat(runner, args.folder / "tokenizer.json", args.system, args.temperature)
+        print(f"[{runner.device_info.name.decode()}]", file=sys.stderr)
+        for question in args.questions or questions():
+            converse(chat, question, args.limit)
+        runner.close()
+    except (OSError, PumiceError) as error:
+        sys.exit(f"chat.py: {error}")
+    except KeyboardInterrupt:
+        print()
+
+
+if __name__ == "__main__":
+    main()
