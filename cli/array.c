@@ -88,6 +88,18 @@ bool array_describe(const element_type *type, const shape *size, array *out)
     return true;
 }
 
+bool array_view(const pum_tensor *tensor, array *out)
+{
+    const element_type *type = element_type_of(tensor->dtype);
+    if (!type)
+        return false;
+    shape size = shape_from(tensor->rank, tensor->shape);
+    if (!array_describe(type, &size, out))
+        return fail("a tensor of %s is too large", shape_label(&size).text);
+    out->data = tensor->data;
+    return true;
+}
+
 void array_allocate(array *values)
 {
     values->storage = allocate(values->count, values->type->size);

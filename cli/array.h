@@ -33,6 +33,9 @@ typedef struct array {
 // An array without data. False, with no message, if its size in bytes is beyond all memory.
 bool array_describe(const element_type *type, const shape *size, array *out);
 
+// An array on the data of one of the library's tensors.
+bool array_view(const pum_tensor *tensor, array *out);
+
 // Gives a described array zeroed data of its own.
 void array_allocate(array *values);
 void array_release(array *values);

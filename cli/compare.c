@@ -1,9 +1,8 @@
 // The measure is the L2 norm of the difference over that of the reference. Three cases need more:
 //
 // - NaNs and infinities must be the same on both sides, and are then left out.
-// - A reference of zeros has no size to be relative to, so the error is taken against 1. One that
-// is
-//   merely tiny counts as large as the least number that the precision holds in full.
+// - A reference of zeros has no size to be relative to, so the error is taken against 1. One
+//   that is merely tiny counts as large as the least number that the precision holds in full.
 // - In a ragged value, a rounding error may reorder rows or move one across a threshold. Rows are
 //   then paired in any order, and a few may stay single.
 #include "compare.h"
@@ -85,7 +84,7 @@ static comparison compare_rows(const array *actual, const array *reference, pum_
         .error = INFINITY,
     };
     snprintf(result.reason.text, sizeof result.reason.text,
-             "%zu rows where the CPU has %zu, and %zu of them all without a partner",
+             "%zu rows where the reference has %zu, and %zu of them all without a partner",
              count_rows(actual), count_rows(reference), rows - paired);
     return result;
 }
@@ -97,7 +96,7 @@ comparison compare_arrays(const array *actual, const array *reference, pum_preci
     char *reason = result.reason.text;
     size_t room = sizeof result.reason.text;
     if (!shape_equal(&actual->shape, &reference->shape)) {
-        snprintf(reason, room, "shape %.64s where the CPU has %.64s",
+        snprintf(reason, room, "shape %.64s where the reference has %.64s",
                  shape_label(&actual->shape).text, shape_label(&reference->shape).text);
     } else {
         result.error = relative_error(actual, reference, precision);

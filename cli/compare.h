@@ -1,4 +1,4 @@
-// How far a device's value lies from the CPU's.
+// How far a device's value lies from a reference.
 #pragma once
 
 #include "array.h"

@@ -35,8 +35,13 @@ static bool open_model(engine *state)
         .random_weights = state->given->random_weights,
     };
     pum_error error;
-    return pum_model_load(state->given->model, &model_options, &error, &state->model) == PUM_OK ||
-           fail("%s", error.message);
+    pum_status status = pum_model_load(state->given->model, &model_options, &error, &state->model);
+    if (status == PUM_OK && state->given->method) {
+        pum_model *whole = state->model;
+        status = pum_model_select_method(whole, state->given->method, &error, &state->model);
+        pum_model_release(whole);
+    }
+    return status == PUM_OK || fail("%s", error.message);
 }
 
 static bool open_engine(engine *state, bool needs_device)
@@ -107,8 +112,8 @@ static pum_status bind_inputs(const input_list *inputs, pum_session *session, pu
     return status;
 }
 
-pum_status engine_try_prepare(const engine *state, session_request request, pum_error *error,
-                              pum_session **out)
+pum_status engine_create_session(const engine *state, pum_model *model, session_request request,
+                                 pum_error *error, pum_session **out)
 {
     pum_session_options session_options = {
         .size = sizeof session_options,
@@ -117,10 +122,14 @@ pum_status engine_try_prepare(const engine *state, session_request request, pum_
         .profile = request.profile,
         .outputs = request.outputs.words,
         .output_count = request.outputs.count,
-        .method = state->given->method,
     };
-    pum_status status =
-        pum_session_create(request.device, state->model, &session_options, error, out);
+    return pum_session_create(request.device, model, &session_options, error, out);
+}
+
+pum_status engine_try_prepare(const engine *state, session_request request, pum_error *error,
+                              pum_session **out)
+{
+    pum_status status = engine_create_session(state, state->model, request, error, out);
     if (status == PUM_OK)
         status = bind_inputs(&state->inputs, *out, error);
     if (status == PUM_OK)
@@ -184,14 +193,7 @@ bool session_output(const pum_session *session, size_t index, array *out)
     pum_tensor tensor;
     if (pum_session_get_output(session, index, &error, &tensor) != PUM_OK)
         return fail("%s", error.message);
-    const element_type *type = element_type_of(tensor.dtype);
-    if (!type)
-        return false;
-    shape size = shape_from(tensor.rank, tensor.shape);
-    if (!array_describe(type, &size, out))
-        return fail("an output of %s is too large", shape_label(&size).text);
-    out->data = tensor.data;
-    return true;
+    return array_view(&tensor, out);
 }
 
 bool session_knows_shapes(const pum_session *session)

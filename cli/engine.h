@@ -33,6 +33,10 @@ typedef struct session_request {
 // The outputs that the user asked for, on the chosen device.
 session_request engine_request(const engine *state);
 
+// A session with nothing bound, for the engine's model or another method of its file.
+pum_status engine_create_session(const engine *state, pum_model *model, session_request request,
+                                 pum_error *error, pum_session **out);
+
 // A session that is prepared for the inputs' shapes. The first form leaves reporting to the caller.
 pum_status engine_try_prepare(const engine *state, session_request request, pum_error *error,
                               pum_session **out);

@@ -189,6 +189,10 @@ static void print_text(const engine *state, const description *model)
     table rows = {.alignment = "ll"};
     table_add(&rows, "format");
     table_add(&rows, "%s", pum_model_get_format(state->model));
+    for (size_t i = 0; i < pum_model_count_methods(state->model); i++) {
+        table_add(&rows, "%s", i ? "" : "methods");
+        table_add(&rows, "%s", pum_model_get_method_name(state->model, i));
+    }
     add_port_rows(&rows, "input", &model->inputs);
     add_port_rows(&rows, "output", &model->outputs);
     for (size_t i = 0; i < model->op_count; i++) {
@@ -229,6 +233,10 @@ static void print_json(const engine *state, const description *model)
 {
     cJSON *root = cJSON_CreateObject();
     json_add_text(root, "format", pum_model_get_format(state->model));
+    cJSON *methods = cJSON_AddArrayToObject(root, "methods");
+    for (size_t i = 0; i < pum_model_count_methods(state->model); i++)
+        json_add_text(json_append_object(methods), "name",
+                      pum_model_get_method_name(state->model, i));
     add_ports_json(root, "inputs", &model->inputs);
     add_ports_json(root, "outputs", &model->outputs);
     cJSON *ops = cJSON_AddArrayToObject(root, "ops");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bundle.h"
 #include "commands.h"
 #include "compare.h"
 #include "inner.h"
@@ -148,6 +149,8 @@ static bool print_verdict(const engine *state, const findings *outputs, const fi
 
 static bool verify(engine *state)
 {
+    if (state->inputs.count == 0 && state->given->outputs.count == 0 && bundle_has_cases(state))
+        return bundle_verify(state);
     if (pum_device_get_info(state->device)->kind == PUM_DEVICE_CPU)
         warn("the CPU is being compared with itself; --device chooses another");
 

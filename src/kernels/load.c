@@ -94,6 +94,16 @@ static ir_val dequantize(pum_kernel *k, const pum_node *node, pum_point point)
     return ir_mul(ir_sub(weight.code, weight.zero), weight.scale);
 }
 
+static ir_val swept(pum_kernel *k, const pum_node *node, pum_point point)
+{
+    const pum_sweep *found = k->sweeps;
+    while (found->node != node)
+        found++;
+    if (node->op == PUM_OP_REDUCE)
+        return found->total;
+    return ir_mul(ir_sub(pum_load(k, node->inputs[0], point), found->total), found->scale);
+}
+
 static ir_val (*const formulas[PUM_OP_COUNT])(pum_kernel *k, const pum_node *node, pum_point at) = {
     [PUM_OP_ELEMENTWISE] = pointwise,
     [PUM_OP_CAST] = pointwise,
@@ -101,6 +111,8 @@ static ir_val (*const formulas[PUM_OP_COUNT])(pum_kernel *k, const pum_node *nod
     [PUM_OP_PAD] = pad,
     [PUM_OP_GATHER] = gather,
     [PUM_OP_DEQUANTIZE] = dequantize,
+    [PUM_OP_REDUCE] = swept,
+    [PUM_OP_NORM] = swept,
     [PUM_OP_RESIZE] = pum_sample_resize,
     [PUM_OP_GRID_SAMPLE] = pum_sample_grid,
 };

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "kernels/families.h"
 #include "kernels/product.h"
-#include "kernels/team.h"
+#include "kernels/rows.h"
 
 static void load(const pum_product *p, pum_product_place place, ir_val *out)
 {
@@ -74,6 +74,7 @@ void pum_write_matvec(const pum_product *p)
     ir_val column = ir_mul(ir_mod(ir_div(team.item, size->rows), runs), PUM_LANES);
     ir_val batch = ir_div(team.item, size->rows * runs);
 
+    pum_sweep_formula(p->k, &team, p->k->anchor->inputs[0]);
     ir_var sums[PUM_LANES];
     for (int lane = 0; lane < PUM_LANES; lane++)
         sums[lane] = ir_local(ir, 0.0F);

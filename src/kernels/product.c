@@ -143,7 +143,7 @@ void pum_write_product(pum_kernel *k)
 {
     const pum_target *target = &k->program->target;
     pum_product p = describe(k, PUM_LANES);
-    if (p.size.rows <= MOST_MATVEC_ROWS && !k->tile) {
+    if (p.size.rows <= (k->tile ? 1 : MOST_MATVEC_ROWS)) {
         pum_write_matvec(&p);
         return;
     }

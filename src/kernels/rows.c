@@ -3,10 +3,11 @@
 // Lanes follow the input's memory. If that runs across the rows, each lane is a row of its own;
 // if along them, the lanes of a sweep are combined like the members of the team.
 
+#include "kernels/rows.h"
+
 #include "base/numbers.h"
 #include "kernels/families.h"
 #include "kernels/space.h"
-#include "kernels/team.h"
 
 #include <float.h>
 #include <math.h>
@@ -23,34 +24,37 @@ struct rows {
     pum_id input;
     const pum_shape *shape;
     int lanes, lane_count;
-    bool lanes_along;  // The lane axis is one of the op's.
-    pum_space row;
-    ir_val length;  // In elements.
+    bool lanes_along;         // The lane axis is one of the op's.
+    pum_space row, elements;  // By runs of lanes, and one by one.
     pum_team team;
     pum_point origin;
     ir_val centre[PUM_LANES], scale[PUM_LANES];  // What earlier sweeps have found.
 };
 
-static rows launch(pum_kernel *k, pum_axes axes)
+static rows describe(pum_kernel *k, pum_id input, pum_axes axes, int lanes)
 {
-    rows r = {.k = k, .input = k->anchor->inputs[0]};
-    r.shape = pum_shape_in(k, r.input);
-    // A group that hands over single results can have lanes only along its rows.
-    int in_memory = k->program->layouts[r.input].lanes;
-    bool consumed = in_memory != PUM_NO_AXIS && pum_axes_has(axes, in_memory);
-    r.lanes = k->group->lanes == PUM_NO_AXIS && consumed ? in_memory : k->group->lanes;
-    r.lane_count = r.lanes == PUM_NO_AXIS ? 1 : PUM_LANES;
-    r.lanes_along = r.lanes != PUM_NO_AXIS && pum_axes_has(axes, r.lanes);
-    r.row = pum_space_of(k, r.input, axes, r.lanes);
-
-    pum_space all_rows = pum_space_of(k, r.input, ~axes, r.lanes);
-    pum_space elements = pum_space_of(k, r.input, axes, PUM_NO_AXIS);
-    r.team = pum_launch_teams(k, all_rows.bound, r.row.bound, r.lanes_along);
-    pum_team_limit(&r.team, pum_space_count(&all_rows));
-    r.length = pum_space_count(&elements);
-    pum_kernel_name(k, "%s x%d", pum_op_name(k->anchor->op), r.team.size);
+    rows r = {k, input, pum_shape_in(k, input), lanes, lanes == PUM_NO_AXIS ? 1 : PUM_LANES};
+    r.lanes_along = lanes != PUM_NO_AXIS && pum_axes_has(axes, lanes);
+    r.row = pum_space_of(k, input, axes, lanes);
+    r.elements = pum_space_of(k, input, axes, PUM_NO_AXIS);
     for (int axis = 0; axis < r.shape->rank; axis++)
         r.origin.at[axis] = ir_int(0);
+    return r;
+}
+
+static rows launch(pum_kernel *k, pum_axes axes)
+{
+    // A group that hands over single results can have lanes only along its rows.
+    pum_id input = k->anchor->inputs[0];
+    int in_memory = k->program->layouts[input].lanes;
+    bool consumed = in_memory != PUM_NO_AXIS && pum_axes_has(axes, in_memory);
+    rows r = describe(k, input, axes,
+                      k->group->lanes == PUM_NO_AXIS && consumed ? in_memory : k->group->lanes);
+
+    pum_space all_rows = pum_space_of(k, input, ~axes, r.lanes);
+    r.team = pum_launch_teams(k, all_rows.bound, r.row.bound, r.lanes_along);
+    pum_team_limit(&r.team, pum_space_count(&all_rows));
+    pum_kernel_name(k, "%s x%d", pum_op_name(k->anchor->op), r.team.size);
     pum_space_locate(&all_rows, r.team.item, &r.origin);
     return r;
 }
@@ -117,7 +121,7 @@ static void fold_mean(const rows *r, term_fn term, ir_val *means)
 {
     fold(r, term, IR_ADD, ir_float(0), means);
     for (int lane = 0; lane < r->lane_count; lane++)
-        means[lane] = ir_mul(means[lane], ir_div(1.0, ir_to_float(r->length)));
+        means[lane] = ir_mul(means[lane], ir_div(1.0, ir_to_float(pum_space_count(&r->elements))));
 }
 
 static ir_val itself(const rows *r, ir_val x, int lane)
@@ -127,7 +131,7 @@ static ir_val itself(const rows *r, ir_val x, int lane)
     return x;
 }
 
-void pum_write_reduce(pum_kernel *k)
+static void reduce(const rows *r, pum_reduction kind, ir_val *totals)
 {
     static const struct {
         ir_fn combine;
@@ -139,15 +143,19 @@ void pum_write_reduce(pum_kernel *k)
         [PUM_REDUCE_MIN] = {IR_MIN, INFINITY, INT32_MAX},
         [PUM_REDUCE_MAX] = {IR_MAX, -INFINITY, INT32_MIN},
     };
-    pum_reduction kind = k->anchor->attrs.reduce.kind;
+    if (kind == PUM_REDUCE_MEAN)
+        fold_mean(r, itself, totals);
+    else if (r->k->program->graph.values[r->input].dtype == PUM_INT32)
+        fold(r, itself, kinds[kind].combine, ir_int(kinds[kind].integer_identity), totals);
+    else
+        fold(r, itself, kinds[kind].combine, ir_float(kinds[kind].identity), totals);
+}
+
+void pum_write_reduce(pum_kernel *k)
+{
     rows r = launch(k, k->anchor->attrs.reduce.axes);
     ir_val totals[PUM_LANES];
-    if (kind == PUM_REDUCE_MEAN)
-        fold_mean(&r, itself, totals);
-    else if (k->program->graph.values[r.input].dtype == PUM_INT32)
-        fold(&r, itself, kinds[kind].combine, ir_int(kinds[kind].integer_identity), totals);
-    else
-        fold(&r, itself, kinds[kind].combine, ir_float(kinds[kind].identity), totals);
+    reduce(&r, k->anchor->attrs.reduce.kind, totals);
     ir_if (k->ir, ir_and(r.team.active, ir_equal(r.team.member, 0)))
         pum_store(k, r.origin, totals);
 }
@@ -163,18 +171,44 @@ static ir_val normalised(const rows *r, ir_val x, int lane)
     return ir_mul(ir_sub(x, r->centre[lane]), r->scale[lane]);
 }
 
+static void find_spread(rows *r, const pum_norm_attrs *norm)
+{
+    for (int lane = 0; lane < r->lane_count; lane++)
+        r->centre[lane] = ir_float(0);
+    if (!norm->rms)
+        fold_mean(r, itself, r->centre);
+    fold_mean(r, squared_deviation, r->scale);
+    for (int lane = 0; lane < r->lane_count; lane++)
+        r->scale[lane] = ir_rsqrt(ir_add(r->scale[lane], norm->epsilon));
+}
+
 void pum_write_norm(pum_kernel *k)
 {
-    const pum_norm_attrs *norm = &k->anchor->attrs.norm;
-    rows r = launch(k, norm->axes);
-    for (int lane = 0; lane < r.lane_count; lane++)
-        r.centre[lane] = ir_float(0);
-    if (!norm->rms)
-        fold_mean(&r, itself, r.centre);
-    fold_mean(&r, squared_deviation, r.scale);
-    for (int lane = 0; lane < r.lane_count; lane++)
-        r.scale[lane] = ir_rsqrt(ir_add(r.scale[lane], norm->epsilon));
+    rows r = launch(k, k->anchor->attrs.norm.axes);
+    find_spread(&r, &k->anchor->attrs.norm);
     visit_all(&r, &(sweep){normalised});
+}
+
+void pum_sweep_formula(pum_kernel *k, const pum_team *team, pum_id value)
+{
+    if (k->program->layouts[value].stored)
+        return;
+    const pum_node *node = &k->program->graph.nodes[k->program->graph.values[value].producer];
+    for (int i = 0; i < k->sweep_count; i++)
+        if (k->sweeps[i].node == node)
+            return;
+    for (int i = 0; i < node->input_count; i++)
+        pum_sweep_formula(k, team, node->inputs[i]);
+    if (node->op != PUM_OP_NORM && node->op != PUM_OP_REDUCE)
+        return;
+
+    rows r = describe(k, node->inputs[0], PUM_ALL_AXES, k->program->layouts[node->inputs[0]].lanes);
+    r.team = *team;
+    if (node->op == PUM_OP_NORM)
+        find_spread(&r, &node->attrs.norm);
+    else
+        reduce(&r, node->attrs.reduce.kind, r.centre);
+    k->sweeps[k->sweep_count++] = (pum_sweep){node, r.centre[0], r.scale[0]};
 }
 
 static ir_val weight(const rows *r, ir_val x, int lane)

@@ -56,13 +56,26 @@ static int lane_axis(const pum_fuser *f, const region *r, const pum_shape *shape
     return fixed ? axis : pum_axis_of(shape, r->lanes);
 }
 
+// Brief products that could run side by side should: whatever combines them can go into the next.
+static bool waits_for_a_sibling(const pum_fuser *f, const region *r, const pum_node *node)
+{
+    pum_id anchor = r->nodes[0];
+    for (int i = 0; i < node->input_count; i++) {
+        pum_id producer = pum_node_input(f->graph, node, i)->producer;
+        if (producer != PUM_NONE && f->depth[producer] == f->depth[anchor] &&
+            !computes(f, r, node->inputs[i]))
+            return pum_fuser_is_brief(f, &f->graph->nodes[anchor]);
+    }
+    return false;
+}
+
 // Whether `node` makes exactly one element from each of the region's. If so, follows the lanes.
 static bool admit(const pum_fuser *f, region *r, const pum_node *node)
 {
     const pum_shape *in = &pum_node_output(f->graph, &f->graph->nodes[r->nodes[0]])->shape;
     const pum_shape *out = &pum_node_output(f->graph, node)->shape;
     if (pum_role_of(node) == PUM_ROLE_POINTWISE)
-        return pum_shape_count(out) == pum_shape_count(in);
+        return pum_shape_count(out) == pum_shape_count(in) && !waits_for_a_sibling(f, r, node);
     if (node->op == PUM_OP_COPY)
         return node->attrs.axis < 0 || lane_axis(f, r, out) == node->attrs.axis;
     if (node->op != PUM_OP_PERMUTE)
@@ -74,11 +87,6 @@ static bool admit(const pum_fuser *f, region *r, const pum_node *node)
     return r->open_uses == 1;
 }
 
-static bool demands_dense(const pum_node *node)
-{
-    return node->op == PUM_OP_COPY && node->attrs.axis == PUM_WANT_DENSE;
-}
-
 // Whether the region's last value can be stored. Whole vectors need the lanes to be an axis of it,
 // and single elements must be whole words.
 static bool can_end(const pum_fuser *f, const region *r, bool has_lanes)
@@ -87,7 +95,7 @@ static bool can_end(const pum_fuser *f, const region *r, bool has_lanes)
     const pum_value *value = pum_node_output(f->graph, node);
     if (r->open_uses != pum_fuser_uses(f, node->output))
         return false;
-    if (has_lanes && !demands_dense(node))
+    if (has_lanes && !pum_demands_dense(node))
         return lane_axis(f, r, &value->shape) != PUM_NO_AXIS;
     return pum_dtype_size(value->dtype) == sizeof(int32_t);
 }
@@ -95,7 +103,8 @@ static bool can_end(const pum_fuser *f, const region *r, bool has_lanes)
 static region grow_region(const pum_fuser *f, region r, bool has_lanes)
 {
     region best = r;
-    while (r.count <= PUM_MOST_EPILOGUE && !demands_dense(&f->graph->nodes[r.nodes[r.count - 1]])) {
+    while (r.count <= PUM_MOST_EPILOGUE &&
+           !pum_demands_dense(&f->graph->nodes[r.nodes[r.count - 1]])) {
         pum_id next = next_reader(f, &r);
         if (next == PUM_NONE || f->anchor_of[next] != PUM_NONE ||
             !admit(f, &r, &f->graph->nodes[next]))
@@ -152,7 +161,7 @@ bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
     const pum_shape *shape = &pum_node_output(f->graph, last)->shape;
     pum_layout *layout = &f->layouts[last->output];
     layout->stored = true;
-    layout->dense = lanes == PUM_NO_AXIS || demands_dense(last);
+    layout->dense = lanes == PUM_NO_AXIS || pum_demands_dense(last);
     layout->lanes = layout->dense ? pum_inner_axis(shape) : lane_axis(f, &r, shape);
 
     for (int i = 0; i < r.count; i++)

@@ -23,10 +23,11 @@ static bool allocate(pum_fuser *f)
     f->wanted = PUM_NEW(&f->scratch, bool, values);
     f->reads = PUM_NEW(&f->scratch, int, values);
     f->cost = PUM_NEW(&f->scratch, int, values);
+    f->depth = PUM_NEW(&f->scratch, int, nodes);
     f->anchor_of = PUM_NEW(&f->scratch, pum_id, nodes);
     f->groups = PUM_NEW(&f->scratch, pum_group, nodes);
     return f->layouts && f->program->groups && f->first_reader && f->readers && f->wanted &&
-           f->reads && f->cost && f->anchor_of && f->groups;
+           f->reads && f->cost && f->depth && f->anchor_of && f->groups;
 }
 
 // A counting sort of all uses by value.
@@ -85,9 +86,10 @@ static bool grow_epilogues(pum_fuser *f)
         int64_t depth = 0;
         for (int i = 0; i < node->input_count; i++) {
             pum_id producer = pum_node_input(graph, node, i)->producer;
-            depth = producer == PUM_NONE ? depth : pum_max(depth, order[producer].depth);
+            depth = producer == PUM_NONE ? depth : pum_max(depth, f->depth[producer]);
         }
-        order[n] = (ranked){(int)depth + !pum_is_formula(node), n};
+        f->depth[n] = (int)depth + !pum_is_formula(node);
+        order[n] = (ranked){f->depth[n], n};
     }
     qsort(order, (size_t)graph->node_count, sizeof *order, deepest_first);
     for (int i = 0; i < graph->node_count; i++) {
@@ -238,21 +240,12 @@ static bool place_formula(pum_fuser *f, pum_id id)
     return true;
 }
 
-// The group whose last node is `id`, or NULL.
-static const pum_group *group_ending_at(const pum_fuser *f, pum_id id)
-{
-    if (f->anchor_of[id] == PUM_NONE)
-        return NULL;
-    const pum_group *group = &f->groups[f->anchor_of[id]];
-    return group->result == f->graph->nodes[id].output ? group : NULL;
-}
-
 static bool place_formulas(pum_fuser *f)
 {
     for (pum_id n = 0; n < f->graph->node_count; n++) {
         if (f->anchor_of[n] == PUM_NONE && !place_formula(f, n))
             return false;
-        const pum_group *group = group_ending_at(f, n);
+        const pum_group *group = pum_fuser_group_ending_at(f, n);
         load total;
         if (group && !group->on_cpu && !limit_load(f, group, &total))
             return false;
@@ -270,8 +263,10 @@ pum_status pum_fuse(pum_program *program, pum_error *error)
         pum_choose_lanes(program, f.wanted);
         ok = grow_epilogues(&f) && place_formulas(&f);
     }
+    if (ok)
+        pum_fuser_form_prologues(&f);
     for (pum_id n = 0; ok && n < f.graph->node_count; n++) {
-        const pum_group *group = group_ending_at(&f, n);
+        const pum_group *group = pum_fuser_group_ending_at(&f, n);
         if (group)
             program->groups[program->group_count++] = *group;
     }

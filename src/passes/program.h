@@ -4,6 +4,8 @@
 // A value that is not stored is a formula of others, and is evaluated wherever it is read. That is
 // all there is to views and to fusion on the input side. On the output side, a group's anchor hands
 // its results to an epilogue of element-wise nodes and views, and only the last value is stored.
+// In the row of a product that has only one, a norm or reduction of a whole tensor is a formula
+// too.
 #pragma once
 
 #include "base/caps.h"
@@ -13,6 +15,9 @@
 #define PUM_LANES 8
 #define PUM_NO_AXIS (-1)
 #define PUM_MOST_EPILOGUE 48
+// The norms and reductions within the row of a product, and the elements of one.
+#define PUM_MOST_SWEEPS 4
+#define PUM_MOST_SWEPT 16384
 
 typedef struct pum_target {
     const pum_caps *caps;  // NULL if everything runs on the CPU.

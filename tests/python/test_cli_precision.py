@@ -99,7 +99,7 @@ def test_nans_must_be_in_the_same_places(pumice, mock):
 
 def test_a_wrong_shape_parts(pumice, mock):
     last = verdict(pumice, affine_chain((1, 0)), env=mock(faulty=",v0,", drops=1))
-    assert last == parts("step0", "v0") + "shape 3x6x6 where the CPU has 4x6x6"
+    assert last == parts("step0", "v0") + "shape 3x6x6 where the reference has 4x6x6"
 
 
 @pytest.mark.parametrize(

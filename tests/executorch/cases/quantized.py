@@ -44,7 +44,7 @@ def levels():
             "tensor": ops.quantize_per_tensor(x, 0.0625, 3, *INT8),  # Half of x are ties.
             "unsigned": ops.quantize_per_tensor(x, 0.011, 120, 0, 255, torch.uint8),
             "narrow": ops.quantize_per_tensor(x, 0.13, 0, -8, 7, torch.int8),
-            "short": ops.quantize_per_tensor(x, 0.0007, 0, -32768, 32767, torch.int16),
+            "short": ops.quantize_per_tensor(x, 0.00071, 0, -32768, 32767, torch.int16),
             "from_tensor": ops.dequantize_per_tensor(q, 0.03, -5, *INT8),
             "channel": ops.quantize_per_channel(x, scales, zeros, 1, *INT8),
             "from_channel": ops.dequantize_per_channel(q, scales, zeros, 1, *INT8),

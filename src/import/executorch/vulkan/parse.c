@@ -274,7 +274,7 @@ static bool read_call(parser *p, pum_flat_table table, vk_call *out)
         return false;
 
     out->op = pum_et_find_op(p->loader, op);
-    out->node = pum_et_name_node(p->loader, op);
+    out->node = pum_et_name_node(p->loader, out->op ? out->op->name : op);
     out->args = (vk_ids){ids.items, ids.count - 1};
     out->results = spread(p, &ids.items[ids.count - 1]);
     note_reads(p, out->args);
