@@ -15,8 +15,9 @@ set_target_properties(pumice_cli PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     BUILD_RPATH_USE_ORIGIN ON)
 
-# The tests compile their mock themselves. This target gives it a compile command, for the lint.
+# The tests compile what they preload themselves. This target gives it compile commands, for the lint.
 if(PUMICE_TESTS)
-    add_library(cli_mock OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tests/python/cli_mock.c)
-    target_link_libraries(cli_mock PRIVATE pumice)
+    file(GLOB preloaded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/python/*.c)
+    add_library(preloaded OBJECT EXCLUDE_FROM_ALL ${preloaded})
+    target_link_libraries(preloaded PRIVATE pumice)
 endif()

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
+from executorch.exir import EdgeCompileConfig
 
 PORTABLE, VULKAN, XNNPACK = KINDS = "portable", "vulkan", "xnnpack"
+# For `to_edge`: admits ops that have a portable kernel, but are outside the Core ATen set.
+BEYOND_THE_CORE = {"compile_config": EdgeCompileConfig(_check_ir_validity=False)}
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Case:
     fp16_tolerance: float | None = None  # If given, Vulkan also runs the case in fp16.
     fallback: bool = False  # Whether a step may run on the CPU beside a GPU.
     dispatches: int | None = None  # The most that a run may take.
+    refusal: str | None = None  # If given, loading must fail with these words.
     holds: dict = field(default_factory=dict)  # By kind, names of ops that the file must contain.
 
 

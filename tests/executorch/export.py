@@ -120,6 +120,7 @@ def write(function, path):
         files |= program_files(case, runs, kind)
     settings = "kinds", "tolerance", "fp16_tolerance", "fallback", "dispatches", "holds"
     description = {name: getattr(case, name) for name in settings} | {"runs": entries}
+    description |= {"refusal": case.refusal} if case.refusal else {}
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(path, "w:xz", format=tarfile.USTAR_FORMAT, preset=9) as archive:

@@ -16,6 +16,8 @@ FOLDER = ROOT / "tests/executorch/fixtures"
 class Fixture:
     """Has the entries of case.json as attributes."""
 
+    refusal = None
+
     def __init__(self, name):
         self.name = name
         with tarfile.open(FOLDER / f"{name}.tar.xz") as archive:
@@ -48,9 +50,15 @@ def fixture(name):
     return Fixture(name)
 
 
-def all_fixtures():
+def decoder(kind):
+    """A language model with a cache of 16 tokens, and a vocabulary of 32."""
+    return fixture("decoder/floats" if kind == "portable" else "decoder/four_bits")
+
+
+def all_fixtures(refused=False):
     paths = sorted(FOLDER.glob("*/*.tar.xz"))
-    return [fixture(f"{path.parent.name}/{path.name.removesuffix('.tar.xz')}") for path in paths]
+    cases = [fixture(f"{path.parent.name}/{path.name.removesuffix('.tar.xz')}") for path in paths]
+    return [case for case in cases if bool(case.refusal) == refused]
 
 
 def difference(got, want, tolerance):

@@ -3,15 +3,15 @@
 import pytest
 
 import executorch_fixtures
-from binding import FP16, run_sanitized
+from binding import FP16, Failure, run_sanitized
 from executorch_fixtures import all_fixtures, check
 
 # The name of a delegate, and the start of its payload's header.
 DELEGATES = {"vulkan": [b"VulkanBackend", b"VH00"], "xnnpack": [b"XnnpackBackend", b"XH00"]}
 
 
-def programs(wanted=lambda case: True):
-    cases = filter(wanted, all_fixtures())
+def programs(wanted=lambda case: True, refused=False):
+    cases = filter(wanted, all_fixtures(refused))
     each = [pytest.param(c, kind, id=f"{c.name}-{kind}") for c in cases for kind in c.kinds]
     return pytest.mark.parametrize(("case", "kind"), each)
 
@@ -37,6 +37,12 @@ def test_gpu(case, kind):
 @programs(lambda case: case.fp16_tolerance)
 def test_half(case, kind):
     check(case, kind, "vulkan", FP16)
+
+
+@programs(refused=True)
+def test_refusal(case, kind):
+    with pytest.raises(Failure, match=case.refusal):
+        case.model(kind)
 
 
 def test_all_under_the_sanitizers():

@@ -309,6 +309,12 @@ static void parse_delegate_call(parser *p, int64_t index, et_instruction *call)
     if (!called->delegate)
         open_delegate(p, pum_flat_table_at(p->delegate_tables, index), called);
     const et_payload *payload = &called->payload;
+    if (called->delegate == &pum_et_vulkan && call->arg_count > payload->input_count &&
+        call->arg_count - payload->input_count < payload->output_count)
+        pum_et_fail(p->loader, PUM_BAD_MODEL,
+                    "a Vulkan payload gives more outputs than the program takes, as it does when "
+                    "the module changes its buffers. Export it again with "
+                    "VulkanPartitioner({\"alias_buffer_mutations\": True})");
     if (p->loader->loading->unknown.count > 0 ||
         !pum_et_expect(p->loader,
                        payload->input_count + (int64_t)payload->output_count == call->arg_count,

@@ -4,7 +4,6 @@
 
 extern const et_op pum_et_quantize_ops[], pum_et_packed_ops[], pum_et_attention_ops[];
 extern const et_op pum_et_llama_ops[], pum_et_vulkan_fused_ops[], pum_et_vulkan_int8_ops[];
-extern const et_delegate pum_et_vulkan;
 
 const et_op *const pum_et_families[] = {
     pum_aten_activation_ops,

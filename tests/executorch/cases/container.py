@@ -12,9 +12,10 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 from torch import nn
 from torch._higher_order_ops.map import map as map_rows
 
-from case import PORTABLE, Case, Function, Run, fixture, integers, noise, seeded
+from case import PORTABLE, VULKAN, Case, Function, Run, fixture, integers, noise, seeded
 
 CONSTANTS = {"get_count": 7, "get_ids": [1, 2, 3], "get_flag": True, "get_scale": 0.25}
+IN_PLACE = {VULKAN: {"compile_options": {"alias_buffer_mutations": True}}}
 
 
 class Methods(nn.Module):
@@ -61,7 +62,14 @@ class Memory(nn.Module):
 
 @fixture
 def state():
-    return Case(Memory(), [Run((noise(2, 3),), reset=reset) for reset in (False, False, True)])
+    runs = [Run((noise(2, 3),), reset=reset) for reset in (False, False, True)]
+    return Case(Memory(), runs, partitioner=IN_PLACE)
+
+
+@fixture
+def state_that_is_lost():
+    """Without the option, the payload does not say which buffers its further outputs replace."""
+    return Case(Memory(), [(noise(2, 3),)], (VULKAN,), refusal="alias_buffer_mutations")
 
 
 @fixture
@@ -69,7 +77,7 @@ def shared_state():
     steps = [("forward", False), ("peek", False), ("forward", False), ("peek", True)]
     runs = [Run((noise(2, 3),), method, reset) for method, reset in steps]
     planning = MemoryPlanningPass(share_mutable_buffers=True)
-    return Case(Memory(), runs, to_executorch={"memory_planning_pass": planning})
+    return Case(Memory(), runs, (PORTABLE,), to_executorch={"memory_planning_pass": planning})
 
 
 @fixture
@@ -79,7 +87,7 @@ def initial_state():
     model.calls.fill_(3)
     runs = [Run((noise(2, 3),), reset=reset) for reset in (False, False, True)]
     passes = [InitializedMutableBufferPass(["total", "calls"])]
-    return Case(model, runs, to_executorch={"passes": passes})
+    return Case(model, runs, partitioner=IN_PLACE, to_executorch={"passes": passes})
 
 
 class Cache(nn.Module):
@@ -89,7 +97,7 @@ class Cache(nn.Module):
 
     def forward(self, x, position):
         self.rows[:, position + torch.arange(x.shape[1])] = x
-        return self.rows.cumsum(1)
+        return self.rows.cumsum(1).sigmoid()
 
 
 @fixture
@@ -103,7 +111,7 @@ def cache():
 def sizes_as_numbers():
     def forward(x):
         rows = x.shape[0]
-        return x[: rows // 2] * (rows - 1), x.reshape(2, rows * 3) / rows, rows % 3
+        return x[: rows // 2] * (rows - 1), x.reshape(rows * 2, 3) / rows, rows % 3
 
     rows = {0: torch.export.Dim("rows", min=4, max=9)}
     return Case(forward, [(noise(n, 6),) for n in (5, 9, 4)], dynamic_shapes=(rows,))
@@ -142,7 +150,7 @@ def loops():
 
 @fixture
 def wide_integers():
-    return Case(lambda i: i * 2 + 1, [(integers(-(10**9), 10**9, 4),)])
+    return Case(lambda i: i * 2 + 1, [(integers(-(10**9), 10**9, 4),)], (PORTABLE, VULKAN))
 
 
 @fixture

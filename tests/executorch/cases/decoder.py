@@ -9,7 +9,7 @@ import torch
 from executorch.extension.llm.custom_ops import custom_ops, op_tile_crop_aot  # noqa: F401 - define ops.
 from torch import nn
 
-from case import KINDS, PORTABLE, VULKAN, XNNPACK, Case, Run, fixture, integers, noise
+from case import PORTABLE, VULKAN, XNNPACK, Case, Run, fixture, integers, noise
 
 ROOT = Path(__file__).resolve().parents[3]
 sys.path += [str(ROOT / "bench"), str(ROOT / "examples/chat")]
@@ -20,7 +20,7 @@ import seeded_decoder  # noqa: E402
 ops = torch.ops.llama
 CONTEXT = 16
 # Equal widths let products share their kernels.
-CONFIG = seeded_decoder.TINY | {"hidden_size": 32, "intermediate_size": 32, "vocab_size": 32}
+CONFIG = seeded_decoder.TINY | {"intermediate_size": 64, "vocab_size": 32}
 
 
 def conversation(*lengths):
@@ -35,7 +35,7 @@ def conversation(*lengths):
     return runs
 
 
-def decoder(mode, runs, kinds, layers=1, hf_rope=True, options=None, **case):
+def decoder(mode, runs, kinds, layers=1, hf_rope=True, options=None, longest=CONTEXT, **case):
     config = CONFIG | {"num_hidden_layers": layers}
     weights = {k: torch.from_numpy(v) for k, v in seeded_decoder.weights(config, False).items()}
 
@@ -45,6 +45,7 @@ def decoder(mode, runs, kinds, layers=1, hf_rope=True, options=None, **case):
         params = export_model.parameters(config) | {"use_hf_rope": hf_rope}
         Path(result.base.params).write_text(json.dumps(params))
         vars(result.model).update(options or {})
+        result.export.max_seq_length = longest
         result.export.output_name = f"{scratch}/model.pte"
         return result
 
@@ -57,12 +58,22 @@ def decoder(mode, runs, kinds, layers=1, hf_rope=True, options=None, **case):
     return Case(model, runs, kinds, export=export, **case)
 
 
+def to_the_end():
+    """The last run ends where the cache does."""
+    return conversation(5, 1, 1, None, 1, 5, 5, 5)
+
+
 @fixture
 def four_bits():
-    """The last run ends where the cache does."""
-    runs = conversation(5, 1, 1, None, 1, 5, 5, 5)
-    holds = {VULKAN: ["linear_q4gsw", "sdpa_with_kv_cache", "emb_hf"], PORTABLE: ["custom_sdpa"]}
-    return decoder("4w", runs, KINDS, layers=2, holds=holds, fp16_tolerance=5e-3)
+    holds = {VULKAN: ["linear_q4gsw", "sdpa_with_kv_cache", "emb_hf"], XNNPACK: ["custom_sdpa"]}
+    kinds = VULKAN, XNNPACK
+    return decoder("4w", to_the_end(), kinds, layers=2, holds=holds, fp16_tolerance=5e-3)
+
+
+@fixture
+def floats():
+    """Without a back end, there is no kernel for a 4-bit product."""
+    return decoder(None, to_the_end(), (PORTABLE,), holds={PORTABLE: ["custom_sdpa"]})
 
 
 @fixture
@@ -74,20 +85,20 @@ def rounded_activations():
 @fixture
 def quantized_cache():
     options, holds = {"quantize_kv_cache": True}, {PORTABLE: ["custom_quantized_sdpa"]}
-    return decoder("4w", conversation(5, 1, 1), (PORTABLE,), options=options, holds=holds)
+    return decoder(None, conversation(5, 1, 1), (PORTABLE,), options=options, holds=holds)
 
 
 @fixture
 def sliding_window():
     """The cache is a ring of ten positions."""
     options, holds = {"local_global_attention": [5]}, {PORTABLE: ["update_cache_with_indices"]}
-    return decoder("4w", conversation(5, 1, 5, 1), (PORTABLE,), options=options, holds=holds)
+    return decoder(None, conversation(5, 1, 5, 1), (PORTABLE,), options=options, longest=5, holds=holds)
 
 
 @fixture
 def cache_in_aten():
-    options = {"use_sdpa_with_kv_cache": False}
-    return decoder("4w", conversation(5, 1, 1), (VULKAN, XNNPACK), options=options)
+    options = {"use_sdpa_with_kv_cache": False, "enable_dynamic_shape": False}
+    return decoder(None, conversation(1, 1, 1), (PORTABLE, XNNPACK), options=options)
 
 
 class Attention(nn.Module):
@@ -123,7 +134,6 @@ def other_kernels():
         return {
             "hadamard": ops.fast_hadamard_transform(x),
             "delta_rule": ops.gated_delta_rule(q, k, v, decay, beta, state),
-            "tiles": torch.ops.preprocess.tile_crop(x, 4),
         }
 
     def gates(*shape):
@@ -132,3 +142,16 @@ def other_kernels():
     sequence = noise(1, 4, 2, 4), noise(1, 2, 2, 4), noise(1, 2, 2, 3)
     inputs = noise(2, 8, 32), *sequence, gates(1, 2, 2, 4), gates(1, 2, 2), noise(1, 2, 4, 3)
     return Case(forward, [inputs], (PORTABLE,))
+
+
+@fixture
+def tiles():
+    """PyTorch has only a stand-in for this kernel."""
+
+    def reference(image):
+        return torch.stack([tile for row in image.split(4, 1) for tile in row.split(4, 2)])
+
+    def forward(image):
+        return torch.ops.preprocess.tile_crop(image, 4)
+
+    return Case(forward, [(noise(3, 8, 8),)], (PORTABLE,), reference=reference)

@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from case import Case, fixture, integers, noise
+from case import BEYOND_THE_CORE, PORTABLE, VULKAN, Case, fixture, integers, noise
 
 
 def by_name(space, names, *operands):
@@ -52,7 +52,7 @@ def arithmetic():
         return joined(by_name(torch, names, x, y)) | {
             "scaled": torch.stack(scaled),
             "divided": torch.stack([x.div(y, rounding_mode=m) for m in ("trunc", "floor")]),
-            "powers": torch.stack([x**2, x**3, y**0.5, y**-1.5, y**x, 2**x]),
+            "powers": torch.stack([x**2, x**3, x.abs() ** 0.5, (x * 0 + y) ** -1.5, y**x, 2**x]),
             "clamped": torch.stack([x.clamp(-1, 0.5), x.clamp(min=0.25), x.clamp(-y, y)]),
         }
 
@@ -63,7 +63,7 @@ def arithmetic():
 def whole_numbers():
     def forward(i, j, byte):
         names = "add sub mul minimum maximum fmod remainder floor_divide"
-        bits = [i & j, i | j, i ^ j, ~i, i << 2, i >> 1]
+        bits = [i & j, i | j, i ^ j, ~i, i.bitwise_left_shift(2), i.bitwise_right_shift(1)]
         return joined(by_name(torch, names, i, j)) | {
             "bits": torch.stack(bits),
             "signs": torch.stack([i.abs(), -i, i.sign(), i.clamp(-3, 4), i**2]),
@@ -72,7 +72,8 @@ def whole_numbers():
         }
 
     divisors = integers(1, 9, 3, 5) * (integers(0, 2, 3, 5) * 2 - 1)
-    return Case(forward, [(integers(-50, 50, 3, 5), divisors, integers(0, 256, 3, 5).byte())])
+    inputs = integers(-50, 50, 3, 5), divisors, integers(0, 256, 3, 5).byte()
+    return Case(forward, [inputs], (PORTABLE, VULKAN), to_edge=BEYOND_THE_CORE)
 
 
 @fixture

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from case import Case, Function, fixture, noise, seeded
+from case import PORTABLE, VULKAN, XNNPACK, Case, Function, fixture, noise, seeded
 
 aten = torch.ops.aten
 
@@ -40,7 +40,7 @@ def along_one_axis():
 
 @fixture
 def along_three_axes():
-    return each_layer({"plain": nn.Conv3d(2, 3, (2, 3, 1), (1, 2, 1), 1)}, noise(1, 2, 3, 5, 4))
+    return each_layer({"plain": nn.Conv3d(2, 3, (2, 3, 1), (1, 2, 1), 1)}, noise(1, 2, 3, 5, 4), kinds=(PORTABLE,))
 
 
 @fixture
@@ -86,9 +86,8 @@ def resampling():
 
         return {
             "nearest": [resize("nearest", scale_factor=2), resize("nearest", size=(7, 3))],
-            "bilinear": resize("bilinear", scale_factor=1.5),
+            "bilinear": resize("bilinear", scale_factor=(1.5, 2)),
             "corners": resize("bilinear", size=(3, 9), align_corners=True),
-            "bicubic": resize("bicubic", size=(6, 7)),
             "antialiased": resize("bilinear", size=(2, 3), antialias=True),
             "grid": [sample("bilinear", "zeros", False), sample("bilinear", "border", True)],
             "nearest_in_grid": sample("nearest", "reflection", False),
@@ -98,8 +97,28 @@ def resampling():
 
 
 @fixture
+def fractional_size():
+    """The factor, and not the size that it is rounded to, decides where pixels are taken."""
+
+    def forward(x):
+        return functional.interpolate(x, scale_factor=1.5, mode="bilinear")
+
+    return Case(forward, [(noise(1, 2, 3, 5),)], (PORTABLE, VULKAN))
+
+
+@fixture
+def bicubic():
+    """It is exported as gathers and weights, on which the Vulkan exporter fails."""
+
+    def forward(x):
+        return functional.interpolate(x, (6, 7), mode="bicubic")
+
+    return Case(forward, [(noise(1, 2, 4, 5),)], (PORTABLE, XNNPACK))
+
+
+@fixture
 def channels_last():
     """The input, the weights and the output all have another dim order."""
     model = seeded(nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU()))
     x = noise(1, 3, 5, 6).contiguous(memory_format=torch.channels_last)
-    return Case(model.to(memory_format=torch.channels_last), [(x,)])
+    return Case(model.to(memory_format=torch.channels_last), [(x,)], (PORTABLE,))

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from case import Case, Function, fixture, integers, noise
+from case import BEYOND_THE_CORE, PORTABLE, XNNPACK, Case, Function, fixture, integers, noise
 
 
 @fixture
@@ -30,10 +30,19 @@ def cuts():
             "sliced": [x[:, 1:-1], x[..., 1::2], x[:, -2:, :100], x.narrow(2, 1, 3), x[:, -1]],
             "split": [*x.split([1, 3], 1), *x.chunk(2, 2), *x.unbind(0)],
             "joined": [torch.cat([x, y, x], 1), torch.stack([x, x * 2], -1)],
-            "rolled": [x.roll((1, -2), (1, 2)), x.roll(3)],
         }
 
     return Case(forward, [(noise(2, 4, 5), noise(2, 1, 5))])
+
+
+@fixture
+def rolls():
+    """The Vulkan exporter fails on these."""
+
+    def forward(x):
+        return x.roll((1, -2), (1, 2)) + x, x.roll(3)
+
+    return Case(forward, [(noise(2, 4, 5),)], (PORTABLE, XNNPACK))
 
 
 @fixture
@@ -53,7 +62,7 @@ def pads():
 def gathers():
     def forward(x, rows, columns, each):
         return {
-            "index_select": x.index_select(1, rows),
+            "index_select": x.index_select(1, rows).sigmoid(),
             "gather": x.gather(2, each),
             "one_axis": x[:, rows],
             "neighbours": x[:, rows, columns],
@@ -69,7 +78,7 @@ def tall_table():
     """A texture holds 16,384 rows. The table repeats with a prime period, and so compresses."""
     table = nn.Embedding.from_pretrained(noise(61, 4).repeat(300, 1))
     tokens = torch.tensor([[0, 16383, 16384, 18299], [5, 16385, 17000, 61]])
-    return Case(Function(table, table), [(tokens,)], fp16_tolerance=1e-3)
+    return Case(Function(lambda tokens: table(tokens).abs(), table), [(tokens,)], fp16_tolerance=1e-3)
 
 
 @fixture
@@ -95,4 +104,5 @@ def sized_by_data():
     def forward(x):
         return {"nonzero": (x * 2).relu().nonzero(), "masked": x.masked_select(x < 0)}
 
-    return Case(forward, [(noise(3, 4),), (noise(3, 4),), (torch.zeros(3, 4),)], fallback=True)
+    runs = [(noise(3, 4),), (noise(3, 4),), (torch.zeros(3, 4),)]
+    return Case(forward, runs, (PORTABLE, XNNPACK), to_edge=BEYOND_THE_CORE, fallback=True)

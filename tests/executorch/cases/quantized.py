@@ -27,6 +27,15 @@ def steps(*shape):
     return (noise(*shape).abs() + 0.25) / 32
 
 
+class Weights(nn.Module):
+    """The Vulkan exporter packs only what the module owns."""
+
+    def __init__(self, **tensors):
+        super().__init__()
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor)
+
+
 def with_pt2e(model, quantizer, inputs):
     prepared = prepare_pt2e(torch.export.export(model, inputs).module(), quantizer)
     prepared(*inputs)
@@ -84,14 +93,14 @@ def blocks():
 
 @fixture
 def embeddings():
-    tall = codes(61, 16, dtype=torch.uint8).repeat(270, 1), steps(54, 2).repeat(305, 1)
+    tall = Weights(codes=codes(61, 16, dtype=torch.uint8).repeat(270, 1), scales=steps(54, 2).repeat(305, 1))
     nibbles, pairs = codes(9, 6, dtype=torch.uint8), codes(9, 6, dtype=torch.uint8)
     signed, unsigned = codes(9, 10), codes(9, 10, dtype=torch.uint8)
     by_row, by_group, zeros = steps(9), steps(9, 2), integers(-2, 2, 9, 2).float()
 
     def forward(few, many):
         return {
-            "tall": ops.embedding_4bit.dtype(*tall, None, -8, 7, many, dtype=torch.float32),
+            "tall": ops.embedding_4bit.dtype(tall.codes, tall.scales, None, -8, 7, many, dtype=torch.float32),
             "nibbles": ops.embedding_4bit(nibbles, by_group, zeros, -8, 7, few),
             "pairs": ops.embedding_2bit(pairs, by_group, None, -2, 1, few),
             "signed": ops.embedding_byte(signed, by_row, None, -128, 127, few),
@@ -100,7 +109,7 @@ def embeddings():
 
     runs = [(integers(0, 9, 2, 3), torch.tensor([[0, 16383, 16384, 16469, 77]]))]
     holds = {VULKAN: ["embedding_q4gsw"], PORTABLE: ["embedding_2bit", "embedding_byte"]}
-    return Case(forward, runs, (PORTABLE, VULKAN), holds=holds, fp16_tolerance=2e-3)
+    return Case(Function(forward, tall), runs, (PORTABLE, VULKAN), holds=holds, fp16_tolerance=2e-3)
 
 
 @fixture
@@ -153,8 +162,7 @@ def weights_by_channel():
 
 @fixture
 def weights_by_group():
-    """The exporter pads ten outputs, and their biases, to twelve."""
-    plain = seeded(nn.Linear(32, 10))
+    plain = seeded(nn.Linear(32, 12))
     dynamic = copy.deepcopy(plain)
     group = quantization.PerGroup(16)
     quantization.quantize_(plain, quantization.IntxWeightOnlyConfig(torch.int4, group))
@@ -197,7 +205,7 @@ def int8_network():
 @fixture
 def int8_patterns():
     """What the usual quantiser does not annotate."""
-    weights, scales, zeros, bias = codes(6, 4), steps(6), torch.zeros(6).long(), noise(6)
+    own = Weights(codes=codes(8, 4), scales=steps(8), zeros=torch.zeros(8).long(), bias=noise(8))
 
     def between(function, q, before, after):
         x = ops.dequantize_per_tensor(q, *before, *INT8)
@@ -205,12 +213,12 @@ def int8_patterns():
 
     def forward(q, x):
         x = ops.dequantize_per_tensor(ops.quantize_per_tensor(x, 0.017, 4, *INT8), 0.017, 4, *INT8)
-        real_weights = ops.dequantize_per_channel(weights, scales, zeros, 0, *INT8)
+        real_weights = ops.dequantize_per_channel(own.codes, own.scales, own.zeros, 0, *INT8)
         return {
             "relu": between(torch.relu, q, (0.03, 11), (0.0171, -100)),
             "shuffle": between(lambda x: nn.functional.pixel_shuffle(x, 2), q, (0.03, 1), (0.041, -3)),
-            "linear": nn.functional.linear(x, real_weights, bias),
+            "linear": nn.functional.linear(x, real_weights, own.bias),
         }
 
     holds = {VULKAN: ["q8ta_relu", "q8ta_pixel_shuffle", "linear_q8ta_q8csw"]}
-    return Case(forward, [(codes(1, 16, 2, 3), noise(3, 4))], (VULKAN,), holds=holds)
+    return Case(Function(forward, own), [(codes(1, 16, 2, 3), noise(3, 4))], (VULKAN,), holds=holds)

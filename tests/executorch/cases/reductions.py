@@ -27,12 +27,12 @@ def totals():
 def rankings():
     def forward(x):
         return {
-            "positions": [x.argmax(-1), x.argmin(1, keepdim=True), x.argmax()],
+            "positions": [x.abs().argmax(-1), x.argmin(1, keepdim=True), x.argmax()],
             "with_values": [*x.max(1), *x.min(2, keepdim=True)],
             "topk": [*x.topk(2), *x.topk(2, 1, largest=False)],
         }
 
-    return Case(forward, [((torch.randperm(42) / 8 - 2).reshape(2, 3, 7),)])
+    return Case(forward, [((torch.randperm(42) / 8 - 2.03).reshape(2, 3, 7),)])
 
 
 @fixture

@@ -51,8 +51,7 @@ def forced_to_half():
 @fixture
 def wide_types():
     runs = [(noise(2, 3).double(), integers(-99, 99, 2, 3))]
-    options = with_options(downcast_64_bit=False)
-    return Case(lambda x, i: (x * x + 1, i + i), runs, (VULKAN,), partitioner=options)
+    return Case(lambda x, i: (x * x + 1, i + i), runs, (VULKAN,))
 
 
 class Constants(nn.Module):

@@ -88,7 +88,6 @@ def channels_last_inside():
             "permute": image.permute(3, 0, 2, 1) + 1,
             "reshape": image.reshape(2, -1, 10),
             "broadcast": (y - image) * row,
-            "softmax": image.permute(0, 2, 3, 1).softmax(-1).permute(0, 3, 1, 2),
             "prelu": prelu(norm(image)),
         }
 

@@ -78,12 +78,15 @@ static void emit_linear(et_call *call)
     finish_product(call, pum_et_product(call->b, x, pum_et_stored(call, WEIGHTS)), -1, BIAS + 1);
 }
 
-// From real numbers to real numbers. The bias stands where others have the output's scale.
+// To real numbers, from an input that may or may not have been quantised yet. The bias stands where
+// others have the output's scale.
 static void emit_real_linear(et_call *call)
 {
     pum_builder *b = call->b;
     et_levels levels = pum_et_tensor_levels(call, INPUT_LEVELS);
-    pum_id x = pum_et_nearest_levels(b, pum_et_tensor_as(call, INPUT, PUM_FLOAT32), levels);
+    pum_id x = pum_et_dtype(call, INPUT) == PUM_INT8
+                   ? pum_et_whole(b, pum_et_stored(call, INPUT))
+                   : pum_et_nearest_levels(b, pum_et_tensor_as(call, INPUT, PUM_FLOAT32), levels);
     pum_id sums = pum_et_product(b, subtract(b, x, levels.zero), pum_et_stored(call, WEIGHTS));
     pum_et_return(call, 0, rescale(call, sums, -1, OUTPUT_LEVELS));
 }

@@ -1,0 +1,47 @@
+"""Counts what decoding allocates. As a program, with allocation_counter.c preloaded, it prints
+the count for each token after a prompt.
+
+    python tests/python/decoding.py MODEL.pte STEPS
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from binding import FP16, ROOT, Model, Session
+
+
+def allocations_by_token(path, steps, folder):
+    counter = folder / "counter.so"
+    source = Path(__file__).with_name("allocation_counter.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-O1", source, "-o", counter], check=True)
+    # A sanitizer has an allocator of its own.
+    environment = os.environ | {"LD_PRELOAD": str(counter), "PUMICE": str(ROOT / "build/pumice")}
+    command = [sys.executable, __file__, path, str(steps)]
+    return json.loads(subprocess.check_output(command, env=environment))
+
+
+def feeds(tokens, position):
+    return {"input_0": np.int64([tokens]), "input_1": np.int64([position])}
+
+
+def main(path, steps):
+    count = ctypes.c_long.in_dll(ctypes.CDLL(None), "allocations")
+    session = Session(Model(Path(path)), "vulkan", precision=FP16, mask="no-matrices")
+    prompt = [1, 2, 3, 4, 5]
+    (logits,) = session.run(feeds(prompt, 0))
+    counts = []
+    for position in range(len(prompt), len(prompt) + int(steps)):
+        count.value = 0
+        (logits,) = session.run(feeds([logits.argmax()], position))
+        counts.append(count.value)
+    print(counts)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
