@@ -96,7 +96,9 @@ def measure(task: Task, config: dict[str, Any], args: argparse.Namespace) -> rep
     runner = Runner(args.file, args.device, "fp16", mask=args.mask, no_fallback=True)
     ours = time_pumice(runner, task, tokens[0].tolist(), expected, args.runs)
     gpu, dispatches = runner.device_info.name.decode(), runner.plan.dispatches
-    floor = floor_ms(Pumice(ROOT / "build/pumice", args.device, args.runs), runner.plan.barriers + 1)
+    floor = floor_ms(
+        Pumice(ROOT / "build/pumice", args.device, args.runs), runner.plan.barriers + 1
+    )
     runner.close()
 
     device, peer_gpu = choose_device(gpu, cpu_will_do=args.rehearse)

@@ -52,7 +52,11 @@ class Decoder:
     def __call__(self, tokens: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
         """The logits after the last of `tokens`, which is of shape [1, count]."""
         positions = self.places[: tokens.shape[1]] + start
-        cos, sin, visible = self.cos[positions], self.sin[positions], self.places <= positions[:, None]
+        cos, sin, visible = (
+            self.cos[positions],
+            self.sin[positions],
+            self.places <= positions[:, None],
+        )
         x, rotated = self.table[tokens], self.heads + self.shared
         for layer in self.layers:
             qkv = functional.linear(self.norm(x, layer["first_gains"]), layer["qkv"])

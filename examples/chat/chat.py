@@ -1,6 +1,6 @@
 """Chats with a model that export_model.py has written. Needs NumPy and the `tokenizers` package.
 
-    python examples/chat/chat.py build/chat
+python examples/chat/chat.py build/chat
 """
 
 import argparse

@@ -59,7 +59,9 @@ def renamed(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
 
 def parameters(config: dict[str, Any]) -> dict[str, Any]:
     if config["model_type"] != "llama" or config.get("rope_scaling"):
-        raise SystemExit("export_model.py knows only the Llama architecture, without scaled positions")
+        raise SystemExit(
+            "export_model.py knows only the Llama architecture, without scaled positions"
+        )
     return {
         "dim": config["hidden_size"],
         "hidden_dim": config["intermediate_size"],

@@ -5,11 +5,7 @@
 
 #include "cpu/op.h"
 
-enum {
-    PUM_Z,
-    PUM_Y,
-    PUM_X
-};
+enum { PUM_Z, PUM_Y, PUM_X };
 
 typedef struct pum_sliding {
     pum_window window[PUM_MAX_SPATIAL];

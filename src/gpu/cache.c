@@ -8,9 +8,7 @@
 #define SUFFIX ".pumice-pipeline"
 
 // Reading a full folder takes as long as compiling a kernel, so only one key in so many does it.
-enum {
-    TRIM_EVERY = 64
-};
+enum { TRIM_EVERY = 64 };
 
 static const char *path_of(const char *folder, pum_hash key, pum_arena *arena)
 {

@@ -10,12 +10,7 @@
 #define MOST_GATES 4
 #define UNROLLED 4
 
-enum {
-    GATES,
-    WEIGHTS,
-    INITIAL,
-    BIAS
-};  // The node's inputs.
+enum { GATES, WEIGHTS, INITIAL, BIAS };  // The node's inputs.
 
 typedef struct recurrence {
     pum_kernel *k;

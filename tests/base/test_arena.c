@@ -6,9 +6,7 @@
 static void allocations_are_zeroed_aligned_and_apart(void **state)
 {
     (void)state;
-    enum {
-        COUNT = 300
-    };
+    enum { COUNT = 300 };
     pum_arena arena = {0};
     uint8_t *items[COUNT];
     size_t sizes[COUNT];

@@ -7,11 +7,7 @@
 
 #include <math.h>
 
-enum {
-    HALVES = 1 << 16,
-    SIGN = 0x8000,
-    HALF_INFINITY = 0x7C00
-};
+enum { HALVES = 1 << 16, SIGN = 0x8000, HALF_INFINITY = 0x7C00 };
 
 // Gives infinity the value 65536, as rounding does.
 static float value_of(int magnitude)
@@ -60,9 +56,7 @@ static void narrowing_rounds_to_nearest_even(void **state)
 static void arrays_convert_like_their_elements(void **state)
 {
     (void)state;
-    enum {
-        COUNT = HALVES + 5
-    };  // Leaves a tail after the vectors.
+    enum { COUNT = HALVES + 5 };  // Leaves a tail after the vectors.
     static uint16_t halves[COUNT];
     static float floats[COUNT];
     for (int i = 0; i < COUNT; i++)

@@ -5,10 +5,7 @@
 
 #include <stdatomic.h>
 
-enum {
-    WORKERS = 4,
-    MAX_TASKS = 64
-};
+enum { WORKERS = 4, MAX_TASKS = 64 };
 
 typedef struct tally {
     pum_pool *pool;

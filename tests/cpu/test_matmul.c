@@ -60,10 +60,7 @@ static void products_cross_every_block_edge(void **state)
 static void every_tile_adds_to_its_start(void **state)
 {
     (void)state;
-    enum {
-        DEPTH = 11,
-        PITCH = 19
-    };
+    enum { DEPTH = 11, PITCH = 19 };
     array left = random_array(PUM_FLOAT32, PUM_SHAPE(DEPTH, PUM_TILE_ROWS));
     array right = random_array(PUM_FLOAT32, PUM_SHAPE(DEPTH, PUM_TILE_COLUMNS));
     array start = random_array(PUM_FLOAT32, PUM_SHAPE(PUM_TILE_ROWS, PITCH));
@@ -84,11 +81,7 @@ static void every_tile_adds_to_its_start(void **state)
     }
 }
 
-enum {
-    STEPS = 4,
-    BATCH = 3,
-    HIDDEN = 19
-};
+enum { STEPS = 4, BATCH = 3, HIDDEN = 19 };
 
 static double logistic(double x)
 {

@@ -6,9 +6,7 @@
 
 #include "gpu/gpu.h"
 
-enum {
-    RIG_ROOM = 32
-};
+enum { RIG_ROOM = 32 };
 
 typedef struct rig {
     pum_gpu *gpu;
@@ -38,10 +36,7 @@ pum_gpu_pipelines *rig_compile(rig *r, pum_ir *const *kernels, int count);
 pum_gpu_list *rig_record(rig *r, pum_gpu_list_desc desc);
 void rig_run(rig *r, pum_gpu_list *list);
 
-enum {
-    JOB_WORDS = 1024,
-    JOB_BYTES = 4 * JOB_WORDS
-};
+enum { JOB_WORDS = 1024, JOB_BYTES = 4 * JOB_WORDS };
 
 // Sets binding 2 to binding 0 * `factor` + binding 1, for JOB_WORDS integers.
 pum_ir *rig_mad_kernel(rig *r, int factor);
@@ -55,10 +50,7 @@ typedef struct job {
     int32_t *input, *output;
 } job;
 
-enum {
-    JOB_COMMANDS = 5,
-    JOB_BARRIERS = 3
-};
+enum { JOB_COMMANDS = 5, JOB_BARRIERS = 3 };
 
 // Takes the queue, timing and omitted barrier from `how`.
 job rig_job(rig *r, pum_gpu_list_desc how);

@@ -220,9 +220,7 @@ static void devices_are_ranked_and_merged(void **state)
         {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_DRIVER_ID_NVIDIA_PROPRIETARY, 3, 2},
         {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_DRIVER_ID_MESA_RADV, 4, 0},  // The largest.
     };
-    enum {
-        COUNT = PUM_COUNT_OF(listed)
-    };
+    enum { COUNT = PUM_COUNT_OF(listed) };
     pum_vk_adapter adapters[COUNT];
     for (uint32_t i = 0; i < COUNT; i++) {
         adapters[i] = card;

@@ -69,9 +69,7 @@ static void a_kernel_for_a_larger_device_is_refused(void **state)
 static void a_full_heap_is_not_asked_for_more(void **state)
 {
     (void)state;
-    enum {
-        MIB = 1 << 20
-    };
+    enum { MIB = 1 << 20 };
     rig r = rig_open("max-buffer-bytes=4194304,no-unified-memory", NULL);
     for (uint32_t i = 0; i < VK_MAX_MEMORY_HEAPS; i++)
         adapter_of(&r)->memory.memoryHeaps[i].size = i == 0 ? 3 * MIB : 0;

@@ -33,9 +33,7 @@ static void equal_kernels_are_compiled_once(void **state)
 static void a_set_survives_an_abandoned_twin(void **state)
 {
     (void)state;
-    enum {
-        COUNT = 8
-    };
+    enum { COUNT = 8 };
     rig r = rig_open(NULL, NULL);
     pum_error error;
     const pum_ir *kernels[COUNT];
@@ -67,10 +65,7 @@ typedef struct user {
     int right_rounds;
 } user;
 
-enum {
-    USERS = 4,
-    ROUNDS = 20
-};
+enum { USERS = 4, ROUNDS = 20 };
 
 // Replays its job, and beside that does all that preparing another plan would.
 static void use_device(void *context)

@@ -48,10 +48,7 @@ static void check_timing(rig *r)
 // More than two chunks of staging, the last of them odd, and into the middle of a buffer.
 static void check_large_upload(rig *r)
 {
-    enum {
-        OFFSET = 256,
-        SIZE = (17 << 20) + 3
-    };
+    enum { OFFSET = 256, SIZE = (17 << 20) + 3 };
     uint8_t *data = malloc(OFFSET + SIZE);
     for (uint32_t i = 0; i < OFFSET + SIZE; i++)
         data[i] = (uint8_t)(i * 2654435761u >> 24);
@@ -79,9 +76,7 @@ static void dispatch(rig *r, pum_ir *kernel, const pum_gpu_range *ranges)
 
 static void check_subgroups(rig *r)
 {
-    enum {
-        THREADS = 128
-    };
+    enum { THREADS = 128 };
     int last_lane = r->gpu->caps.subgroup_size - 1;
     pum_ir *ir = rig_kernel(r);
     pum_ir_launch(ir, 1, THREADS, true);

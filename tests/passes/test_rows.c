@@ -12,13 +12,7 @@
 #define EPSILON 1e-3F
 
 // The lowest bits of a variant; the rest picks a form.
-enum {
-    SWAPPED = 1,
-    BY_SUM = 2,
-    BY_POWER = 4,
-    ROUNDED = 8,
-    STYLES = 16
-};
+enum { SWAPPED = 1, BY_SUM = 2, BY_POWER = 4, ROUNDED = 8, STYLES = 16 };
 
 static pum_id square_input(maker *m)
 {
@@ -56,13 +50,7 @@ static pum_id reciprocal(maker *m, pum_id x)
     return pum_build_binary(m->b, PUM_FN_DIV, pum_build_scalar(m->b, 1), x);
 }
 
-enum {
-    BY_DIVISION,
-    BY_RSQRT,
-    BY_RECIPROCAL,
-    BY_WEIGHTED_FACTOR,
-    DIVISIONS
-};
+enum { BY_DIVISION, BY_RSQRT, BY_RECIPROCAL, BY_WEIGHTED_FACTOR, DIVISIONS };
 
 static pum_id normalise(maker *m, pum_id x, pum_id variance, int variant)
 {
@@ -105,12 +93,7 @@ static void norm_by_moments(maker *m, int variant)
     pum_build_output(m->b, normalise(m, subtract(m, x, spread(m, first)), variance, variant));
 }
 
-enum {
-    BIAS_LESS_MEAN,
-    NEGATED_MEAN,
-    NO_BIAS,
-    EXPANSIONS
-};
+enum { BIAS_LESS_MEAN, NEGATED_MEAN, NO_BIAS, EXPANSIONS };
 
 static void expanded_norm(maker *m, int variant)
 {
@@ -156,14 +139,7 @@ static void other_readers_keep_their_values(void **state)
     expect_ops(norm_with_other_readers, STYLES, PUM_OP_NORM, 1);
 }
 
-enum {
-    CROSSED_AXES,
-    OTHER_TENSOR,
-    UNBIASED,
-    CUBED,
-    UNCENTRED,
-    RESEMBLANCES
-};
+enum { CROSSED_AXES, OTHER_TENSOR, UNBIASED, CUBED, UNCENTRED, RESEMBLANCES };
 
 static void resembles_a_norm(maker *m, int flaw)
 {
@@ -176,12 +152,7 @@ static void resembles_a_norm(maker *m, int flaw)
     pum_build_output(m->b, normalise(m, flaw == OTHER_TENSOR ? square_input(m) : x, variance, 0));
 }
 
-enum {
-    BY_INVERSE = 2,
-    UNSHIFTED = 4,
-    SHIFTED_ACROSS = 8,
-    SUMMED_ACROSS = 16
-};
+enum { BY_INVERSE = 2, UNSHIFTED = 4, SHIFTED_ACROSS = 8, SUMMED_ACROSS = 16 };
 
 static void softmax(maker *m, int variant)
 {

@@ -53,15 +53,7 @@ static pum_id guard(maker *m, pum_id x)
     return pum_build_select(m->b, is_nan, pum_build_scalar(m->b, 0), x);
 }
 
-enum {
-    UNMASKED,
-    ADDED,
-    SELECTED,
-    FILLED,
-    SEVERAL,
-    BEFORE_A_SCALE,
-    MASKINGS
-};
+enum { UNMASKED, ADDED, SELECTED, FILLED, SEVERAL, BEFORE_A_SCALE, MASKINGS };
 
 static pum_id masked(maker *m, pum_id scores, int masking)
 {
@@ -87,14 +79,7 @@ static pum_id masked(maker *m, pum_id scores, int masking)
     }
 }
 
-enum {
-    SPLIT_SCALE = 1,
-    MERGED_HEADS = 2,
-    GUARDED = 4,
-    ROUNDED = 8,
-    SHARES_READ = 16,
-    STYLES = 32
-};
+enum { SPLIT_SCALE = 1, MERGED_HEADS = 2, GUARDED = 4, ROUNDED = 8, SHARES_READ = 16, STYLES = 32 };
 
 static pum_id merged(maker *m, pum_id x, int style)
 {
@@ -186,14 +171,7 @@ static void attention_is_recognised(void **state)
     expect_ops(in_half_precision, GUARDED, PUM_OP_ATTENTION, 1);
 }
 
-enum {
-    ACROSS_QUERIES,
-    MILD_FILLER,
-    COMPETING_MASKS,
-    PERMUTED_SCORES,
-    WEIGHTED,
-    RESEMBLANCES
-};
+enum { ACROSS_QUERIES, MILD_FILLER, COMPETING_MASKS, PERMUTED_SCORES, WEIGHTED, RESEMBLANCES };
 
 static void resembles_attention(maker *m, int flaw)
 {

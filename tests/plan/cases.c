@@ -28,23 +28,8 @@ static pum_id features(maker *m, int64_t channels, int64_t size)
 
 // Products ----------------------------------------------------------------------------------------
 
-enum {
-    SPATIAL,
-    BATCH,
-    IN,
-    OUT,
-    SIZE,
-    KERNEL,
-    STRIDE,
-    DILATION,
-    BEFORE,
-    AFTER,
-    GROUPS,
-    WEIGHTS
-};
-enum {
-    DYNAMIC = -1
-};  // For WEIGHTS, in place of a dtype.
+enum { SPATIAL, BATCH, IN, OUT, SIZE, KERNEL, STRIDE, DILATION, BEFORE, AFTER, GROUPS, WEIGHTS };
+enum { DYNAMIC = -1 };  // For WEIGHTS, in place of a dtype.
 
 static void any_conv(maker *m, const int *p, bool transposed)
 {

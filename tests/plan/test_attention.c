@@ -8,22 +8,8 @@
 #include <float.h>
 #include <math.h>
 
-enum {
-    GROUPS,
-    SHARING,
-    QUERIES,
-    KEYS,
-    DEPTH,
-    WIDTH,
-    MASK,
-    GUARDED
-};
-enum {
-    UNMASKED,
-    BIASED,
-    BY_INFINITY,
-    BY_LOWEST
-};
+enum { GROUPS, SHARING, QUERIES, KEYS, DEPTH, WIDTH, MASK, GUARDED };
+enum { UNMASKED, BIASED, BY_INFINITY, BY_LOWEST };
 
 // Hides the first keys, more of them from each query: none from the first, all from the last.
 static pum_id staircase(maker *m, const int *p)
@@ -119,12 +105,7 @@ static const tier tiers[] = {
     {"fp16 with four bindings", "minimal,max-groups=16", true},
 };
 
-enum {
-    MATRICES = 1,
-    SMALL = 2,
-    FP32 = 4,
-    MINIMAL = 8
-};
+enum { MATRICES = 1, SMALL = 2, FP32 = 4, MINIMAL = 8 };
 
 static const tiered_recipe cases[] = {
     {MATRICES | SMALL | FP32,

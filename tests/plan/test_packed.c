@@ -4,15 +4,7 @@
 #include "plan/compare.h"
 #include "test.h"
 
-enum {
-    ROWS,
-    OUTPUTS,
-    COLUMNS,
-    BITS,
-    GROUP,
-    HIGH_FIRST,
-    OWN_ZEROS
-};
+enum { ROWS, OUTPUTS, COLUMNS, BITS, GROUP, HIGH_FIRST, OWN_ZEROS };
 
 static pum_id packed(maker *m, const int *p)
 {
@@ -58,11 +50,7 @@ static const tier tiers[] = {
     {"fp16 with four bindings", "minimal", true},
 };
 
-enum {
-    MATRICES = 1,
-    FP32 = 2,
-    MINIMAL = 4
-};
+enum { MATRICES = 1, FP32 = 2, MINIMAL = 4 };
 
 static const tiered_recipe cases[] = {
     {FP32 | MINIMAL, {"one row", product, {1, 21, 96, 4, 32}}},

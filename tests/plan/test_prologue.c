@@ -5,12 +5,7 @@
 #include "plan/compare.h"
 #include "test.h"
 
-enum {
-    ROWS,
-    WIDTH,
-    HIDDEN,
-    RMS
-};
+enum { ROWS, WIDTH, HIDDEN, RMS };
 
 static pum_id linear(maker *m, pum_id x, int64_t inputs, int64_t outputs)
 {

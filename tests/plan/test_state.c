@@ -11,13 +11,7 @@ static pum_id at(maker *m, float start)
     return typed_input(m, PUM_INT32, (pum_shape){0}, start, start);
 }
 
-enum {
-    ROWS,
-    COLUMNS,
-    AXIS,
-    COUNT,
-    START
-};
+enum { ROWS, COLUMNS, AXIS, COUNT, START };
 
 // Adds the input to part of a state, and gives the state before and after.
 static void accumulate(maker *m, const int *p)

@@ -106,7 +106,9 @@ def test_a_custom_op():
 
     case = fixture("container/external_weights")
     program = case.program("portable").replace(b"aten::tanh", b"mine::bend")
-    model = Model(program, case.files["portable.ptd"], [binding.CustomOp(b"mine::bend", infer, run)])
+    model = Model(
+        program, case.files["portable.ptd"], [binding.CustomOp(b"mine::bend", infer, run)]
+    )
     assert_runs(Session(model, "vulkan"), case, 0)
 
 

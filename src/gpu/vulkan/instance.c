@@ -8,9 +8,7 @@
     "on Debian and Ubuntu). A container also needs access to the GPU: /dev/dri, or for NVIDIA "    \
     "libegl1 and NVIDIA_DRIVER_CAPABILITIES=all"
 
-enum {
-    MAX_DEVICES = 64
-};
+enum { MAX_DEVICES = 64 };
 
 const char *pum_vk_explain(VkResult result)
 {

@@ -6,9 +6,7 @@
 
 #include <string.h>
 
-enum {
-    CHUNK_BYTES = 8 << 20
-};
+enum { CHUNK_BYTES = 8 << 20 };
 
 typedef struct stage {
     pum_gpu_buffer *buffer;

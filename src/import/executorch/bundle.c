@@ -3,33 +3,12 @@
 
 #include <string.h>
 
-enum {
-    SUITE_METHOD,
-    SUITE_CASES
-};
-enum {
-    CASE_INPUTS,
-    CASE_OUTPUTS
-};
-enum {
-    VALUE_TAG,
-    VALUE_TABLE
-};
-enum {
-    TAG_TENSOR = 1,
-    TAG_INT,
-    TAG_BOOL,
-    TAG_DOUBLE
-};
-enum {
-    TENSOR_DTYPE,
-    TENSOR_SIZES,
-    TENSOR_DATA,
-    TENSOR_ORDER
-};
-enum {
-    NUMBER_CONTENT
-};
+enum { SUITE_METHOD, SUITE_CASES };
+enum { CASE_INPUTS, CASE_OUTPUTS };
+enum { VALUE_TAG, VALUE_TABLE };
+enum { TAG_TENSOR = 1, TAG_INT, TAG_BOOL, TAG_DOUBLE };
+enum { TENSOR_DTYPE, TENSOR_SIZES, TENSOR_DATA, TENSOR_ORDER };
+enum { NUMBER_CONTENT };
 
 static pum_tensor parse_tensor(et_loader *loader, pum_flat_table table)
 {

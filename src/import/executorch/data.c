@@ -15,36 +15,15 @@ enum {
     PROGRAM_INITIALS,
     PROGRAM_NAMED_DATA,
 };
-enum {
-    DATA_SEGMENTS = 1,
-    DATA_ENTRIES
-};
-enum {
-    SEGMENT_OFFSET,
-    SEGMENT_SIZE
-};
-enum {
-    PARTS_SEGMENT,
-    PARTS_OFFSETS
-};
-enum {
-    ENTRY_KEY,
-    ENTRY_SEGMENT
-};
-enum {
-    REFERENCE_IN_SEGMENT,
-    REFERENCE_INDEX
-};
-enum {
-    BUFFER_BYTES
-};
+enum { DATA_SEGMENTS = 1, DATA_ENTRIES };
+enum { SEGMENT_OFFSET, SEGMENT_SIZE };
+enum { PARTS_SEGMENT, PARTS_OFFSETS };
+enum { ENTRY_KEY, ENTRY_SEGMENT };
+enum { REFERENCE_IN_SEGMENT, REFERENCE_INDEX };
+enum { BUFFER_BYTES };
 
 // Where the numbers of the headers lie. Each has its four letters one word after the root's link.
-enum {
-    HEADER_START = 4,
-    PROGRAM_AREA_AT = 24,
-    DATA_AREA_AT = 32
-};
+enum { HEADER_START = 4, PROGRAM_AREA_AT = 24, DATA_AREA_AT = 32 };
 enum {
     PAYLOAD_FLAT_AT = 10,
     PAYLOAD_FLAT_SIZE_AT = 14,

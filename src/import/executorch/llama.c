@@ -41,14 +41,7 @@ static void emit_hadamard(et_call *call)
 
 // The gated delta rule ----------------------------------------------------------------------------
 
-enum {
-    QUERY,
-    KEY,
-    VALUE,
-    DECAY,
-    BETA,
-    STATE
-};
+enum { QUERY, KEY, VALUE, DECAY, BETA, STATE };
 
 // One token of an argument [batch, heads, tokens, ...], as a row or a column for each head.
 static pum_id of_token(et_call *call, int index, int64_t token, bool as_column)

@@ -11,13 +11,8 @@
 #define BUDGET_PER_BYTE 64
 #define BASE_BUDGET (16 << 20)
 
-enum {
-    PROGRAM_METHODS = 1
-};
-enum {
-    BUNDLE_SUITES = 1,
-    BUNDLE_PROGRAM
-};
+enum { PROGRAM_METHODS = 1 };
+enum { BUNDLE_SUITES = 1, BUNDLE_PROGRAM };
 
 // Accounts ----------------------------------------------------------------------------------------
 

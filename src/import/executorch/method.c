@@ -13,36 +13,14 @@ enum {
     PLAN_OPS,
     PLAN_DELEGATES
 };
-enum {
-    CHAIN_INSTRUCTIONS = 2
-};
-enum {
-    UNION_TAG,
-    UNION_TABLE
-};
-enum {
-    OP_NAME,
-    OP_OVERLOAD
-};
-enum {
-    DELEGATE_ID,
-    DELEGATE_PAYLOAD
-};
-enum {
-    CALL_CALLEE,
-    CALL_ARGS
-};
-enum {
-    MOVE_FROM,
-    MOVE_TO
-};
-enum {
-    JUMP_CONDITION,
-    JUMP_TARGET
-};
-enum {
-    CONTENT
-};  // The only field of a value that is no tensor.
+enum { CHAIN_INSTRUCTIONS = 2 };
+enum { UNION_TAG, UNION_TABLE };
+enum { OP_NAME, OP_OVERLOAD };
+enum { DELEGATE_ID, DELEGATE_PAYLOAD };
+enum { CALL_CALLEE, CALL_ARGS };
+enum { MOVE_FROM, MOVE_TO };
+enum { JUMP_CONDITION, JUMP_TARGET };
+enum { CONTENT };  // The only field of a value that is no tensor.
 enum {
     TENSOR_DTYPE,
     TENSOR_STORAGE_OFFSET,
@@ -53,16 +31,8 @@ enum {
     TENSOR_DYNAMISM = 8,
     TENSOR_EXTRA,
 };
-enum {
-    ALLOCATION_ARENA,
-    ALLOCATION_LOW,
-    ALLOCATION_HIGH
-};
-enum {
-    EXTRA_SEGMENT,
-    EXTRA_NAME,
-    EXTRA_IS_EXTERNAL
-};
+enum { ALLOCATION_ARENA, ALLOCATION_LOW, ALLOCATION_HIGH };
+enum { EXTRA_SEGMENT, EXTRA_NAME, EXTRA_IS_EXTERNAL };
 enum {
     TAG_NULL = 1,
     TAG_INT,

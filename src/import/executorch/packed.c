@@ -7,12 +7,7 @@
 #include <stdlib.h>
 
 // Packings. A code that shares its byte is stored with an offset, as a number that is not negative.
-enum {
-    BYTES = 8,
-    LOW_NIBBLE_FIRST = 4,
-    HIGH_NIBBLE_FIRST = -4,
-    LOW_PAIR_FIRST = 2
-};
+enum { BYTES = 8, LOW_NIBBLE_FIRST = 4, HIGH_NIBBLE_FIRST = -4, LOW_PAIR_FIRST = 2 };
 
 // Weights [rows, columns] from argument `codes`. `levels` has a row for each, in groups of `group`.
 static pum_id unpack(et_call *call, int codes, int packing, et_levels levels, int64_t columns,

@@ -10,13 +10,7 @@
 #include <string.h>
 
 // The variant of an op tells which blocks it has.
-typedef enum block_kind {
-    PER_TENSOR,
-    PER_CHANNEL,
-    PER_TOKEN,
-    PER_GROUP,
-    GIVEN
-} block_kind;
+typedef enum block_kind { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_GROUP, GIVEN } block_kind;
 
 // Where its arguments are. The scale is followed by the zero point, and `low` by the highest level.
 static const struct {
@@ -25,10 +19,7 @@ static const struct {
     [PER_TENSOR] = {1, 3}, [PER_CHANNEL] = {1, 4}, [PER_TOKEN] = {1, 3},
     [PER_GROUP] = {1, 3},  [GIVEN] = {2, 5},
 };
-enum {
-    CHANNEL_AXIS = 3,
-    GROUP_SIZE = 6
-};
+enum { CHANNEL_AXIS = 3, GROUP_SIZE = 6 };
 
 // Blocks ------------------------------------------------------------------------------------------
 
@@ -172,11 +163,7 @@ static void emit_add(et_call *call)
 
 // Choosing levels ---------------------------------------------------------------------------------
 
-typedef enum mapping {
-    ASYMMETRIC,
-    SYMMETRIC,
-    SYMMETRIC_UNCLIPPED
-} mapping;
+typedef enum mapping { ASYMMETRIC, SYMMETRIC, SYMMETRIC_UNCLIPPED } mapping;
 
 static et_levels fit(et_call *call, const blocks *cut, mapping kind, et_levels range, float least)
 {
@@ -220,17 +207,7 @@ static void emit_choose_for_tokens(et_call *call)
 
 static void emit_choose_for_blocks(et_call *call)
 {
-    enum {
-        MAPPING = 1,
-        SIZES,
-        DTYPE,
-        LOW,
-        HIGH,
-        LEAST,
-        SCALE_DTYPE,
-        ZERO_DTYPE,
-        KEEP_AXES
-    };
+    enum { MAPPING = 1, SIZES, DTYPE, LOW, HIGH, LEAST, SCALE_DTYPE, ZERO_DTYPE, KEEP_AXES };
     static const char *const mappings[] = {"ASYMMETRIC", "SYMMETRIC", "SYMMETRIC_NO_CLIPPING_ERR"};
     const char *name = pum_et_string(call, MAPPING, "");
     size_t kind = 0;

@@ -29,15 +29,7 @@ static pum_id exponential_unit(pum_builder *b, pum_id x, float alpha, float rate
 
 // Fused activations -------------------------------------------------------------------------------
 
-enum {
-    FUSED_NONE,
-    FUSED_RELU,
-    FUSED_LEAKY,
-    FUSED_CLIP,
-    FUSED_SIGMOID,
-    FUSED_MISH,
-    FUSED_SWISH
-};
+enum { FUSED_NONE, FUSED_RELU, FUSED_LEAKY, FUSED_CLIP, FUSED_SIGMOID, FUSED_MISH, FUSED_SWISH };
 
 void pum_ncnn_check_activation(ncnn_loader *loader, const ncnn_layer *layer, int id)
 {

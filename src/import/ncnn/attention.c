@@ -127,19 +127,8 @@ static pum_shape expect_sdpa(const ncnn_layer *layer, int input, const pum_shape
 // MultiHeadAttention ------------------------------------------------------------------------------
 
 // Each of the four projections has a slot in each of the four runs.
-enum {
-    QUERY,
-    KEY,
-    VALUE,
-    OUTPUT,
-    PROJECTIONS
-};
-enum {
-    WEIGHTS = 0,
-    BIASES = 4,
-    SCALES = 8,
-    INPUT_SCALES = 12
-};
+enum { QUERY, KEY, VALUE, OUTPUT, PROJECTIONS };
+enum { WEIGHTS = 0, BIASES = 4, SCALES = 8, INPUT_SCALES = 12 };
 
 static ncnn_matrix projection(const ncnn_layer *layer, int which)
 {

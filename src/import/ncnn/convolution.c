@@ -8,13 +8,7 @@
 #include <string.h>
 
 // A type's variant is its number of spatial axes, plus these.
-enum {
-    RANK_MASK = 3,
-    GROUPED = 4,
-    TRANSPOSED = 8,
-    QUANTIZABLE = 16,
-    DEFORMABLE = 32
-};
+enum { RANK_MASK = 3, GROUPED = 4, TRANSPOSED = 8, QUANTIZABLE = 16, DEFORMABLE = 32 };
 
 typedef struct convolution {
     ncnn_windows windows;

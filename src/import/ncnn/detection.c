@@ -229,18 +229,8 @@ static pum_id emit_ssd(ncnn_call *call)
 
 // YOLO: for each anchor, a map has planes of x, y, width, height, objectness and the classes ------
 
-enum {
-    YOLO_V2 = 2,
-    YOLO_V3 = 3
-};
-enum {
-    PLANE_X,
-    PLANE_Y,
-    PLANE_WIDTH,
-    PLANE_HEIGHT,
-    PLANE_OBJECT,
-    PLANE_CLASSES
-};
+enum { YOLO_V2 = 2, YOLO_V3 = 3 };
+enum { PLANE_X, PLANE_Y, PLANE_WIDTH, PLANE_HEIGHT, PLANE_OBJECT, PLANE_CLASSES };
 
 // ncnn's optimiser writes these floats with the spelling of their bits as integers.
 static float float_in_any_spelling(ncnn_number number)
@@ -361,9 +351,7 @@ static pum_id emit_yolo(ncnn_call *call)
 // Proposal: scores, offsets and (height, width, scale) of the image in; regions and scores out ----
 
 static const float proposal_ratios[] = {0.5f, 1, 2}, proposal_scales[] = {8, 16, 32};
-enum {
-    PROPOSAL_ANCHORS = 9
-};
+enum { PROPOSAL_ANCHORS = 9 };
 
 static ncnn_box *propose(const pum_host_call *call, int anchor, ncnn_box *out)
 {

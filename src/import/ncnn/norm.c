@@ -3,12 +3,7 @@
 
 #include <math.h>
 
-enum {
-    GAIN,
-    SHIFT,
-    MEAN,
-    VARIANCE
-};
+enum { GAIN, SHIFT, MEAN, VARIANCE };
 
 static int64_t channels_param(ncnn_loader *loader, int id)
 {
@@ -97,10 +92,7 @@ static pum_id emit_bias(ncnn_call *call)
 
 // Mean and variance -------------------------------------------------------------------------------
 
-enum {
-    CENTRED,
-    ROOT_MEAN_SQUARE
-};
+enum { CENTRED, ROOT_MEAN_SQUARE };
 
 static void read_affine(ncnn_loader *loader, const ncnn_layer *layer, int count_id, int flag_id)
 {
@@ -185,11 +177,7 @@ static pum_id emit_mvn(ncnn_call *call)
 // Lengths -----------------------------------------------------------------------------------------
 
 // Where the epsilon goes.
-enum {
-    ADD_TO_SQUARE,
-    LIMIT_LENGTH,
-    LIMIT_SQUARE
-};
+enum { ADD_TO_SQUARE, LIMIT_LENGTH, LIMIT_SQUARE };
 
 static void load_normalize(ncnn_loader *loader, const ncnn_layer *layer)
 {

@@ -45,9 +45,7 @@ static pum_id emit_identity(ncnn_call *call)
 }
 
 // Blobs stay float32, so a cast leaves only its rounding.
-enum {
-    CAST_TO_FLOAT16 = 2
-};
+enum { CAST_TO_FLOAT16 = 2 };
 
 static void load_cast(ncnn_loader *loader, const ncnn_layer *layer)
 {

@@ -5,12 +5,7 @@
 
 #define POOLING_IDS ((ncnn_window_ids){1, -1, 2, 3, 14})
 
-enum {
-    ROUND_UP,
-    ROUND_DOWN,
-    SAME_UPPER,
-    SAME_LOWER
-};
+enum { ROUND_UP, ROUND_DOWN, SAME_UPPER, SAME_LOWER };
 
 static bool is_global(const ncnn_layer *layer)
 {

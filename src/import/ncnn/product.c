@@ -51,22 +51,8 @@ static pum_id emit_matmul(ncnn_call *call)
 
 // Gemm: alpha * (A B + beta * C), where each of the three is an input or a constant ---------------
 
-enum {
-    A,
-    B,
-    C,
-    A_SCALES,
-    B_SCALES,
-    B_INPUT_SCALES
-};
-enum {
-    C_ABSENT = -1,
-    C_SCALAR,
-    C_VECTOR_OF_ROWS,
-    C_COLUMN,
-    C_MATRIX,
-    C_ROW
-};
+enum { A, B, C, A_SCALES, B_SCALES, B_INPUT_SCALES };
+enum { C_ABSENT = -1, C_SCALAR, C_VECTOR_OF_ROWS, C_COLUMN, C_MATRIX, C_ROW };
 
 static bool is_constant(const ncnn_layer *layer, int operand)
 {
@@ -198,11 +184,7 @@ static pum_shape expect_gemm(const ncnn_layer *layer, int input, const pum_shape
 
 // Embed -------------------------------------------------------------------------------------------
 
-enum {
-    TABLE,
-    TABLE_BIAS,
-    TABLE_SCALE
-};
+enum { TABLE, TABLE_BIAS, TABLE_SCALE };
 
 static void load_embed(ncnn_loader *loader, const ncnn_layer *layer)
 {

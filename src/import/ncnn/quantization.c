@@ -178,11 +178,7 @@ void pum_ncnn_unpack_blocks(ncnn_loader *loader, const ncnn_layer *layer, ncnn_m
 
 // Layers ------------------------------------------------------------------------------------------
 
-enum {
-    SCALE_IN,
-    SCALE_OUT,
-    BIAS
-};
+enum { SCALE_IN, SCALE_OUT, BIAS };
 
 static int64_t count_param(ncnn_loader *loader, int id, int64_t least)
 {

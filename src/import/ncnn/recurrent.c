@@ -2,19 +2,8 @@
 // the recurrence to its primitive. Each buffer holds one block for each direction.
 #include "import/ncnn/quantization.h"
 
-enum {
-    FORWARD,
-    REVERSE,
-    BOTH
-};
-enum {
-    INPUT_WEIGHTS,
-    BIAS,
-    HIDDEN_WEIGHTS,
-    PROJECTION,
-    INPUT_SCALES,
-    HIDDEN_SCALES
-};
+enum { FORWARD, REVERSE, BOTH };
+enum { INPUT_WEIGHTS, BIAS, HIDDEN_WEIGHTS, PROJECTION, INPUT_SCALES, HIDDEN_SCALES };
 
 typedef struct recurrence {
     pum_cell cell;

@@ -8,11 +8,7 @@
 // Along one axis of a bin. Only a region far beyond any image could ask for more.
 #define MAX_SAMPLES 1024
 
-enum {
-    MAXIMUM,
-    POSITION_SENSITIVE,
-    ALIGNED
-};
+enum { MAXIMUM, POSITION_SENSITIVE, ALIGNED };
 
 typedef struct plane {
     const float *pixels;

@@ -8,16 +8,8 @@
 #define TAU 6.283185307179586
 #define MAX_FRAME (1 << 14)
 
-enum {
-    RECTANGLE,
-    HANN,
-    HAMMING
-};
-enum {
-    UNSCALED,
-    BY_FRAME,
-    BY_WINDOW
-};
+enum { RECTANGLE, HANN, HAMMING };
+enum { UNSCALED, BY_FRAME, BY_WINDOW };
 
 typedef struct transform {
     int64_t frame, hop;

@@ -92,15 +92,7 @@ void pum_onnx_hide_behind(pum_builder *b, onnx_attention *attention, pum_id last
 
 // Attention ---------------------------------------------------------------------------------------
 
-enum {
-    QUERIES,
-    KEYS,
-    VALUES,
-    MASK,
-    PAST_KEYS,
-    PAST_VALUES,
-    KEY_COUNTS
-};
+enum { QUERIES, KEYS, VALUES, MASK, PAST_KEYS, PAST_VALUES, KEY_COUNTS };
 
 static pum_id with_heads(onnx_call *call, int index, const char *heads)
 {

@@ -5,13 +5,8 @@
 
 #include <string.h>
 
-enum {
-    TENSOR_EXTERNAL_DATA = 13
-};
-enum {
-    ENTRY_KEY = 1,
-    ENTRY_VALUE
-};
+enum { TENSOR_EXTERNAL_DATA = 13 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
 #define SEPARATORS "/\\"
 

@@ -72,15 +72,7 @@ static void attend_masked(onnx_call *call, onnx_attention *attention, int mask, 
 // It projects its input itself. The past and the present hold keys and values along a first axis.
 static void emit_self_attention(onnx_call *call)
 {
-    enum {
-        INPUT,
-        WEIGHTS,
-        BIAS,
-        MASK,
-        PAST,
-        SCORE_BIAS,
-        UNSUPPORTED
-    };
+    enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS, UNSUPPORTED };
     pum_builder *b = call->b;
     refuse_inputs_from(call, UNSUPPORTED);
     pum_onnx_refuse_if(call, pum_onnx_int(call, "do_rotary", 0) != 0, "do_rotary");
@@ -131,14 +123,7 @@ static pum_id own_or_packed(onnx_call *call, int which)
 // Keys and values whose heads lie apart have their bias already.
 static void emit_multi_head(onnx_call *call)
 {
-    enum {
-        BIAS = 3,
-        MASK,
-        SCORE_BIAS,
-        PAST_KEYS,
-        PAST_VALUES,
-        UNSUPPORTED
-    };
+    enum { BIAS = 3, MASK, SCORE_BIAS, PAST_KEYS, PAST_VALUES, UNSUPPORTED };
     pum_builder *b = call->b;
     refuse_inputs_from(call, UNSUPPORTED);
     pum_onnx_refuse_if(call, pum_onnx_wants_output(call, 3), "the output qk");

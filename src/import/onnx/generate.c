@@ -97,10 +97,7 @@ static void emit_one_hot(onnx_call *call)
 
 // Chance ------------------------------------------------------------------------------------------
 
-enum {
-    UNIFORM,
-    NORMAL
-};
+enum { UNIFORM, NORMAL };
 
 // From 0 to below 1, in steps that a float holds exactly.
 static float next_uniform(uint64_t *state)

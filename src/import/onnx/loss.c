@@ -1,11 +1,7 @@
 // The losses of classifiers.
 #include "import/onnx/network.h"
 
-enum {
-    MEAN,
-    SUM,
-    NONE
-};
+enum { MEAN, SUM, NONE };
 
 // The variant tells whether the input is scores, rather than the logarithms of probabilities.
 static void emit_loss(onnx_call *call)

@@ -2,10 +2,7 @@
 #include "import/onnx/network.h"
 
 // The variant of a layer norm.
-enum {
-    CENTRED,
-    RMS
-};
+enum { CENTRED, RMS };
 
 static float epsilon_of(onnx_call *call)
 {

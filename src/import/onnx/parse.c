@@ -6,15 +6,8 @@
 #include <string.h>
 
 // The numbers of the fields.
-enum {
-    MODEL_GRAPH = 7,
-    MODEL_OPSET = 8,
-    MODEL_FUNCTION = 25
-};
-enum {
-    OPSET_DOMAIN = 1,
-    OPSET_VERSION
-};
+enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 25 };
+enum { OPSET_DOMAIN = 1, OPSET_VERSION };
 enum {
     GRAPH_NODE = 1,
     GRAPH_INITIALIZER = 5,
@@ -43,31 +36,11 @@ enum {
     NODE_OVERLOAD
 };
 // The field of an attribute's value has the number of its kind plus one.
-enum {
-    ATTRIBUTE_NAME = 1,
-    ATTRIBUTE_KIND = 20,
-    ATTRIBUTE_REFERENCE,
-    ATTRIBUTE_SPARSE
-};
-enum {
-    VALUE_NAME = 1,
-    VALUE_TYPE
-};
-enum {
-    TYPE_TENSOR = 1,
-    TYPE_SEQUENCE = 4,
-    TYPE_MAP,
-    TYPE_SPARSE = 8,
-    TYPE_OPTIONAL
-};
-enum {
-    TENSOR_TYPE_ELEMENT = 1,
-    TENSOR_TYPE_SHAPE
-};
-enum {
-    SHAPE_DIM = 1,
-    DIM_VALUE = 1
-};
+enum { ATTRIBUTE_NAME = 1, ATTRIBUTE_KIND = 20, ATTRIBUTE_REFERENCE, ATTRIBUTE_SPARSE };
+enum { VALUE_NAME = 1, VALUE_TYPE };
+enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP, TYPE_SPARSE = 8, TYPE_OPTIONAL };
+enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE };
+enum { SHAPE_DIM = 1, DIM_VALUE = 1 };
 
 static void parse_graph(onnx_loader *loader, pum_proto message, onnx_graph *graph);
 

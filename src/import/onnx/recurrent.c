@@ -17,11 +17,7 @@ enum {
     PEEPHOLES = INITIAL + 2,
 };
 
-enum {
-    FORWARD,
-    REVERSE,
-    BOTH
-};
+enum { FORWARD, REVERSE, BOTH };
 
 static const struct {
     int order[4];  // For each gate of the primitive, its place in ONNX.

@@ -152,11 +152,7 @@ static pum_id hardmax(pum_builder *b, pum_id x, int axis)
     return pum_build_cast(b, pum_build_binary(b, PUM_FN_EQUAL, positions, best), PUM_FLOAT32);
 }
 
-enum {
-    SOFTMAX,
-    LOG_SOFTMAX,
-    HARDMAX
-};
+enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 
 // Before opset 13, all axes from the one named count as one.
 static void emit_softmax(onnx_call *call)

@@ -251,11 +251,7 @@ static bool read_scales(onnx_call *call, const selection *chosen, resized_axis *
 
 static bool read_sizes(onnx_call *call, const selection *chosen, resized_axis *axes)
 {
-    enum {
-        STRETCH,
-        NOT_LARGER,
-        NOT_SMALLER
-    };
+    enum { STRETCH, NOT_LARGER, NOT_SMALLER };
     int policy =
         pum_onnx_choice(call, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
     onnx_ints list;

@@ -27,11 +27,7 @@ static void output_table(onnx_call *call, pum_id table)
     pum_onnx_output(call, 0, pum_onnx_convert(call, table, type), type);
 }
 
-enum {
-    HANN,
-    HAMMING,
-    BLACKMAN
-};
+enum { HANN, HAMMING, BLACKMAN };
 
 static void emit_window(onnx_call *call)
 {

@@ -17,11 +17,7 @@ enum {
     TENSOR_UINT64S = 11,
     TENSOR_LOCATION = 14,
 };
-enum {
-    SPARSE_VALUES = 1,
-    SPARSE_INDICES,
-    SPARSE_DIMS
-};
+enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 
 static bool parse_shape(onnx_loader *loader, pum_proto message, int number, onnx_tensor *tensor)
 {

@@ -92,7 +92,9 @@ def quantized_cache():
 def sliding_window():
     """The cache is a ring of ten positions."""
     options, holds = {"local_global_attention": [5]}, {PORTABLE: ["update_cache_with_indices"]}
-    return decoder(None, conversation(5, 1, 5, 1), (PORTABLE,), options=options, longest=5, holds=holds)
+    return decoder(
+        None, conversation(5, 1, 5, 1), (PORTABLE,), options=options, longest=5, holds=holds
+    )
 
 
 @fixture

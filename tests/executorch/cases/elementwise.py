@@ -87,7 +87,9 @@ def logic():
             "numbers": torch.stack(list(by_name(torch, names, x, 0.5).values())),
             "truths": torch.stack(truths),
             "odd": torch.stack([odd.isnan(), odd.isinf()]),
-            "chosen": torch.stack([torch.where(p, x, y), x.masked_fill(q, -3), x.tril(), x.triu(1)]),
+            "chosen": torch.stack(
+                [torch.where(p, x, y), x.masked_fill(q, -3), x.tril(), x.triu(1)]
+            ),
         }
 
     x, y = ((noise(4, 5) * 2).round() / 2 for _ in range(2))

@@ -40,7 +40,9 @@ def along_one_axis():
 
 @fixture
 def along_three_axes():
-    return each_layer({"plain": nn.Conv3d(2, 3, (2, 3, 1), (1, 2, 1), 1)}, noise(1, 2, 3, 5, 4), kinds=(PORTABLE,))
+    return each_layer(
+        {"plain": nn.Conv3d(2, 3, (2, 3, 1), (1, 2, 1), 1)}, noise(1, 2, 3, 5, 4), kinds=(PORTABLE,)
+    )
 
 
 @fixture

@@ -14,7 +14,10 @@ def views():
             "reshaped": [x.reshape(6, -1) + 1, x[:, :1].squeeze(1).unsqueeze(-1)],
             "permuted": [x.permute(3, 0, 2, 1), x.transpose(1, 2), x[0, 0].t()],
             "flipped": x.flip(1, 3),
-            "shuffled": [functional.pixel_shuffle(x, 2), functional.pixel_unshuffle(x[..., 1:, :], 2)],
+            "shuffled": [
+                functional.pixel_shuffle(x, 2),
+                functional.pixel_unshuffle(x[..., 1:, :], 2),
+            ],
             "repeated": [x[:, :, :1].expand(2, -1, -1, 2, -1), x[0].repeat(2, 1, 2)],
             "interleaved": x.repeat_interleave(2, 2),
             "strided": [x.as_strided((3, 2), (5, 2), 1), x.unfold(3, 3, 2), x.diagonal(1, 2, 3)],
@@ -50,7 +53,10 @@ def pads():
     def forward(x):
         return {
             "constant": [functional.pad(x, (1, 2, 0, 1), value=0.5), functional.pad(x, (0, 3))],
-            "reflect": [functional.pad(x, (2, 1, 1, 0), "reflect"), functional.pad(x[0], (1, 2), "reflect")],
+            "reflect": [
+                functional.pad(x, (2, 1, 1, 0), "reflect"),
+                functional.pad(x[0], (1, 2), "reflect"),
+            ],
             "replicate": functional.pad(x, (1, 0, 2, 2), "replicate"),
             "circular": functional.pad(x, (1, 1, 1, 0), "circular"),
         }
@@ -78,7 +84,9 @@ def tall_table():
     """A texture holds 16,384 rows. The table repeats with a prime period, and so compresses."""
     table = nn.Embedding.from_pretrained(noise(61, 4).repeat(300, 1))
     tokens = torch.tensor([[0, 16383, 16384, 18299], [5, 16385, 17000, 61]])
-    return Case(Function(lambda tokens: table(tokens).abs(), table), [(tokens,)], fp16_tolerance=1e-3)
+    return Case(
+        Function(lambda tokens: table(tokens).abs(), table), [(tokens,)], fp16_tolerance=1e-3
+    )
 
 
 @fixture
@@ -91,7 +99,10 @@ def scatters():
             "select": x.select_scatter(values[:, 0], 1, -1),
             "scatter": [x.scatter(1, each, values), x.scatter(1, each, 9.0)],
             "scatter_add": x.scatter_add(1, each // 2, values),
-            "index_put": [x.index_put((rows,), x.flip(0)[:2]), x.index_put((rows * 0,), x[:2], True)],
+            "index_put": [
+                x.index_put((rows,), x.flip(0)[:2]),
+                x.index_put((rows * 0,), x[:2], True),
+            ],
             "masked": x.masked_scatter(mask, x.flip(1)),
         }
 

@@ -84,7 +84,11 @@ def blocks():
             )
             # A block's largest value is a tie, so other values are quantised.
             rounded = affine.quantize_affine(x * 0.9, block, *chosen, torch.int8, -8, 7)
-            results[mapping] = (*chosen, rounded, affine.dequantize_affine(q, block, *chosen, q.dtype))
+            results[mapping] = (
+                *chosen,
+                rounded,
+                affine.dequantize_affine(q, block, *chosen, q.dtype),
+            )
         return results
 
     holds = {VULKAN: ["choose_qparams_affine", ".quantize_affine", "dequantize_affine"]}
@@ -93,14 +97,18 @@ def blocks():
 
 @fixture
 def embeddings():
-    tall = Weights(codes=codes(61, 16, dtype=torch.uint8).repeat(270, 1), scales=steps(54, 2).repeat(305, 1))
+    tall = Weights(
+        codes=codes(61, 16, dtype=torch.uint8).repeat(270, 1), scales=steps(54, 2).repeat(305, 1)
+    )
     nibbles, pairs = codes(9, 6, dtype=torch.uint8), codes(9, 6, dtype=torch.uint8)
     signed, unsigned = codes(9, 10), codes(9, 10, dtype=torch.uint8)
     by_row, by_group, zeros = steps(9), steps(9, 2), integers(-2, 2, 9, 2).float()
 
     def forward(few, many):
         return {
-            "tall": ops.embedding_4bit.dtype(tall.codes, tall.scales, None, -8, 7, many, dtype=torch.float32),
+            "tall": ops.embedding_4bit.dtype(
+                tall.codes, tall.scales, None, -8, 7, many, dtype=torch.float32
+            ),
             "nibbles": ops.embedding_4bit(nibbles, by_group, zeros, -8, 7, few),
             "pairs": ops.embedding_2bit(pairs, by_group, None, -2, 1, few),
             "signed": ops.embedding_byte(signed, by_row, None, -128, 127, few),
@@ -198,7 +206,15 @@ def int8_network():
 
     inputs = (noise(1, 3, 6, 5),)
     model = int8(Function(forward, first, depthwise, pointwise, up, rows, row), inputs)
-    names = "conv2d.", "conv2d_dw", "conv2d_pw", "conv2d_transposed", "add", "linear.", "linear_gemv"
+    names = (
+        "conv2d.",
+        "conv2d_dw",
+        "conv2d_pw",
+        "conv2d_transposed",
+        "add",
+        "linear.",
+        "linear_gemv",
+    )
     return Case(model, [inputs], (PORTABLE, VULKAN), holds={VULKAN: [f"q8ta_{n}" for n in names]})
 
 
@@ -216,7 +232,9 @@ def int8_patterns():
         real_weights = ops.dequantize_per_channel(own.codes, own.scales, own.zeros, 0, *INT8)
         return {
             "relu": between(torch.relu, q, (0.03, 11), (0.0171, -100)),
-            "shuffle": between(lambda x: nn.functional.pixel_shuffle(x, 2), q, (0.03, 1), (0.041, -3)),
+            "shuffle": between(
+                lambda x: nn.functional.pixel_shuffle(x, 2), q, (0.03, 1), (0.041, -3)
+            ),
             "linear": nn.functional.linear(x, real_weights, own.bias),
         }
 

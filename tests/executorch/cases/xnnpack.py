@@ -67,7 +67,9 @@ def arithmetic():
                     x.clamp(max=0),
                 ]
             ),
-            "pairs": torch.cat([x.minimum(y), x.maximum(y), y / size, (x - y).relu(), (y * x) ** 2]),
+            "pairs": torch.cat(
+                [x.minimum(y), x.maximum(y), y / size, (x - y).relu(), (y * x) ** 2]
+            ),
             "softmax": (x + y).clone().softmax(-1),
         }
 
@@ -174,7 +176,11 @@ def quantised(model, runs, **options):
 @fixture
 def levels_per_channel():
     stem = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.ReLU6())
-    branch, up, head = nn.Conv2d(8, 8, 3, 1, 1, groups=8), nn.ConvTranspose2d(8, 2, 2, 2), nn.Linear(8, 5)
+    branch, up, head = (
+        nn.Conv2d(8, 8, 3, 1, 1, groups=8),
+        nn.ConvTranspose2d(8, 2, 2, 2),
+        nn.Linear(8, 5),
+    )
 
     def forward(x):
         x = stem(x)
@@ -259,7 +265,10 @@ def move_scales_into_tables(graph, data):
         if getattr(levels, "scale_buffer_idx", 0):
             content = bytearray(data[graph.constant_data[levels.scale_buffer_idx].named_key])
             dtype = torch.bfloat16 if hasattr(levels, "group_size") else torch.float32
-            levels.scale, levels.scale_buffer_idx = torch.frombuffer(content, dtype=dtype).tolist(), 0
+            levels.scale, levels.scale_buffer_idx = (
+                torch.frombuffer(content, dtype=dtype).tolist(),
+                0,
+            )
 
 
 def older_case(change):
@@ -307,8 +316,12 @@ def nodes_of(graph, kind):
 @fixture
 def pool_with_indices():
     def change(graph, _):
-        [most], [mean] = (nodes_of(graph, x) for x in (schema.XNNMaxPooling2d, schema.XNNAvgPooling2d))
-        both = schema.XNNArgMaxPooling2d(0, 0, 0, 0, 2, 3, most.input_id, most.output_id, mean.output_id, 0)
+        [most], [mean] = (
+            nodes_of(graph, x) for x in (schema.XNNMaxPooling2d, schema.XNNAvgPooling2d)
+        )
+        both = schema.XNNArgMaxPooling2d(
+            0, 0, 0, 0, 2, 3, most.input_id, most.output_id, mean.output_id, 0
+        )
         graph.xnodes = [schema.XNode(both, 0)]
         return graph, bytearray()
 
@@ -327,7 +340,9 @@ def pool_with_indices():
 def attention_and_copy():
     def change(graph, _):
         tensors = [value.xvalue_union for value in graph.xvalues]
-        q, k, v, scale, mask, y = (x.id_out for x in sorted(tensors, key=lambda x: x.external_id)[:6])
+        q, k, v, scale, mask, y = (
+            x.id_out for x in sorted(tensors, key=lambda x: x.external_id)[:6]
+        )
         inner = next(x.id_out for x in tensors if not x.flags)
         attention = schema.XNNScaledDotProductAttention(q, k, v, scale, mask, inner, 0)
         graph.xnodes = [schema.XNode(x, 0) for x in (attention, schema.XNNCopy(inner, y, 0))]

@@ -60,17 +60,7 @@ static void emit_linear(et_call *call)
 
 static pum_id convolve(et_call *call)
 {
-    enum {
-        INPUT,
-        WEIGHTS,
-        BIAS,
-        STRIDE,
-        PADDING,
-        DILATION,
-        TRANSPOSED,
-        OUTPUT_PADDING,
-        GROUPS
-    };
+    enum { INPUT, WEIGHTS, BIAS, STRIDE, PADDING, DILATION, TRANSPOSED, OUTPUT_PADDING, GROUPS };
     pum_builder *b = call->b;
     pum_id x = pum_aten_real(call, INPUT), weights = pum_et_stored(call, WEIGHTS);
     pum_shape kernel = pum_build_shape(b, weights);

@@ -7,14 +7,7 @@
 #include <string.h>
 
 // Products start with these arguments. The sums of the weights are not needed.
-enum {
-    INPUT,
-    INPUT_LEVELS,
-    WEIGHTS = 3,
-    WEIGHT_SCALES = 5,
-    OUTPUT_LEVELS,
-    BIAS = 8
-};
+enum { INPUT, INPUT_LEVELS, WEIGHTS = 3, WEIGHT_SCALES = 5, OUTPUT_LEVELS, BIAS = 8 };
 
 pum_id pum_et_padded_channels(et_call *call, pum_id y, int index, int axis)
 {
@@ -93,11 +86,7 @@ static void emit_real_linear(et_call *call)
 
 // Convolutions ------------------------------------------------------------------------------------
 
-enum {
-    ORDINARY,
-    DEPTHWISE,
-    TRANSPOSED
-};
+enum { ORDINARY, DEPTHWISE, TRANSPOSED };
 
 // A list of one serves both axes.
 static int64_t along(et_call *call, int index, int axis)
@@ -133,12 +122,7 @@ static pum_id filters(et_call *call, const pum_conv_attrs *conv)
 
 static void emit_convolution(et_call *call)
 {
-    enum {
-        KERNEL = BIAS + 1,
-        STRIDE,
-        PADDING,
-        OUTPUT_PADDING
-    };
+    enum { KERNEL = BIAS + 1, STRIDE, PADDING, OUTPUT_PADDING };
     pum_conv_attrs conv = {.transposed = call->variant == TRANSPOSED};
     int dilation = OUTPUT_PADDING + conv.transposed;
     conv.groups = pum_et_int(call, dilation + 1, 1);

@@ -5,28 +5,10 @@
 #include <string.h>
 
 // Slots and tags of the schema.
-enum {
-    GRAPH_CALLS = 1,
-    GRAPH_VALUES,
-    GRAPH_INPUTS,
-    GRAPH_OUTPUTS,
-    GRAPH_CONSTANTS
-};
-enum {
-    CALL_NAME = 1,
-    CALL_ARGS
-};
-enum {
-    TENSOR_DTYPE,
-    TENSOR_DIMS,
-    TENSOR_CONSTANT,
-    TENSOR_HOST_DTYPE = 6
-};
-enum {
-    BYTES_OFFSET,
-    BYTES_LENGTH,
-    BYTES_KEY
-};
+enum { GRAPH_CALLS = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_CONSTANTS };
+enum { CALL_NAME = 1, CALL_ARGS };
+enum { TENSOR_DTYPE, TENSOR_DIMS, TENSOR_CONSTANT, TENSOR_HOST_DTYPE = 6 };
+enum { BYTES_OFFSET, BYTES_LENGTH, BYTES_KEY };
 enum {
     TAG_NULL = 1,
     TAG_INT,

@@ -79,11 +79,7 @@ pum_id pum_xnn_packed(xnn_step *step, const xnn_value *constant, pum_id scales);
 
 // The nodes in products.c and pools.c -------------------------------------------------------------
 
-enum {
-    XNN_ORDINARY,
-    XNN_DEPTHWISE,
-    XNN_TRANSPOSED
-};  // The variants of a convolution.
+enum { XNN_ORDINARY, XNN_DEPTHWISE, XNN_TRANSPOSED };  // The variants of a convolution.
 
 xnn_tensor pum_xnn_convolution(xnn_step *step);
 xnn_tensor pum_xnn_fully_connected(xnn_step *step);

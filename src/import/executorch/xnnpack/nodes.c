@@ -18,14 +18,7 @@ static xnn_tensor emit_same(xnn_step *step)
 }
 
 // Variants that are not among the graph's functions.
-enum {
-    SQUARE = PUM_FN_COUNT,
-    HARD_SWISH,
-    LEAKY_RELU,
-    ELU,
-    GELU,
-    GELU_WITH_TANH
-};
+enum { SQUARE = PUM_FN_COUNT, HARD_SWISH, LEAKY_RELU, ELU, GELU, GELU_WITH_TANH };
 
 static pum_id apply(pum_builder *b, const xnn_node *node, pum_id x)
 {

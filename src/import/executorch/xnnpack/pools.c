@@ -16,15 +16,7 @@ pum_id pum_xnn_image(pum_builder *b, xnn_tensor x)
 // The padding goes clockwise from the top. A pool that has no dilation may give it as 0.
 void pum_xnn_read_windows(const xnn_node *node, pum_window *window)
 {
-    enum {
-        TOP,
-        RIGHT,
-        BOTTOM,
-        LEFT,
-        SIZES,
-        STRIDES = SIZES + 2,
-        DILATIONS = STRIDES + 2
-    };
+    enum { TOP, RIGHT, BOTTOM, LEFT, SIZES, STRIDES = SIZES + 2, DILATIONS = STRIDES + 2 };
     const int64_t *numbers = node->numbers;
     for (int i = 0; i < 2; i++)
         window[i] = (pum_window){

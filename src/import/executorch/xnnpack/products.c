@@ -4,11 +4,7 @@
 #include "import/executorch/xnnpack/node.h"
 #include "import/spell.h"
 
-enum {
-    INPUT,
-    WEIGHTS,
-    BIAS
-};
+enum { INPUT, WEIGHTS, BIAS };
 
 // An operand stands for `x` times `scale`: a scalar, or a vector for the output channels.
 typedef struct factor {
@@ -69,10 +65,7 @@ static pum_id scale_and_shift(xnn_step *step, pum_id sums, pum_id scale, int tra
 // The weights are [O, H, W, C / groups], or if depthwise [1, H, W, O].
 xnn_tensor pum_xnn_convolution(xnn_step *step)
 {
-    enum {
-        GROUPS = 10,
-        ADJUSTMENTS
-    };
+    enum { GROUPS = 10, ADJUSTMENTS };
     pum_builder *b = step->b;
     const xnn_node *node = step->node;
     bool depthwise = node->op->variant == XNN_DEPTHWISE;
@@ -119,14 +112,7 @@ xnn_tensor pum_xnn_batch_product(xnn_step *step)
 // Its scale is a vector for the channels of the queries.
 xnn_tensor pum_xnn_attention(xnn_step *step)
 {
-    enum {
-        QUERIES,
-        KEYS,
-        VALUES,
-        SCALE,
-        MASK,
-        COUNT
-    };
+    enum { QUERIES, KEYS, VALUES, SCALE, MASK, COUNT };
     pum_builder *b = step->b;
     pum_id in[COUNT];
     for (int i = 0; i < COUNT; i++)
