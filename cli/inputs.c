@@ -314,6 +314,20 @@ static double seeded_number(const element_type *type, uint64_t *state)
     return type->kind == KIND_BOOL ? 1 : 1 + 3 * fraction;
 }
 
+// A mask lets everything through. A program's single integer is most often a position in a cache,
+// and only from the start do tokens up to their bound fit.
+static double seeded_element(const input_list *list, const input *item, uint64_t *state)
+{
+    const array *content = &item->content;
+    bool whole = content->type->kind != KIND_FLOAT;
+    if (whole && strstr(item->value->name, "mask"))
+        return 1;
+    if (whole && content->count == 1 && content->shape.rank <= 1 &&
+        strcmp(pum_model_get_format(list->model), "executorch") == 0)
+        return 0;
+    return seeded_number(content->type, state);
+}
+
 static void seed(input_list *list, size_t most_elements)
 {
     uint64_t state = 1;
@@ -321,10 +335,9 @@ static void seed(input_list *list, size_t most_elements)
         array *content = &list->items[i].content;
         if (content->data || content->count > most_elements)
             continue;
-        bool mask = content->type->kind != KIND_FLOAT && strstr(list->items[i].value->name, "mask");
         array_allocate(content);
         for (size_t j = 0; j < content->count; j++)
-            array_set(content, j, mask ? 1 : seeded_number(content->type, &state));
+            array_set(content, j, seeded_element(list, &list->items[i], &state));
     }
 }
 

@@ -41,7 +41,7 @@ bool inputs_assume_shapes(input_list *list);
 // Gives the rest a usual size along their free axes, if their rank is known.
 bool inputs_guess_shapes(input_list *list);
 
-// Fills those that have only a shape with non-zero numbers, the same every time.
+// Fills those that have only a shape with plausible numbers, the same every time.
 void inputs_seed(input_list *list);
 
 // The same before a session is prepared, which may need data. Large inputs wait until the model has

@@ -96,7 +96,7 @@ class Runner:
         tensor = Tensor(INT64, array.ndim, array.shape, array.ctypes.data)
         self.call("session_set_input", self.session, name, c.byref(tensor))
 
-    def output(self, session: address, index: int) -> NDArray[Any]:
+    def output(self, session: c.c_void_p, index: int) -> NDArray[Any]:
         tensor = self.call("session_get_output", session, size(index), out=Tensor())
         count = int(np.prod(tensor.shape[: tensor.rank]))
         return np.ctypeslib.as_array((C_TYPES[tensor.dtype] * count).from_address(tensor.data))

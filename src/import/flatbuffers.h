@@ -2,8 +2,7 @@
 // nothing has to be aligned. A fault is sticky and shared by all that is read from one buffer: what
 // is damaged reads as absent, so a parser looks at it once, when it is done.
 //
-// Fields are named by their slot in the vtable. A union takes two: a byte for its tag, then a
-// table.
+// Fields are named by their slot in the vtable. A union takes two: a tag of a byte, and a table.
 #pragma once
 
 #include "base/file.h"

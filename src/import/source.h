@@ -76,8 +76,7 @@ struct pum_source {
     const void *parsed;  // The format's own.
 
     // A file of several programs has a source for each, which owns nothing and lists no methods.
-    // The fields from `values` to `test_case_count` of the file's own source are those of one of
-    // them.
+    // The file's own source takes the fields from `values` to `test_case_count` from one of them.
     const char *method;
     const pum_test_case *test_cases;
     size_t test_case_count;

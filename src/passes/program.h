@@ -4,8 +4,7 @@
 // A value that is not stored is a formula of others, and is evaluated wherever it is read. That is
 // all there is to views and to fusion on the input side. On the output side, a group's anchor hands
 // its results to an epilogue of element-wise nodes and views, and only the last value is stored.
-// In the row of a product that has only one, a norm or reduction of a whole tensor is a formula
-// too.
+// In a product with a single row, a norm or reduction of a whole tensor can be a formula too.
 #pragma once
 
 #include "base/caps.h"

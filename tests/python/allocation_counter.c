@@ -1,11 +1,8 @@
 // Preloaded, this counts the allocations that libpumice itself asks for, and not its driver's.
 // Every buffer and pipeline on a device has a struct on the host, so those are counted too.
-#define _GNU_SOURCE
-
-#include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's own names.
 void *__libc_malloc(size_t size);
@@ -13,13 +10,13 @@ void *__libc_calloc(size_t nmemb, size_t size);
 void *__libc_realloc(void *ptr, size_t size);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-// Finding the caller is slow, so nothing is counted until the test sets this to 0.
-__attribute__((visibility("default"))) atomic_long allocations = -1;
+// The test says where the library's code lies, and reads the count.
+__attribute__((visibility("default"))) uintptr_t code_start, code_end;
+__attribute__((visibility("default"))) atomic_long allocations;
 
 static void *counted(void *memory, void *caller)
 {
-    Dl_info info;
-    if (allocations >= 0 && dladdr(caller, &info) && strstr(info.dli_fname, "libpumice"))
+    if ((uintptr_t)caller >= code_start && (uintptr_t)caller < code_end)
         allocations++;
     return memory;
 }

@@ -7,6 +7,7 @@ the count for each token after a prompt.
 import ctypes
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,9 +31,17 @@ def feeds(tokens, position):
     return {"input_0": np.int64([tokens]), "input_1": np.int64([position])}
 
 
+def start_counting():
+    process, maps = ctypes.CDLL(None), Path("/proc/self/maps").read_text()
+    code = re.search(r"^(\w+)-(\w+) r-xp .*libpumice", maps, re.MULTILINE)
+    for name, address in zip(("code_start", "code_end"), code.groups(), strict=True):
+        ctypes.c_size_t.in_dll(process, name).value = int(address, 16)
+    return ctypes.c_long.in_dll(process, "allocations")
+
+
 def main(path, steps):
-    count = ctypes.c_long.in_dll(ctypes.CDLL(None), "allocations")
     session = Session(Model(Path(path)), "vulkan", precision=FP16, mask="no-matrices")
+    count = start_counting()
     prompt = [1, 2, 3, 4, 5]
     (logits,) = session.run(feeds(prompt, 0))
     counts = []

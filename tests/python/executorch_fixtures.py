@@ -52,7 +52,8 @@ def fixture(name):
 
 def decoder(kind):
     """A language model with a cache of 16 tokens, and a vocabulary of 32."""
-    return fixture("decoder/floats" if kind == "portable" else "decoder/four_bits")
+    names = {"portable": "floats", "vulkan": "four_bits", "xnnpack": "rounded_activations"}
+    return fixture(f"decoder/{names[kind]}")
 
 
 def all_fixtures(refused=False):

@@ -57,7 +57,7 @@ def test_weights_are_found_beside_the_program_or_named(pumice, name):
 
 
 @pytest.mark.parametrize("kind", ["vulkan", "xnnpack"])
-@pytest.mark.parametrize("name", ["networks/residual_block", "decoder/four_bits"])
+@pytest.mark.parametrize("name", ["networks/residual_block", "decoder/rounded_activations"])
 def test_verify_and_bench_need_no_inputs(pumice, name, kind):
     save(name, kind)
     assert "agrees" in pumice("verify", "m.pte", "--device", "vulkan").stdout

@@ -56,11 +56,13 @@ int pum_et_declare_state(et_loader *loader, const char *name, pum_dtype dtype, p
     et_program *program = loader->loading->program;
     size_t count = (size_t)program->state_count;
     bool real = pum_et_working_dtype(dtype) == PUM_FLOAT32;
-    pum_state_info info = {pum_et_load_text(loader, name), real ? PUM_FLOAT32 : PUM_INT32,
-                           shape.rank > 0 ? shape : PUM_SHAPE(1),  // An update needs an axis.
-
-                           load_initial(loader, dtype, pum_shape_count(&shape), initial),
-                           is_cache && real};
+    pum_state_info info = {
+        .name = pum_et_load_text(loader, name),
+        .dtype = real ? PUM_FLOAT32 : PUM_INT32,
+        .shape = shape.rank > 0 ? shape : PUM_SHAPE(1),  // An update needs an axis.
+        .initial = load_initial(loader, dtype, pum_shape_count(&shape), initial),
+        .is_cache = is_cache && real,
+    };
     pum_state_info *states = pum_arena_grow(loader->arena, program->states, count, sizeof info);
     pum_dtype *dtypes = pum_arena_grow(loader->arena, program->state_dtypes, count, sizeof dtype);
     if (!pum_et_check_memory(loader, states) || !pum_et_check_memory(loader, dtypes) ||

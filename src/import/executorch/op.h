@@ -64,11 +64,11 @@ typedef struct et_call {
     // Vulkan payload passes None for a dtype, and may pass an int for a double or the reverse.
     const et_value *args;
     int arg_count;
-    et_result
-        *results;  // The items of a tuple or a list, one by one. The first can always be read.
+    // The items of a tuple or a list, one by one. The first can always be read.
+    et_result *results;
     int result_count;
-    bool
-        in_place;  // The result will replace the first argument, so the op may as well write there.
+    // The result will replace the first argument, so the op may as well write there.
+    bool in_place;
 } et_call;
 
 // Rows are found by namespace and name, without the overload: "aten.add" serves aten::add.out and
@@ -127,8 +127,7 @@ void pum_et_return(et_call *call, int index, pum_id x);
 // Sets it to any value. A tensor stays the same tensor, so an unused constant is never converted.
 void pum_et_return_value(et_call *call, int index, et_value value);
 
-// Writing in place. Later readers see it, and so does the next run if the tensor is state.
-// ---------
+// Writing in place, which later readers see, and the next run too if the tensor is state ---------
 
 // Replaces the elements of a tensor argument from `start`, an int32 scalar, on along `axis`. The
 // caller limits `start`.
@@ -136,9 +135,10 @@ void pum_et_update(et_call *call, int index, pum_id x, int axis, pum_id start);
 // Replaces all of them by `x`, which is broadcast.
 void pum_et_assign(et_call *call, int index, pum_id x);
 
-// Integers that are known only at run time. These take int32 values of the graph, and see through
-// views and sums to the element of an input that they stem from, without reading it.
-// ---------------
+// Integers that are known only at run time --------------------------------------------------------
+
+// These take int32 values of the graph, and see through views and sums to the element of an input
+// that they stem from, without reading it.
 
 // Has the session refuse a run unless every element of `x` lies from `low` to `high`. A constant is
 // checked at once, and what does not stem from an input not at all. The words end the message: "the

@@ -65,9 +65,8 @@ def to_the_end():
 
 @fixture
 def four_bits():
-    holds = {VULKAN: ["linear_q4gsw", "sdpa_with_kv_cache", "emb_hf"], XNNPACK: ["custom_sdpa"]}
-    kinds = VULKAN, XNNPACK
-    return decoder("4w", to_the_end(), kinds, layers=2, holds=holds, fp16_tolerance=5e-3)
+    holds = {VULKAN: ["linear_q4gsw", "sdpa_with_kv_cache", "emb_hf"]}
+    return decoder("4w", to_the_end(), (VULKAN,), layers=2, holds=holds, fp16_tolerance=5e-3)
 
 
 @fixture
@@ -93,7 +92,7 @@ def sliding_window():
     """The cache is a ring of ten positions."""
     options, holds = {"local_global_attention": [5]}, {PORTABLE: ["update_cache_with_indices"]}
     return decoder(
-        None, conversation(5, 1, 5, 1), (PORTABLE,), options=options, longest=5, holds=holds
+        None, conversation(5, 1, 5, 1), (PORTABLE,), options=options, longest=6, holds=holds
     )
 
 

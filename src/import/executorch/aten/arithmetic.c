@@ -1,5 +1,4 @@
-// Element-wise arithmetic. Where an op is one function of the graph, that is the variant of its
-// row.
+// Element-wise arithmetic. Where an op is one function of the graph, that is its row's variant.
 #include "import/executorch/aten/aten.h"
 
 #include <math.h>
