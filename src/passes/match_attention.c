@@ -182,7 +182,9 @@ static pum_id match_nan_test(const pum_builder *b, pum_id x)
 static pum_id match_not(const pum_builder *b, pum_id x)
 {
     const pum_id *pair = pum_match_function(b, pum_skip_reshapes(b, x), PUM_FN_XOR);
-    pum_value other = pum_build_value(b, pair ? pair[1] : PUM_NONE);
+    if (!pair)
+        return PUM_NONE;
+    pum_value other = pum_build_value(b, pair[1]);
     return other.dtype == PUM_BOOL && pum_is_literal(&other) && *(const uint8_t *)other.data
                ? pair[0]
                : PUM_NONE;

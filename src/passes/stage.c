@@ -105,7 +105,7 @@ static pum_id stage_update(pum_builder *b, const pum_node *node, const pum_targe
     if (pum_is_computed_on_gpu(b->graph, node->inputs[0], target))
         return PUM_NONE;
     pum_id in[] = {node->inputs[0], node->inputs[1], node->inputs[2]};
-    for (int i = 1; i < node->input_count; i++)
+    for (int i = 1; i <= 2; i++)
         if (pum_is_computed_on_gpu(b->graph, in[i], target))
             in[i] = copy(b, in[i], PUM_WANT_DENSE);
     return pum_build_update(b, in[0], in[1], node->attrs.axis, in[2]);

@@ -46,7 +46,7 @@ static vk_ids read_ids(parser *p, pum_flat_vector numbers)
             pum_et_fail(p->loader, PUM_BAD_MODEL, "there is no value %" PRId64, id);
         ids[i] = (int)id;
     }
-    return (vk_ids){ids, p->loader->status == PUM_OK ? numbers.count : 0};
+    return (vk_ids){ids, ids && p->loader->status == PUM_OK ? numbers.count : 0};
 }
 
 // A copy, since names outlive the file's bytes.
