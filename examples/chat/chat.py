@@ -25,7 +25,7 @@ class Chat:
 
     def __init__(self, runner: Runner, tokenizer: Path, system: str, temperature: float) -> None:
         self.runner, self.system, self.temperature = runner, system, temperature
-        self.tokenizer = Tokenizer.from_file(str(tokenizer))
+        self.tokenizer = Tokenizer.from_buffer(tokenizer.read_bytes())
         self.tokenizer.encode_special_tokens = True  # What the user types stays text.
         self.begin, self.end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
         if self.begin is None or self.end is None:
@@ -39,6 +39,7 @@ class Chat:
         self.unread = self.turn("system", self.system)
 
     def encode(self, words: str) -> list[int]:
+        words = words.encode(errors="surrogateescape").decode(errors="replace")  # Stray bytes.
         return list(self.tokenizer.encode(words, add_special_tokens=False).ids)
 
     def turn(self, role: str, words: str) -> list[int]:
@@ -73,11 +74,15 @@ class Chat:
 
 
 def questions() -> Iterator[str]:
+    """The lines of standard input that are not blank."""
     while True:
-        try:
-            yield input("> " if sys.stdin.isatty() else "")
-        except EOFError:
+        if sys.stdin.isatty():
+            print("> ", end="", flush=True)
+        line = sys.stdin.buffer.readline()
+        if not line:
             return
+        if question := line.decode("utf-8-sig", errors="replace").strip():
+            yield question
 
 
 def converse(chat: Chat, question: str, limit: int) -> None:

@@ -59,16 +59,20 @@ def teacher(back_end):
         return [(step, model(*map(torch.from_numpy, step.values())).numpy()) for step in steps]
 
 
-def errors(back_end, setting):
-    session = start(exported(back_end) / "model.pte", setting)
-    found = [relative_error(session.run(step), [logits]) for step, logits in teacher(back_end)]
-    print(f"relative errors: median {np.median(found):.1e}, largest {max(found):.1e}")
-    return found
-
-
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_logits_over_64_steps(setting):
-    assert max(errors("vulkan", setting)) <= SETTINGS[setting][2]
+    session = start(exported("vulkan") / "model.pte", setting)
+    errors = [relative_error(session.run(step), [logits]) for step, logits in teacher("vulkan")]
+    print(f"relative errors: median {np.median(errors):.1e}, largest {max(errors):.1e}")
+    assert max(errors) <= SETTINGS[setting][2]
+
+
+def test_logits_with_rounded_activations():
+    """A rounding that falls the other way spreads, so only the prediction can be compared."""
+    session = start(exported("xnnpack") / "model.pte", "vulkan-fp32")
+    pairs = [(session.run(step)[0], logits) for step, logits in teacher("xnnpack")]
+    print(f"median relative error {np.median([relative_error([a], [b]) for a, b in pairs]):.1e}")
+    assert all(got.argmax() in np.argsort(want[0])[-5:] for got, want in pairs)
 
 
 def test_decoding_allocates_nothing_after_the_first_token(tmp_path):
