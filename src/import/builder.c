@@ -34,6 +34,20 @@ pum_id pum_build_fail(pum_builder *b, pum_status status, const char *format, ...
     return stand_in(b);
 }
 
+void *pum_build_check_memory(pum_builder *b, void *memory)
+{
+    if (!memory)
+        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    return memory;
+}
+
+void *pum_build_alloc(pum_builder *b, pum_arena *arena, int64_t count, size_t size)
+{
+    return b->status == PUM_OK
+               ? pum_build_check_memory(b, pum_arena_alloc(arena, (size_t)count, size))
+               : NULL;
+}
+
 // Values ------------------------------------------------------------------------------------------
 
 pum_value pum_build_value(const pum_builder *b, pum_id x)

@@ -24,6 +24,11 @@ pum_builder pum_builder_start(pum_graph *graph, pum_pool *pool, pum_error *error
 // Records a failure unless there is one already.
 pum_id pum_build_fail(pum_builder *b, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
 
+// Gives `memory`, and fails if that is NULL.
+void *pum_build_check_memory(pum_builder *b, void *memory);
+// Zeroed room in `arena`. NULL after any failure.
+void *pum_build_alloc(pum_builder *b, pum_arena *arena, int64_t count, size_t size);
+
 // Copies, since the graph's arrays move as they grow. They are safe after a failure.
 pum_value pum_build_value(const pum_builder *b, pum_id x);
 pum_shape pum_build_shape(const pum_builder *b, pum_id x);

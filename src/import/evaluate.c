@@ -31,10 +31,8 @@ static bool cover_graph(pum_evaluator *e)
     if (needed <= e->evaluation_count)
         return true;
     pum_evaluation *larger = PUM_NEW(e->scratch, pum_evaluation, 2 * (int64_t)needed);
-    if (!larger) {
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(e->b, larger))
         return false;
-    }
     if (e->evaluation_count > 0)
         memcpy(larger, e->evaluations, (size_t)e->evaluation_count * sizeof *larger);
     e->evaluations = larger;
@@ -54,10 +52,8 @@ static void visit(pum_evaluator *e, pum_id id, pum_cone *c)
         return;
     e->evaluations[node->output].search = e->search;
     pum_id *nodes = pum_arena_grow(e->scratch, c->nodes, c->count, sizeof *nodes);
-    if (!nodes) {
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(e->b, nodes))
         return;
-    }
     c->nodes = nodes;
     c->nodes[c->count++] = producer;
     c->costly |= node->op == PUM_OP_HOST || pum_node_flops(graph, node) > SMALL_FLOPS;

@@ -218,10 +218,5 @@ int pum_et_axis(et_call *call, int64_t axis, int rank)
 
 void *pum_et_alloc(et_call *call, int64_t count, size_t size)
 {
-    pum_builder *b = call->b;
-    void *room =
-        b->status == PUM_OK ? pum_arena_alloc(&b->graph->arena, (size_t)count, size) : NULL;
-    if (!room)
-        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
-    return room;
+    return pum_build_alloc(call->b, &call->b->graph->arena, count, size);
 }

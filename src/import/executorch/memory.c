@@ -68,10 +68,8 @@ static void emit_collect(et_call *call)
     et_storage grown = {old->dtype, pum_build_shape(b, row), PUM_NONE, .state = ET_NOWHERE};
     grown.shape.dims[0] = index + 1;
     grown.rows = pum_arena_grow(&call->emitter->scratch, old->rows, (size_t)index, sizeof row);
-    if (!grown.rows) {
-        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(b, grown.rows))
         return;
-    }
     grown.rows[index] = row;
     if (pum_et_require(call, pum_shape_is_valid(&grown.shape), "the rows are too many"))
         pum_et_return_value(call, 0, pum_et_of_storage(call, grown));

@@ -94,10 +94,8 @@ void pum_et_end_stage(et_emitter *e, int next)
                 e->named[instruction->names[i] - 1].wanted = true;
     }
     size_t *values = PUM_NEW(&e->b->graph->arena, size_t, e->source->value_count), count = 0;
-    if (!values) {
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(e->b, values))
         return;
-    }
     for (size_t i = 0; i < e->source->value_count; i++)
         if (e->named[i].wanted && takes_a_run(e, &e->named[i]))
             values[count++] = i;

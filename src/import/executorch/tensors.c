@@ -12,10 +12,7 @@
 
 void *pum_et_scratch(et_emitter *e, int64_t count, size_t size)
 {
-    void *room = e->b->status == PUM_OK ? pum_arena_alloc(&e->scratch, (size_t)count, size) : NULL;
-    if (!room)
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
-    return room;
+    return pum_build_alloc(e->b, &e->scratch, count, size);
 }
 
 // Making tensors ----------------------------------------------------------------------------------

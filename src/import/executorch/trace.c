@@ -177,10 +177,8 @@ static void add_limit(et_emitter *e, pum_limit limit)
             return;
     }
     pum_limit *limits = pum_arena_grow(&e->b->graph->arena, e->limits, count, sizeof limit);
-    if (!limits) {
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(e->b, limits))
         return;
-    }
     limits[count] = limit;
     e->emission->limits = e->limits = limits;
     e->emission->limit_count++;

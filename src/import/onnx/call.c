@@ -260,12 +260,7 @@ int pum_onnx_axis(onnx_call *call, int64_t axis, int rank)
 
 void *pum_onnx_alloc(onnx_call *call, int64_t count, size_t size)
 {
-    pum_builder *b = call->b;
-    void *room =
-        b->status == PUM_OK ? pum_arena_alloc(&b->graph->arena, (size_t)count, size) : NULL;
-    if (!room)
-        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
-    return room;
+    return pum_build_alloc(call->b, &call->b->graph->arena, count, size);
 }
 
 pum_dtype pum_onnx_working_dtype(onnx_call *call, onnx_type type)

@@ -14,10 +14,8 @@ void pum_onnx_list_append(onnx_emitter *e, onnx_list *list, onnx_value tensor)
 {
     onnx_value *tensors =
         pum_arena_grow(&e->scratch, list->tensors, (size_t)list->count, sizeof tensor);
-    if (!tensors) {
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(e->b, tensors))
         return;
-    }
     tensors[list->count++] = tensor;
     list->tensors = tensors;
 }
