@@ -348,6 +348,29 @@ pum_id pum_spell_gather_elements(pum_builder *b, pum_id x, pum_id indices, int a
     return pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
 }
 
+pum_id pum_spell_overwrite(pum_builder *b, pum_id old, pum_id x, int axis, pum_id start)
+{
+    pum_shape shape = pum_build_shape(b, old);
+    int64_t extent = shape.dims[axis], count = pum_build_shape(b, x).dims[axis];
+    if (count == 0)
+        return old;
+    start = pum_spell_clamp(b, start, 0, (double)(extent - count));
+    const int32_t *known = pum_spell_known(b, start);
+    if (known && b->status == PUM_OK) {
+        int64_t end = *known + count;
+        pum_id parts[] = {pum_build_slice(b, old, axis, 0, *known, 1), x,
+                          pum_build_slice(b, old, axis, end, extent - end, 1)};
+        return pum_build_concat(b, parts, 3, axis);
+    }
+    pum_id from =
+        pum_build_binary(b, PUM_FN_SUB, pum_spell_iota(b, extent, axis, shape.rank), start);
+    pum_id inside = pum_build_binary(b, PUM_FN_AND, pum_spell_exceeds(b, from, -1),
+                                     pum_spell_with(b, PUM_FN_LESS, from, (double)count));
+    pum_id spread = pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, pum_spell_flat(b, from)}, 2,
+                                   &(pum_attrs){.axis = axis});
+    return pum_build_select(b, inside, spread, old);
+}
+
 // Host ops ----------------------------------------------------------------------------------------
 
 pum_id pum_spell_on_host(pum_builder *b, pum_host_attrs host, const pum_id *inputs, int input_count,

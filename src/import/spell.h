@@ -77,6 +77,9 @@ pum_id pum_spell_positions(pum_builder *b, const pum_shape *shape, pum_id indice
 // Adds `extent` to the negative ones.
 pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent);
 
+// What PUM_OP_UPDATE gives, for any tensor, and as a new value that leaves `old` as it is.
+pum_id pum_spell_overwrite(pum_builder *b, pum_id old, pum_id x, int axis, pum_id start);
+
 // Host ops ----------------------------------------------------------------------------------------
 
 // One with a single output, which is not called if that is empty.

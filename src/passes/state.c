@@ -1,7 +1,6 @@
 // In a graph an update gives a new version of a state, and the old ones can still be read. In
 // memory there is only the latest.
 
-#include "import/formulas.h"
 #include "import/spell.h"
 #include "passes/passes.h"
 
@@ -10,20 +9,8 @@ pum_id pum_spell_update(pum_builder *b, const pum_node *node, const pum_target *
     (void)target;
     if (node->op != PUM_OP_UPDATE)
         return PUM_NONE;
-    int axis = node->attrs.axis;
-    pum_id state = node->inputs[0], x = node->inputs[1];
-    pum_shape shape = pum_build_shape(b, state);
-    int64_t room = shape.dims[axis], count = pum_build_shape(b, x).dims[axis];
-
-    pum_id start = pum_spell_with(b, PUM_FN_MAX, node->inputs[2], 0);
-    start = pum_spell_with(b, PUM_FN_MIN, start, (double)(room - count));
-    pum_id source = subtract(b, pum_spell_iota(b, room, axis, shape.rank), start);
-    pum_id operands[] = {x, pum_spell_flat(b, source)};
-    pum_id moved = pum_build_node(b, PUM_OP_GATHER, operands, 2, &node->attrs);
-
-    pum_id before = pum_spell_with(b, PUM_FN_LESS, source, 0);
-    pum_id within = pum_spell_with(b, PUM_FN_LESS, source, (double)count);
-    return pum_build_select(b, before, state, pum_build_select(b, within, moved, state));
+    return pum_spell_overwrite(b, node->inputs[0], node->inputs[1], node->attrs.axis,
+                               node->inputs[2]);
 }
 
 // A version that an update of the old graph will overwrite.

@@ -159,30 +159,6 @@ pum_id pum_et_elements(et_call *call, const et_value *tensor)
 
 // Writing -----------------------------------------------------------------------------------------
 
-// What PUM_OP_UPDATE means, for any tensor: each position takes from `x` if it lies within it.
-static pum_id spell_update(pum_builder *b, pum_id old, pum_id x, int axis, pum_id start)
-{
-    pum_shape shape = pum_build_shape(b, old);
-    int64_t extent = shape.dims[axis], count = pum_build_shape(b, x).dims[axis];
-    if (count == 0)
-        return old;
-    start = pum_spell_clamp(b, start, 0, (double)(extent - count));
-    const int32_t *known = pum_spell_known(b, start);
-    if (known && b->status == PUM_OK) {
-        int64_t end = *known + count;
-        pum_id parts[] = {pum_build_slice(b, old, axis, 0, *known, 1), x,
-                          pum_build_slice(b, old, axis, end, extent - end, 1)};
-        return pum_build_concat(b, parts, 3, axis);
-    }
-    pum_id from =
-        pum_build_binary(b, PUM_FN_SUB, pum_spell_iota(b, extent, axis, shape.rank), start);
-    pum_id inside = pum_build_binary(b, PUM_FN_AND, pum_spell_exceeds(b, from, -1),
-                                     pum_spell_with(b, PUM_FN_LESS, from, (double)count));
-    pum_id spread = pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, pum_spell_flat(b, from)}, 2,
-                                   &(pum_attrs){.axis = axis});
-    return pum_build_select(b, inside, spread, old);
-}
-
 // `x` is like the storage but for `axis`.
 static void write_storage(et_call *call, et_storage *storage, pum_id x, int axis, pum_id start)
 {
@@ -191,9 +167,10 @@ static void write_storage(et_call *call, et_storage *storage, pum_id x, int axis
     bool whole = pum_shape_equal(&shape, &storage->shape);
     if (storage->state == ET_NOWHERE) {
         pum_dtype dtype = pum_et_working_dtype(storage->dtype);
-        storage->id = whole ? cast_for(b, x, storage->dtype)
-                            : spell_update(b, pum_build_cast(b, current(call, storage), dtype),
-                                           pum_build_cast(b, x, dtype), axis, start);
+        storage->id = whole
+                          ? cast_for(b, x, storage->dtype)
+                          : pum_spell_overwrite(b, pum_build_cast(b, current(call, storage), dtype),
+                                                pum_build_cast(b, x, dtype), axis, start);
         return;
     }
     pum_id old = current(call, storage);
@@ -239,6 +216,7 @@ void pum_et_update(et_call *call, int index, pum_id x, int axis, pum_id start)
         return;
     }
     pum_id old = pum_et_tensor(call, index);
-    pum_et_assign(call, index,
-                  spell_update(b, old, pum_build_cast(b, x, pum_spell_dtype(b, old)), axis, start));
+    pum_et_assign(
+        call, index,
+        pum_spell_overwrite(b, old, pum_build_cast(b, x, pum_spell_dtype(b, old)), axis, start));
 }
