@@ -127,14 +127,11 @@ const char *pum_et_string(et_call *call, int index, const char *fallback)
 
 et_call pum_et_list(et_call *call, int index)
 {
-    et_call list = *call;
-    list.arg_count = 0;
     if (call->b->status != PUM_OK || !pum_et_has(call, index))
-        return list;
+        return pum_et_with_args(call, call->args, 0);
     const et_value *value = &call->args[index];
-    list.args = value->kind == ET_LIST ? value->items : value;
-    list.arg_count = value->kind == ET_LIST ? value->count : 1;
-    return list;
+    return value->kind == ET_LIST ? pum_et_with_args(call, value->items, value->count)
+                                  : pum_et_with_args(call, value, 1);
 }
 
 et_ints pum_et_ints(et_call *call, int index)

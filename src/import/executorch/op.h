@@ -104,6 +104,15 @@ double pum_et_double(et_call *call, int index, double fallback);
 bool pum_et_bool(et_call *call, int index, bool fallback);
 const char *pum_et_string(et_call *call, int index, const char *fallback);
 
+// The call with other arguments, through which those can be converted or written.
+static inline et_call pum_et_with_args(const et_call *call, const et_value *args, int count)
+{
+    et_call result = *call;
+    result.args = args;
+    result.arg_count = count;
+    return result;
+}
+
 // A call whose arguments are the items of a list. None has no items, and anything else is one.
 et_call pum_et_list(et_call *call, int index);
 

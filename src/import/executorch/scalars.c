@@ -134,9 +134,7 @@ static void emit_binary(et_call *call)
 static void emit_from_zero(et_call *call)
 {
     et_value args[] = {pum_et_of_int(0), pum_et_arg(call, 0)};
-    et_call binary = *call;
-    binary.args = args;
-    binary.arg_count = 2;
+    et_call binary = pum_et_with_args(call, args, 2);
     emit_binary(&binary);
 }
 

@@ -7,15 +7,6 @@ typedef struct inliner {
     et_value *values;  // None until it is set or first read.
 } inliner;
 
-// A call with other arguments, through which they can be converted or written.
-static et_call with_args(const et_call *call, const et_value *args, int count)
-{
-    et_call result = *call;
-    result.args = args;
-    result.arg_count = count;
-    return result;
-}
-
 static et_value get_item(inliner *in, int id)
 {
     id = in->graph->meanings[id];
@@ -45,7 +36,7 @@ static void set(inliner *in, int id, et_value given)
     id = in->graph->meanings[id];
     vk_kind kind = in->graph->values[id].kind;
     et_value operands[] = {given, kind == VK_STATE ? get_item(in, id) : given};
-    et_call call = with_args(in->outer, operands, 2);
+    et_call call = pum_et_with_args(in->outer, operands, 2);
     if (kind == VK_STATE)
         pum_et_assign(&call, 1, pum_et_tensor(&call, 0));
     else if (kind == VK_SYMINT && given.kind == ET_TENSOR)
@@ -85,7 +76,7 @@ static void emit(et_call *outer, const void *parsed)
         make_call(&in, &graph->calls[i]);
     for (int i = 0; i < graph->outputs.count; i++) {
         et_value output = get(&in, graph->outputs.items[i]);
-        et_call call = with_args(outer, &output, 1);
+        et_call call = pum_et_with_args(outer, &output, 1);
         if (output.kind == ET_TENSOR)
             pum_et_return(outer, i, pum_et_stored(&call, 0));
         else

@@ -12,9 +12,7 @@
 static pum_id borrow(xnn_step *step, pum_dtype dtype, pum_shape shape, const void *data)
 {
     et_value constant = pum_et_of_constant(step->call, dtype, shape, data);
-    et_call call = *step->call;
-    call.args = &constant;
-    call.arg_count = 1;
+    et_call call = pum_et_with_args(step->call, &constant, 1);
     return pum_et_stored(&call, 0);
 }
 
