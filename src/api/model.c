@@ -104,8 +104,6 @@ pum_status pum_model_select_method(pum_model *model, const char *name, pum_error
     atomic_fetch_add(&model->file->references, 1);
     (*out)->file = model->file;
     (*out)->source = *method;
-    (*out)->source.format = model->source.format;
-    (*out)->parsing = model->parsing;
     return PUM_OK;
 }
 

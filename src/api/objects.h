@@ -16,10 +16,10 @@ struct pum_device {
 
 struct pum_model {
     atomic_int references;
-    pum_model
-        *file;  // The model that was loaded, which owns everything: this, or one that it holds.
+    // The model that was loaded, which owns everything: this, or one that it holds.
+    pum_model *file;
     pum_source source;
-    pum_period parsing;
+    pum_period parsing;  // Set only in `file`.
 };
 
 // What the sessions of one device and file keep from run to run. Each of them outlives its hold.

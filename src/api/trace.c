@@ -125,10 +125,8 @@ static void name_tracks(const writer *w)
 
 static void write_trace(pum_session *session)
 {
-    pum_period opening = session->device->opening, parsing = session->model->parsing;
-    writer w = {&session->text, opening.start_ms};
-    if (parsing.end_ms > 0)
-        w.origin_ms = fmin(w.origin_ms, parsing.start_ms);
+    pum_period opening = session->device->opening, parsing = session->model->file->parsing;
+    writer w = {&session->text, fmin(opening.start_ms, parsing.start_ms)};
 
     pum_text_printf(w.text, "{\"traceEvents\":[\n");
     add_phase(&w, DEVICE, "open", opening);
