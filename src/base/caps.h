@@ -20,7 +20,9 @@ typedef struct pum_caps {
     // none, or no subgroup size. Each extent is a multiple of 8.
     struct {
         int m, n, k;
+        int byte_k;  // Its depth for int8 matrices with int32 sums: a multiple of 16, or zero.
     } matrix;
+    bool byte_dots;  // One instruction gives the dot product of two words of signed bytes.
 
     bool float16;         // Shaders may use the 16-bit float type.
     bool round_to_even;   // ...and may ask that narrowing rounds to nearest even.

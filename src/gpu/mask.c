@@ -23,6 +23,7 @@ typedef struct word {
 static const word words[] = {
     {"no-matrices", FIELD(no_matrices)},
     {"no-subgroups", FIELD(no_subgroups)},
+    {"no-dots", FIELD(no_dots)},
     {"no-float16", FIELD(no_float16)},
     {"no-timestamps", FIELD(no_timestamps)},
     {"no-unified-memory", FIELD(no_unified_memory)},
@@ -119,7 +120,9 @@ static void hide_features(const pum_mask *mask, pum_caps *caps)
     if (mask->no_float16)
         caps->float16 = caps->round_to_even = false;
     if (mask->no_matrices || !caps->subgroup_size || !caps->float16)
-        caps->matrix.m = caps->matrix.n = caps->matrix.k = 0;
+        caps->matrix.m = caps->matrix.n = caps->matrix.k = caps->matrix.byte_k = 0;
+    if (mask->no_dots)
+        caps->byte_dots = false;
     if (mask->no_timestamps)
         caps->timestamps = false;
     if (mask->no_unified_memory)

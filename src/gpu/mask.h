@@ -7,8 +7,8 @@
 
 // Zeros mask nothing.
 typedef struct pum_mask {
-    bool no_matrices, no_subgroups, no_float16, no_timestamps, no_unified_memory, wide_alignment;
-    bool unrolled;
+    bool no_matrices, no_dots, no_subgroups, no_float16, no_timestamps, no_unified_memory;
+    bool wide_alignment, unrolled;
     int64_t max_threads, max_groups, max_shared_bytes, max_bindings;
     int64_t max_binding_bytes, max_buffer_bytes;
     int64_t cores, slowest_flops;  // These replace the device's, even if they are higher.

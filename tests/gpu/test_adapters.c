@@ -11,19 +11,19 @@ enum {
     CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
     F16 = VK_COMPONENT_TYPE_FLOAT16_KHR,
     F32 = VK_COMPONENT_TYPE_FLOAT32_KHR,
+    I8 = VK_COMPONENT_TYPE_SINT8_KHR,
+    I32 = VK_COMPONENT_TYPE_SINT32_KHR,
 };
 
-#define SHAPE(m, n, k, sum)                                                                        \
+#define SHAPE(m, n, k, operand, sum)                                                               \
     {                                                                                              \
-        0, NULL, m, n, k, F16, F16, sum, sum, VK_FALSE, VK_SCOPE_SUBGROUP_KHR                      \
+        0, NULL, m, n, k, operand, operand, sum, sum, VK_FALSE, VK_SCOPE_SUBGROUP_KHR              \
     }
 #define GIB (UINT64_C(1) << 30)
 
 static const VkCooperativeMatrixPropertiesKHR shapes[] = {
-    SHAPE(16, 16, 16, F16),
-    SHAPE(16, 8, 16, F32),
-    SHAPE(16, 16, 16, F32),
-    SHAPE(16, 8, 8, F32),
+    SHAPE(16, 16, 16, F16, F16), SHAPE(16, 8, 16, F16, F32), SHAPE(16, 16, 16, F16, F32),
+    SHAPE(16, 8, 8, F16, F32),   SHAPE(16, 8, 64, I8, I32),  SHAPE(16, 16, 32, I8, I32),
 };
 
 static const pum_vk_adapter card = {
@@ -158,6 +158,17 @@ static void matrices_need_a_trusted_driver_and_fp32_sums(void **state)
     }
 }
 
+static void byte_matrices_have_the_rows_and_columns_of_the_others(void **state)
+{
+    (void)state;
+    pum_vk_adapter adapter = card;
+    adapter.driver.driverID = VK_DRIVER_ID_MESA_RADV;
+    adapter.shape_count = PUM_COUNT_OF(shapes);
+    assert_int_equal(caps_of(&adapter).matrix.byte_k, 0);
+    adapter.features.float16.shaderInt8 = VK_TRUE;
+    assert_int_equal(caps_of(&adapter).matrix.byte_k, 32);
+}
+
 static void dedicated_queues_are_preferred(void **state)
 {
     (void)state;
@@ -242,6 +253,7 @@ int main(void)
         cmocka_unit_test(cores_are_counted_or_estimated),
         cmocka_unit_test(a_subgroup_size_must_be_certain),
         cmocka_unit_test(matrices_need_a_trusted_driver_and_fp32_sums),
+        cmocka_unit_test(byte_matrices_have_the_rows_and_columns_of_the_others),
         cmocka_unit_test(dedicated_queues_are_preferred),
         cmocka_unit_test(a_card_stages_through_system_memory),
         cmocka_unit_test(a_phone_reads_back_cached_even_if_not_coherent),

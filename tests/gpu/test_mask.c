@@ -15,7 +15,8 @@ static pum_caps masked(const char *text)
         .max_buffer_bytes = INT64_C(1) << 34,
         .binding_alignment = 64,
         .subgroup_size = 32,
-        .matrix = {16, 16, 16},
+        .matrix = {16, 16, 16, 32},
+        .byte_dots = true,
         .float16 = true,
         .round_to_even = true,
         .unified_memory = true,
@@ -46,7 +47,9 @@ static void a_feature_takes_its_dependants_along(void **state)
 {
     (void)state;
     pum_caps caps = masked("no-matrices");
-    assert_true(!caps.matrix.m && caps.subgroup_size && caps.float16);
+    assert_true(!caps.matrix.m && !caps.matrix.byte_k && caps.subgroup_size && caps.float16);
+    caps = masked("no-dots");
+    assert_true(caps.matrix.byte_k && !caps.byte_dots);
     caps = masked("no-subgroups");
     assert_true(!caps.matrix.m && !caps.subgroup_size && caps.float16);
     caps = masked("no-float16");

@@ -17,6 +17,7 @@ typedef enum pum_vk_part {
     PUM_VK_MEMORY_MODEL,
     PUM_VK_SIZE_CONTROL,
     PUM_VK_MATRICES,
+    PUM_VK_DOTS,
     PUM_VK_NVIDIA_CORES,
     PUM_VK_AMD_CORES,
     PUM_VK_ARM_CORES,
@@ -29,6 +30,7 @@ typedef struct pum_vk_features {
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
+    VkPhysicalDeviceShaderIntegerDotProductFeatures dots;
 } pum_vk_features;
 
 // What a missing part would tell is zero.
@@ -49,6 +51,7 @@ typedef struct pum_vk_adapter {
     VkPhysicalDeviceSubgroupProperties subgroups;
     VkPhysicalDeviceSubgroupSizeControlProperties size_control;
     VkPhysicalDeviceFloatControlsProperties float_controls;
+    VkPhysicalDeviceShaderIntegerDotProductProperties dots;
     VkPhysicalDeviceMaintenance3Properties allocations;
     VkPhysicalDeviceMaintenance4Properties buffers;
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;

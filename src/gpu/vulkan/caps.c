@@ -63,12 +63,23 @@ static bool trusts_matrices(const pum_vk_adapter *adapter, int subgroup_size)
     }
 }
 
-static bool is_usable(const VkCooperativeMatrixPropertiesKHR *shape)
+static bool multiplies(const VkCooperativeMatrixPropertiesKHR *shape, int operands, int sums)
 {
     return shape->scope == VK_SCOPE_SUBGROUP_KHR && !shape->saturatingAccumulation &&
-           shape->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && shape->BType == shape->AType &&
-           shape->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && shape->ResultType == shape->CType &&
+           (int)shape->AType == operands && shape->BType == shape->AType &&
+           (int)shape->CType == sums && shape->ResultType == shape->CType &&
            (shape->MSize | shape->NSize | shape->KSize) % 8 == 0;
+}
+
+static int depth_for_bytes(const pum_vk_adapter *adapter, int m, int n)
+{
+    for (uint32_t i = 0; adapter->features.float16.shaderInt8 && i < adapter->shape_count; i++) {
+        const VkCooperativeMatrixPropertiesKHR *shape = &adapter->shapes[i];
+        if (multiplies(shape, VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR) &&
+            (int)shape->MSize == m && (int)shape->NSize == n && shape->KSize % 16 == 0)
+            return (int)shape->KSize;
+    }
+    return 0;
 }
 
 static void derive_matrices(const pum_vk_adapter *adapter, pum_caps *caps)
@@ -80,12 +91,22 @@ static void derive_matrices(const pum_vk_adapter *adapter, pum_caps *caps)
     for (uint32_t i = 0; i < adapter->shape_count; i++) {
         const VkCooperativeMatrixPropertiesKHR *shape = &adapter->shapes[i];
         bool favourite = shape->MSize == 16 && shape->NSize == 16 && shape->KSize == 16;
-        if (is_usable(shape) && (favourite || !caps->matrix.m)) {
+        if (multiplies(shape, VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR) &&
+            (favourite || !caps->matrix.m)) {
             caps->matrix.m = (int)shape->MSize;
             caps->matrix.n = (int)shape->NSize;
             caps->matrix.k = (int)shape->KSize;
         }
     }
+    caps->matrix.byte_k = depth_for_bytes(adapter, caps->matrix.m, caps->matrix.n);
+}
+
+// Where a driver only emulates them, kernels do better by unpacking each operand once.
+static bool has_byte_dots(const pum_vk_adapter *adapter)
+{
+    return adapter->features.dots.shaderIntegerDotProduct &&
+           (adapter->dots.integerDotProduct4x8BitPackedSignedAccelerated ||
+            pum_vk_kind(adapter) == PUM_DEVICE_SOFTWARE);
 }
 
 // Queues ------------------------------------------------------------------------------------------
@@ -230,6 +251,7 @@ pum_caps pum_vk_caps(const pum_vk_adapter *adapter, const pum_mask *mask)
     bool float16 = adapter->features.float16.shaderFloat16;
     int family = pum_vk_choose_queues(adapter, mask).compute;
     pum_caps caps = {
+        .byte_dots = has_byte_dots(adapter),
         .float16 = float16,
         .round_to_even =
             float16 && rounding->shaderRoundingModeRTEFloat16 &&

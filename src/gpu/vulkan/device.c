@@ -131,14 +131,17 @@ static VkResult create_device(pum_vk_device *device, const VkDeviceQueueCreateIn
         [PUM_VK_SIZE_CONTROL] = caps->subgroup_size != 0,
         [PUM_VK_MEMORY_MODEL] = caps->matrix.m != 0,
         [PUM_VK_MATRICES] = caps->matrix.m != 0,
+        [PUM_VK_DOTS] = caps->byte_dots,
         [PUM_VK_PORTABILITY] = adapter->has[PUM_VK_PORTABILITY],
     };
     pum_vk_features features = {
         .float16.shaderFloat16 = VK_TRUE,
+        .float16.shaderInt8 = caps->matrix.byte_k != 0,
         .size_control.subgroupSizeControl = pum_vk_subgroups_vary(adapter),
         .size_control.computeFullSubgroups = VK_TRUE,
         .memory_model.vulkanMemoryModel = VK_TRUE,
         .matrices.cooperativeMatrix = VK_TRUE,
+        .dots.shaderIntegerDotProduct = VK_TRUE,
     };
     const char *extensions[PUM_VK_PART_COUNT];
     VkDeviceCreateInfo info = {

@@ -34,6 +34,8 @@ typedef struct VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM {
 #define VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR 1000506001
 #define VK_COMPONENT_TYPE_FLOAT16_KHR 0
 #define VK_COMPONENT_TYPE_FLOAT32_KHR 1
+#define VK_COMPONENT_TYPE_SINT8_KHR 3
+#define VK_COMPONENT_TYPE_SINT32_KHR 5
 #define VK_SCOPE_SUBGROUP_KHR 3
 
 typedef struct VkPhysicalDeviceCooperativeMatrixFeaturesKHR {

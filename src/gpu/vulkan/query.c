@@ -19,6 +19,7 @@ static const struct {
     [PUM_VK_MEMORY_MODEL] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2},
     [PUM_VK_SIZE_CONTROL] = {"VK_EXT_subgroup_size_control", VK_API_VERSION_1_3},
     [PUM_VK_MATRICES] = {"VK_KHR_cooperative_matrix", NEVER},
+    [PUM_VK_DOTS] = {"VK_KHR_shader_integer_dot_product", VK_API_VERSION_1_3},
     [PUM_VK_NVIDIA_CORES] = {"VK_NV_shader_sm_builtins", NEVER},
     [PUM_VK_AMD_CORES] = {"VK_AMD_shader_core_properties", NEVER},
     [PUM_VK_ARM_CORES] = {"VK_ARM_shader_core_builtins", NEVER},
@@ -41,6 +42,7 @@ static const link feature_links[] = {
     {PUM_VK_MEMORY_MODEL, FEATURE(memory_model, VULKAN_MEMORY_MODEL_FEATURES)},
     {PUM_VK_SIZE_CONTROL, FEATURE(size_control, SUBGROUP_SIZE_CONTROL_FEATURES)},
     {PUM_VK_MATRICES, FEATURE(matrices, COOPERATIVE_MATRIX_FEATURES_KHR)},
+    {PUM_VK_DOTS, FEATURE(dots, SHADER_INTEGER_DOT_PRODUCT_FEATURES)},
 };
 
 static const link property_links[] = {
@@ -51,6 +53,7 @@ static const link property_links[] = {
     {PUM_VK_DRIVER_PROPERTIES, PROPERTY(driver, DRIVER_PROPERTIES)},
     {PUM_VK_FLOAT_CONTROLS, PROPERTY(float_controls, FLOAT_CONTROLS_PROPERTIES)},
     {PUM_VK_SIZE_CONTROL, PROPERTY(size_control, SUBGROUP_SIZE_CONTROL_PROPERTIES)},
+    {PUM_VK_DOTS, PROPERTY(dots, SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)},
     {PUM_VK_NVIDIA_CORES, PROPERTY(nvidia, SHADER_SM_BUILTINS_PROPERTIES_NV)},
     {PUM_VK_AMD_CORES, PROPERTY(amd, SHADER_CORE_PROPERTIES_AMD)},
     {PUM_VK_ARM_CORES, PROPERTY(arm, SHADER_CORE_BUILTINS_PROPERTIES_ARM)},
