@@ -1,5 +1,5 @@
 # tests/<layer>/test_<name>.c becomes the program <layer>_<name>. It links that layer and the other
-# C files of its folder.
+# C files of its folder, and may embed the folder's shaders.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
@@ -17,5 +17,6 @@ foreach(test ${tests})
     add_executable(${name} ${test} ${support})
     target_include_directories(${name} PRIVATE .)
     target_link_libraries(${name} PRIVATE pumice_${layer} PkgConfig::cmocka)
+    pumice_shaders(${name} ${folder})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()

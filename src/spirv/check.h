@@ -1,0 +1,28 @@
+// The steps of reading a module, in their order. Each relies on those before it. Private to this
+// folder.
+#pragma once
+
+#include "spirv/grammar.h"
+#include "spirv/types.h"
+
+// Returns from a function that has an `error`, unless `condition` holds.
+#define REQUIRE(condition, ...)                                                                    \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return pum_fail(error, PUM_BAD_MODEL, __VA_ARGS__);                                    \
+    } while (0)
+
+// Puts the place of `op` before the message, if `status` is a failure. Returns `status`.
+pum_status pum_spv_locate(pum_status status, const pum_spv_op *op, pum_error *error);
+
+// Fills in the instructions and definitions. Each operand gets its role, but no id is followed.
+pum_status pum_spv_cut(pum_spv_module *module, pum_arena *arena, pum_error *error);
+
+pum_status pum_spv_sort_notes(pum_spv_module *module, pum_arena *arena, pum_error *error);
+
+// These see one instruction after another.
+pum_status pum_spv_check_operands(const pum_spv_module *module, const pum_spv_op *op,
+                                  pum_error *error);
+void pum_spv_fold(const pum_spv_module *module, pum_spv_op *op);
+pum_status pum_spv_check_declaration(const pum_spv_module *module, const pum_spv_op *op,
+                                     pum_error *error);
