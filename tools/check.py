@@ -77,6 +77,12 @@ def build(preset: str) -> bool:
     return configure(preset) and run_quietly("cmake", "--build", "--preset", preset, "--", "-k0")
 
 
+def build_shaders() -> bool:
+    """Tests and examples include their compiled shaders."""
+    command = ["cmake", "--build", "--preset", "sanitize", "--target", "shaders"]
+    return configure("sanitize") and run_quietly(*command)
+
+
 def tidy() -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
     sources = [path for path in C_FILES if path.suffix == ".c"]
@@ -97,7 +103,7 @@ def lint(tally: Tally) -> None:
         tally.add("skipped", f"the lint of C, which needs {CLANG_FORMAT} and {CLANG_TIDY}")
         return
     tally.require("clang-format", run(CLANG_FORMAT, "--dry-run", "--Werror", *C_FILES))
-    tally.require("clang-tidy", configure("sanitize") and tidy())
+    tally.require("clang-tidy", build_shaders() and tidy())
 
 
 def format_sources(tally: Tally) -> None:
