@@ -23,7 +23,8 @@ typedef struct pum_task {
 // What is started and awaited as one: consecutive GPU tasks, or a task on the CPU.
 typedef struct pum_step {
     int first, count;
-    pum_gpu_list *list;  // NULL on the CPU.
+    pum_gpu_list *list;               // NULL on the CPU, and in an embedded plan.
+    const pum_gpu_command *commands;  // One for each task on the GPU.
 } pum_step;
 
 // Memory that is planned as a whole. The first three are kinds of pum_memory.

@@ -20,6 +20,7 @@ typedef struct pum_engine {
 
 typedef struct pum_plan_options {
     bool fp16, no_fallback, profile;
+    bool embedded;  // It never runs by itself: its commands go into another's list.
     unsigned queue;
     // For each input and output of the graph, whether it is to stay on the GPU. Each may be NULL,
     // and is read only while the plan is created.

@@ -54,6 +54,9 @@ static pum_status record_list(pum_plan *plan, pum_step *step, pum_error *error)
         if (!commands[i].ranges)
             return pum_out_of_memory(error);
     }
+    step->commands = commands;
+    if (plan->options.embedded)
+        return PUM_OK;
     pum_gpu_list_desc desc = {
         .pipelines = plan->pipelines,
         .commands = commands,
