@@ -9,14 +9,14 @@
 
 #define CONVERTED_ALIGNMENT 16
 
-static pum_status reserve(pum_buffer *buffer, size_t size, pum_error *error)
+static pum_status reserve(pum_room *room, size_t size, pum_error *error)
 {
-    if (buffer->data && size <= buffer->capacity)
+    if (room->data && size <= room->capacity)
         return PUM_OK;
-    free(buffer->data);
-    buffer->data = malloc(size + size / 2 + 1);
-    buffer->capacity = size + size / 2;
-    return buffer->data ? PUM_OK : pum_out_of_memory(error);
+    free(room->data);
+    room->data = malloc(size + size / 2 + 1);
+    room->capacity = size + size / 2;
+    return room->data ? PUM_OK : pum_out_of_memory(error);
 }
 
 static size_t converted_bytes(const pum_session *session, size_t i)

@@ -9,10 +9,10 @@
 #include "passes/sizes.h"
 
 // Heap memory that is kept from run to run, and only ever grows.
-typedef struct pum_buffer {
+typedef struct pum_room {
     void *data;
     size_t capacity;
-} pum_buffer;
+} pum_room;
 
 // Where the data of a feed comes from.
 typedef struct pum_origin {
@@ -56,7 +56,7 @@ typedef struct pum_output {
     size_t value;
     bool linked;
     size_t linked_input;
-    pum_buffer converted;  // If its type is not its own carrier.
+    pum_room converted;  // If its type is not its own carrier.
 } pum_output;
 
 // The copies on the device that bring linked inputs into a plan, recorded for as long as they stay
@@ -90,7 +90,7 @@ struct pum_session {
     pum_feed *feeds;
     pum_origin *origins;
     size_t bound_count, feed_count;
-    pum_buffer converted;  // The feeds whose type is not their own carrier.
+    pum_room converted;  // The feeds whose type is not their own carrier.
 
     pum_folds folds;
     pum_stage *stages;  // The one used last comes first.

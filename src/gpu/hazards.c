@@ -15,11 +15,6 @@ static bool writes(const pum_access *access)
     return (access->use & PUM_USE_WRITES) != 0;
 }
 
-static bool overlap(pum_gpu_range a, pum_gpu_range b)
-{
-    return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
-}
-
 static bool contains(pum_gpu_range outer, pum_gpu_range inner)
 {
     return outer.buffer == inner.buffer && outer.offset <= inner.offset &&
@@ -50,8 +45,8 @@ static void add_command(tracker *state, const pum_access *accesses, size_t count
     for (const pum_access *later = accesses; later < accesses + count; later++) {
         for (size_t i = 0; i < state->count; i++) {
             const pum_access *earlier = &state->history[i];
-            bool conflict =
-                (writes(earlier) || writes(later)) && overlap(earlier->range, later->range);
+            bool conflict = (writes(earlier) || writes(later)) &&
+                            pum_ranges_overlap(earlier->range, later->range);
             if (!conflict && !(serial && earlier->command == command - 1))
                 continue;
             needed.earlier |= earlier->use;

@@ -10,6 +10,7 @@ typedef enum pum_use {
     PUM_USE_COPY_READ = 1 << 2,
     PUM_USE_COPY_WRITE = 1 << 3,
     PUM_USE_HOST = 1 << 4,
+    PUM_USE_UNIFORM_READ = 1 << 5,
 } pum_use;
 
 #define PUM_USE_WRITES (PUM_USE_KERNEL_WRITE | PUM_USE_COPY_WRITE)

@@ -25,6 +25,8 @@ static const word words[] = {
     {"no-subgroups", FIELD(no_subgroups)},
     {"no-dots", FIELD(no_dots)},
     {"no-float16", FIELD(no_float16)},
+    {"no-int64", FIELD(no_int64)},
+    {"no-push-descriptors", FIELD(no_push_descriptors)},
     {"no-timestamps", FIELD(no_timestamps)},
     {"no-unified-memory", FIELD(no_unified_memory)},
     {"non-coherent", FIELD(non_coherent)},

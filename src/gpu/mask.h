@@ -15,6 +15,7 @@ typedef struct pum_mask {
 
     // The rest is no part of pum_caps, and left to the back end.
     bool non_coherent, no_transfer_queue, no_compute_queue, vulkan_1_0;
+    bool no_int64, no_push_descriptors;
 } pum_mask;
 
 // `text` may be NULL. Of several numbers for one word, the lowest holds.

@@ -23,8 +23,7 @@ static VkResult create_handle(const pum_vk_device *device, pum_memory memory, pu
     VkBufferCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
         .size = (VkDeviceSize)buffer->base.size,
-        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+        .usage = PUM_VK_BUFFER_USAGE,
         .sharingMode = shared ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
         .queueFamilyIndexCount = shared ? 2 : 0,
         .pQueueFamilyIndices = families,
@@ -33,41 +32,60 @@ static VkResult create_handle(const pum_vk_device *device, pum_memory memory, pu
 }
 
 // Never asks for more than the heap holds: AMD's drivers may grant it, and then go down.
-static VkResult allocate(pum_vk_device *device, int type, pum_vk_buffer *buffer)
+static VkResult allocate(pum_vk_device *device, const VkMemoryAllocateInfo *info,
+                         pum_vk_memory *out)
 {
     const VkPhysicalDeviceMemoryProperties *memory = &device->adapter->memory;
-    uint32_t heap = memory->memoryTypes[type].heapIndex;
-    VkMemoryAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-        .allocationSize = (VkDeviceSize)buffer->base.allocated,
-        .memoryTypeIndex = (uint32_t)type,
-    };
+    uint32_t heap = memory->memoryTypes[info->memoryTypeIndex].heapIndex;
     VkDeviceMemory allocation;
     VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    uint64_t used = atomic_fetch_add(&device->heap_use[heap], info.allocationSize);
-    if (used + info.allocationSize <= memory->memoryHeaps[heap].size)
-        result = device->vk.AllocateMemory(device->handle, &info, NULL, &allocation);
-    if (result != VK_SUCCESS) {
-        device->heap_use[heap] -= info.allocationSize;
-        return result;
-    }
-    buffer->memory = allocation;
-    buffer->heap = heap;
-    return VK_SUCCESS;
+    uint64_t used = atomic_fetch_add(&device->heap_use[heap], info->allocationSize);
+    if (used + info->allocationSize <= memory->memoryHeaps[heap].size)
+        result = device->vk.AllocateMemory(device->handle, info, NULL, &allocation);
+    if (result == VK_SUCCESS)
+        *out = (pum_vk_memory){allocation, info->memoryTypeIndex, (int64_t)info->allocationSize};
+    else
+        device->heap_use[heap] -= info->allocationSize;
+    return result;
 }
 
-static VkResult bind_and_map(const pum_vk_device *device, pum_memory memory, int type,
-                             pum_vk_buffer *buffer)
+VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size, uint32_t allowed,
+                         const void *next, pum_vk_memory *out)
+{
+    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, next, (VkDeviceSize)size};
+    for (;; allowed &= ~(1u << info.memoryTypeIndex)) {
+        int type =
+            pum_vk_choose_memory(device->adapter, memory, device->gpu.caps.unified_memory, allowed);
+        if (type < 0)
+            return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        info.memoryTypeIndex = (uint32_t)type;
+        VkResult result = allocate(device, &info, out);
+        if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
+            return result;
+    }
+}
+
+void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory)
+{
+    device->vk.FreeMemory(device->handle, memory->handle, NULL);
+    uint32_t heap = device->adapter->memory.memoryTypes[memory->type].heapIndex;
+    device->heap_use[heap] -= (uint64_t)memory->counted;
+    *memory = (pum_vk_memory){0};
+}
+
+static VkResult bind_and_map(const pum_vk_device *device, pum_memory memory, pum_vk_buffer *buffer)
 {
     VkResult result =
-        device->vk.BindBufferMemory(device->handle, buffer->handle, buffer->memory, 0);
-    VkMemoryPropertyFlags flags = device->adapter->memory.memoryTypes[type].propertyFlags;
+        device->vk.BindBufferMemory(device->handle, buffer->handle, buffer->memory.handle, 0);
+    VkMemoryPropertyFlags flags =
+        device->adapter->memory.memoryTypes[buffer->memory.type].propertyFlags;
     bool wanted = memory != PUM_MEMORY_DEVICE || device->gpu.caps.unified_memory;
     if (result != VK_SUCCESS || !wanted || !(flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT))
         return result;
 
     void *host = NULL;
-    result = device->vk.MapMemory(device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &host);
+    result =
+        device->vk.MapMemory(device->handle, buffer->memory.handle, 0, VK_WHOLE_SIZE, 0, &host);
     buffer->host = host;
     buffer->base.mapped = memory == PUM_MEMORY_DEVICE ? NULL : host;
     buffer->coherent = (flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) && !device->mask.non_coherent;
@@ -79,19 +97,9 @@ static VkResult give_memory(pum_vk_device *device, pum_memory memory, pum_vk_buf
     VkMemoryRequirements needs;
     device->vk.GetBufferMemoryRequirements(device->handle, buffer->handle, &needs);
     buffer->base.allocated = pum_round_up((int64_t)needs.size, atom_size(device));
-
-    for (uint32_t untried = needs.memoryTypeBits;;) {
-        int type =
-            pum_vk_choose_memory(device->adapter, memory, device->gpu.caps.unified_memory, untried);
-        if (type < 0)
-            return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-        VkResult result = allocate(device, type, buffer);
-        if (result == VK_SUCCESS)
-            return bind_and_map(device, memory, type, buffer);
-        if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
-            return result;
-        untried &= ~(1u << type);
-    }
+    VK_TRY(pum_vk_allocate(device, memory, buffer->base.allocated, needs.memoryTypeBits, NULL,
+                           &buffer->memory));
+    return bind_and_map(device, memory, buffer);
 }
 
 static void explain_shortage(const pum_vk_device *device, int64_t size, pum_error *error)
@@ -106,11 +114,9 @@ static void explain_shortage(const pum_vk_device *device, int64_t size, pum_erro
                      megabytes(device->gpu.info.memory_bytes));
 }
 
-pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, pum_error *error,
-                                pum_gpu_buffer **out)
+pum_status pum_vk_check_size(pum_vk_device *device, int64_t size, pum_error *error)
 {
-    *out = NULL;
-    pum_vk_device *device = pum_vk_device_of(gpu);
+    const pum_gpu *gpu = &device->gpu;
     PUM_TRY(pum_vk_check_alive(device, error));
     if (size <= 0)
         return pum_fail(error, PUM_BAD_ARGUMENT, "a buffer cannot be empty");
@@ -118,6 +124,15 @@ pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, p
         return pum_fail(error, PUM_NO_MEMORY,
                         "a buffer of %lld bytes is needed, but %s allows %lld. Use a smaller input",
                         (long long)size, gpu->info.name, (long long)gpu->caps.max_buffer_bytes);
+    return PUM_OK;
+}
+
+pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, pum_error *error,
+                                pum_gpu_buffer **out)
+{
+    *out = NULL;
+    pum_vk_device *device = pum_vk_device_of(gpu);
+    PUM_TRY(pum_vk_check_size(device, size, error));
     pum_vk_buffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer)
         return pum_out_of_memory(error);
@@ -143,21 +158,10 @@ void pum_vk_destroy_buffer(pum_gpu *gpu, pum_gpu_buffer *buffer)
         return;
     pum_vk_device *device = pum_vk_device_of(gpu);
     pum_vk_buffer *own = (pum_vk_buffer *)buffer;
-    device->vk.DestroyBuffer(device->handle, own->handle, NULL);
-    device->vk.FreeMemory(device->handle, own->memory, NULL);
-    if (own->memory)
-        device->heap_use[own->heap] -= (uint64_t)buffer->allocated;
+    if (!own->borrowed)
+        device->vk.DestroyBuffer(device->handle, own->handle, NULL);
+    pum_vk_free(device, &own->memory);
     free(own);
-}
-
-pum_status pum_vk_check_range(pum_gpu_range range, pum_error *error)
-{
-    int64_t room = range.buffer ? range.buffer->size : 0;
-    if (range.offset < 0 || range.size <= 0 || range.size > room - range.offset)
-        return pum_fail(error, PUM_BAD_ARGUMENT,
-                        "%lld bytes at offset %lld are no range of a buffer of %lld",
-                        (long long)range.size, (long long)range.offset, (long long)room);
-    return PUM_OK;
 }
 
 VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range range)
@@ -166,7 +170,7 @@ VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range r
     int64_t end = pum_round_up(range.offset + range.size, atom_size(device));
     return (VkMappedMemoryRange){
         .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
-        .memory = pum_vk_buffer_of(range)->memory,
+        .memory = pum_vk_buffer_of(range)->memory.handle,
         .offset = (VkDeviceSize)start,
         .size = (VkDeviceSize)(end - start),
     };

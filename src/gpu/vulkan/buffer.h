@@ -3,14 +3,30 @@
 
 #include "gpu/vulkan/device.h"
 
+// Memory of our own, which counts against its heap. A zeroed one can be freed.
+typedef struct pum_vk_memory {
+    VkDeviceMemory handle;
+    uint32_t type;
+    int64_t counted;
+} pum_vk_memory;
+
 typedef struct pum_vk_buffer {
     pum_gpu_buffer base;
     VkBuffer handle;
-    VkDeviceMemory memory;
-    uint32_t heap;
+    pum_vk_memory memory;
     uint8_t *host;  // Like base.mapped, but set for PUM_MEMORY_DEVICE too on unified memory.
     bool coherent;
+    bool borrowed;  // The handle is the caller's.
+
+    // If it is shared: the queue family that stands for its other users, who hold it between lists.
+    uint32_t other_family;
+    VkExternalMemoryHandleTypeFlagBits exported;
+    bool dedicated;
 } pum_vk_buffer;
+
+#define PUM_VK_BUFFER_USAGE                                                                        \
+    (VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |                     \
+     VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
 
 static inline const pum_vk_buffer *pum_vk_buffer_of(pum_gpu_range range)
 {
@@ -21,8 +37,13 @@ pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, p
                                 pum_gpu_buffer **out);
 void pum_vk_destroy_buffer(pum_gpu *gpu, pum_gpu_buffer *buffer);
 
-// Refuses a range that is empty or leaves its buffer.
-pum_status pum_vk_check_range(pum_gpu_range range, pum_error *error);
+// Refuses a size that no buffer can have.
+pum_status pum_vk_check_size(pum_vk_device *device, int64_t size, pum_error *error);
+
+// Takes the best of the `allowed` types that has room. `next` extends the VkMemoryAllocateInfo.
+VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size, uint32_t allowed,
+                         const void *next, pum_vk_memory *out);
+void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory);
 
 // What to flush or invalidate for a range: the whole atoms that it touches.
 VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range range);

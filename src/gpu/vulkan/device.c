@@ -1,11 +1,12 @@
-// Lists, opens and closes devices. A device gets exactly the features that its caps promise, so the
-// validation layer catches a kernel that uses a masked one.
+// Lists, opens and closes devices: our own, and those of callers.
 #include "gpu/vulkan/device.h"
 
 #include "base/numbers.h"
 #include "gpu/vulkan/buffer.h"
+#include "gpu/vulkan/image.h"
 #include "gpu/vulkan/list.h"
 #include "gpu/vulkan/pipeline.h"
+#include "gpu/vulkan/shader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,7 +95,7 @@ pum_status pum_vulkan_list(pum_device_fn visit, void *user, pum_error *error)
 // Opening -----------------------------------------------------------------------------------------
 
 static pum_status pick_adapter(pum_vk_device *device, const pum_gpu_options *options,
-                               pum_error *error)
+                               pum_error *error, pum_vk_adapter **out)
 {
     pum_vk_adapter *adapters;
     int count;
@@ -113,54 +114,34 @@ static pum_status pick_adapter(pum_vk_device *device, const pum_gpu_options *opt
                         adapters->properties.deviceName);
 
     int index = (int)pum_max(options->index, 0);
-    device->adapter = &adapters[index];
+    device->adapter = *out = &adapters[index];
     device->gpu.caps = pum_vk_caps(device->adapter, &device->mask);
     return describe(device->adapter, index, &device->gpu.caps, &device->arena, error,
                     &device->gpu.info);
 }
 
-// robustBufferAccess stays off: it costs speed, and kernels bound their own indices.
-static VkResult create_device(pum_vk_device *device, const VkDeviceQueueCreateInfo *queues,
-                              uint32_t family_count)
+static void load_functions(pum_vk_device *device, VkDevice handle)
 {
-    const pum_vk_adapter *adapter = device->adapter;
-    const pum_caps *caps = &device->gpu.caps;
-    const bool parts[PUM_VK_PART_COUNT] = {
-        [PUM_VK_FLOAT16] = caps->float16,
-        [PUM_VK_FLOAT_CONTROLS] = caps->round_to_even,
-        [PUM_VK_SIZE_CONTROL] = caps->subgroup_size != 0,
-        [PUM_VK_MEMORY_MODEL] = caps->matrix.m != 0,
-        [PUM_VK_MATRICES] = caps->matrix.m != 0,
-        [PUM_VK_DOTS] = caps->byte_dots,
-        [PUM_VK_PORTABILITY] = adapter->has[PUM_VK_PORTABILITY],
-    };
-    pum_vk_features features = {
-        .float16.shaderFloat16 = VK_TRUE,
-        .float16.shaderInt8 = caps->matrix.byte_k != 0,
-        .size_control.subgroupSizeControl = pum_vk_subgroups_vary(adapter),
-        .size_control.computeFullSubgroups = VK_TRUE,
-        .memory_model.vulkanMemoryModel = VK_TRUE,
-        .matrices.cooperativeMatrix = VK_TRUE,
-        .dots.shaderIntegerDotProduct = VK_TRUE,
-    };
-    const char *extensions[PUM_VK_PART_COUNT];
-    VkDeviceCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = pum_vk_chain_features(&features, parts),
-        .queueCreateInfoCount = family_count,
-        .pQueueCreateInfos = queues,
-        .ppEnabledExtensionNames = extensions,
-    };
-    for (int part = 0; part < PUM_VK_PART_COUNT; part++)
-        if (parts[part] && pum_vk_extension(adapter, part))
-            extensions[info.enabledExtensionCount++] = pum_vk_extension(adapter, part);
-
-    VkDevice handle;
-    VK_TRY(device->instance.vk.CreateDevice(adapter->handle, &info, NULL, &handle));
     device->handle = handle;
     PFN_vkGetDeviceProcAddr find = device->instance.vk.GetDeviceProcAddr;
 #define LOAD(name) device->vk.name = (PFN_vk##name)find(handle, "vk" #name);
     PUM_VK_DEVICE_FUNCTIONS(LOAD)
+}
+
+static VkResult create_device(pum_vk_device *device, pum_vk_adapter *adapter,
+                              const VkDeviceQueueCreateInfo *queues, uint32_t family_count)
+{
+    VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .queueCreateInfoCount = family_count,
+        .pQueueCreateInfos = queues,
+    };
+    if (!pum_vk_add_features(adapter, &device->mask, &device->arena, &info))
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    VkDevice handle;
+    VK_TRY(device->instance.vk.CreateDevice(adapter->handle, &info, NULL, &handle));
+    pum_vk_keep_enabled(adapter, &info);
+    load_functions(device, handle);
     return VK_SUCCESS;
 }
 
@@ -184,7 +165,7 @@ static VkDeviceQueueCreateInfo ask_for_queues(int family, unsigned count)
     };
 }
 
-static VkResult create_device_and_queues(pum_vk_device *device)
+static VkResult create_device_and_queues(pum_vk_device *device, pum_vk_adapter *adapter)
 {
     pum_vk_queue_choice families = pum_vk_choose_queues(device->adapter, &device->mask);
     bool transfer = families.transfer >= 0 && !device->gpu.caps.unified_memory;
@@ -194,15 +175,90 @@ static VkResult create_device_and_queues(pum_vk_device *device)
         ask_for_queues(families.compute, device->queue_count),
         ask_for_queues(families.transfer, 1),
     };
-    VK_TRY(create_device(device, queues, transfer ? 2 : 1));
+    VK_TRY(create_device(device, adapter, queues, transfer ? 2 : 1));
     for (unsigned i = 0; i < device->queue_count; i++)
         VK_TRY(take_queue(device, families.compute, i, &device->queues[i]));
     return transfer ? take_queue(device, families.transfer, 0, &device->transfer_queue)
                     : VK_SUCCESS;
 }
 
-static pum_status open_device(pum_vk_device *device, const pum_gpu_options *options,
-                              pum_error *error)
+static pum_status start_own(pum_vk_device *device, const pum_gpu_options *options, pum_error *error)
+{
+    pum_vk_adapter *adapter;
+    PUM_TRY(pum_vk_instance_open(pum_library_vulkan_names(), device->mask.vulkan_1_0, error,
+                                 &device->instance));
+    PUM_TRY(pick_adapter(device, options, error, &adapter));
+    return pum_vk_check(device, create_device_and_queues(device, adapter), "start Vulkan", error);
+}
+
+static pum_status check_their_queue(const pum_vk_adapter *adapter, const pum_vulkan_options *theirs,
+                                    pum_error *error)
+{
+    if (!theirs->device || !theirs->create_info || !theirs->lock_queue != !theirs->unlock_queue)
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "set `device` and `create_info` of pum_vulkan_options, and both or neither "
+                        "of `lock_queue` and `unlock_queue`");
+    bool created = false;
+    for (uint32_t i = 0; i < theirs->create_info->queueCreateInfoCount; i++) {
+        const VkDeviceQueueCreateInfo *queues = &theirs->create_info->pQueueCreateInfos[i];
+        created |= queues->queueFamilyIndex == theirs->queue_family && !queues->flags &&
+                   theirs->queue_index < queues->queueCount;
+    }
+    if (!created || theirs->queue_family >= adapter->family_count ||
+        !(adapter->families[theirs->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "the device has no queue %u in family %u, or that cannot compute",
+                        theirs->queue_index, theirs->queue_family);
+    return PUM_OK;
+}
+
+static pum_status start_borrowed(pum_vk_device *device, pum_vulkan_options theirs, pum_error *error)
+{
+    pum_vk_adapter *adapter = PUM_NEW(&device->arena, pum_vk_adapter, 1);
+    if (!adapter)
+        return pum_out_of_memory(error);
+    if (device->mask.vulkan_1_0)
+        theirs.api_version = VK_API_VERSION_1_0;
+    PUM_TRY(pum_vk_instance_borrow(&theirs, &device->arena, error, adapter, &device->instance));
+    PUM_TRY(check_their_queue(adapter, &theirs, error));
+    pum_vk_keep_enabled(adapter, theirs.create_info);
+
+    pum_caps *caps = &device->gpu.caps;
+    *caps = pum_vk_caps(adapter, &device->mask);
+    caps->timestamps &= adapter->families[theirs.queue_family].timestampValidBits > 0;
+    device->adapter = adapter;
+    device->borrowed = true;
+    PUM_TRY(describe(adapter, 0, caps, &device->arena, error, &device->gpu.info));
+    device->gpu.info.id = "vulkan";
+
+    load_functions(device, theirs.device);
+    device->queue_count = 1;
+    device->queues[0] = (pum_vk_queue){
+        .enter = theirs.lock_queue, .leave = theirs.unlock_queue, .user = theirs.user};
+    VkResult result =
+        take_queue(device, (int)theirs.queue_family, theirs.queue_index, device->queues);
+    return pum_vk_check(device, result, "start Vulkan", error);
+}
+
+static pum_launch_limits derive_launch_limits(const pum_vk_device *device)
+{
+    const VkPhysicalDeviceLimits *limits = &device->adapter->properties.limits;
+    const pum_caps *caps = &device->gpu.caps;
+    int64_t least = device->mask.wide_alignment ? caps->binding_alignment : 4;
+    pum_launch_limits derived = {
+        .storage_alignment = pum_max((int64_t)limits->minStorageBufferOffsetAlignment, least),
+        .uniform_alignment = pum_max((int64_t)limits->minUniformBufferOffsetAlignment, least),
+        .uniform_bytes = pum_min(limits->maxUniformBufferRange, caps->max_binding_bytes),
+    };
+    for (int axis = 0; axis < 3; axis++)
+        derived.groups[axis] = device->mask.max_groups ? (int64_t)caps->max_groups
+                                                       : limits->maxComputeWorkGroupCount[axis];
+    return derived;
+}
+
+// `theirs` is NULL for a device of our own.
+static pum_status open_device(pum_vk_device *device, const pum_vulkan_options *theirs,
+                              const pum_gpu_options *options, pum_error *error)
 {
     device->logger = options->logger;
     device->compile_threads = options->threads > 0 ? options->threads : pum_core_count();
@@ -214,10 +270,18 @@ static pum_status open_device(pum_vk_device *device, const pum_gpu_options *opti
         return pum_out_of_memory(error);
 
     PUM_TRY(pum_mask_parse(options->mask, error, &device->mask));
-    PUM_TRY(pum_vk_instance_open(pum_library_vulkan_names(), device->mask.vulkan_1_0, error,
-                                 &device->instance));
-    PUM_TRY(pick_adapter(device, options, error));
-    return pum_vk_check(device, create_device_and_queues(device), "start Vulkan", error);
+    PUM_TRY(theirs ? start_borrowed(device, *theirs, error) : start_own(device, options, error));
+    device->limits = derive_launch_limits(device);
+    device->handles = (pum_vulkan_handles){
+        .instance = device->instance.handle,
+        .api_version = device->adapter->version,
+        .physical_device = device->adapter->handle,
+        .get_proc_addr = device->instance.find,
+        .device = device->handle,
+        .queue = device->queues[0].handle,
+        .queue_family = device->queues[0].family,
+    };
+    return PUM_OK;
 }
 
 static void close_device(pum_gpu *gpu)
@@ -225,7 +289,7 @@ static void close_device(pum_gpu *gpu)
     if (!gpu)
         return;
     pum_vk_device *device = pum_vk_device_of(gpu);
-    if (device->handle)
+    if (device->handle && !device->borrowed)
         device->vk.DestroyDevice(device->handle, NULL);
     pum_vk_instance_close(&device->instance);
     for (int i = 0; i < PUM_VK_MAX_QUEUES; i++)
@@ -241,9 +305,16 @@ static const pum_gpu_api vulkan_api = {
     .create_buffer = pum_vk_create_buffer,
     .destroy_buffer = pum_vk_destroy_buffer,
     .upload = pum_vk_upload,
+    .create_image = pum_vk_create_image,
+    .destroy_image = pum_vk_destroy_image,
+    .create_sampler = pum_vk_create_sampler,
+    .destroy_sampler = pum_vk_destroy_sampler,
+    .create_shader = pum_vk_create_shader,
+    .destroy_shader = pum_vk_destroy_shader,
     .compile = pum_vk_compile,
     .poll_pipelines = pum_vk_poll_pipelines,
     .destroy_pipelines = pum_vk_destroy_pipelines,
+    .check = pum_vk_check_command,
     .record = pum_vk_record,
     .submit = pum_vk_submit,
     .poll = pum_vk_poll,
@@ -251,17 +322,29 @@ static const pum_gpu_api vulkan_api = {
     .destroy_list = pum_vk_destroy_list,
 };
 
-pum_status pum_vulkan_open(const pum_gpu_options *options, pum_error *error, pum_gpu **out)
+static pum_status open_gpu(const pum_vulkan_options *theirs, const pum_gpu_options *options,
+                           pum_error *error, pum_gpu **out)
 {
     *out = NULL;
     pum_vk_device *device = calloc(1, sizeof *device);
     if (!device)
         return pum_out_of_memory(error);
     device->gpu.api = &vulkan_api;
-    pum_status status = open_device(device, options, error);
+    pum_status status = open_device(device, theirs, options, error);
     if (status == PUM_OK)
         *out = &device->gpu;
     else
         close_device(&device->gpu);
     return status;
+}
+
+pum_status pum_vulkan_open(const pum_gpu_options *options, pum_error *error, pum_gpu **out)
+{
+    return open_gpu(NULL, options, error, out);
+}
+
+pum_status pum_vk_borrow_device(const pum_vulkan_options *theirs, const pum_gpu_options *options,
+                                pum_error *error, pum_gpu **out)
+{
+    return open_gpu(theirs, options, error, out);
 }

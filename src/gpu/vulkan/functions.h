@@ -63,32 +63,41 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
 
 // Functions ---------------------------------------------------------------------------------------
 
-// All but the last three are in Vulkan 1.0.
+// All but the last four are in Vulkan 1.0.
 #define PUM_VK_INSTANCE_FUNCTIONS(X)                                                               \
     X(CreateDevice)                                                                                \
     X(DestroyInstance)                                                                             \
     X(EnumerateDeviceExtensionProperties)                                                          \
     X(EnumeratePhysicalDevices)                                                                    \
     X(GetDeviceProcAddr)                                                                           \
+    X(GetPhysicalDeviceFeatures)                                                                   \
+    X(GetPhysicalDeviceFormatProperties)                                                           \
+    X(GetPhysicalDeviceImageFormatProperties)                                                      \
     X(GetPhysicalDeviceMemoryProperties)                                                           \
     X(GetPhysicalDeviceProperties)                                                                 \
     X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
+    X(GetPhysicalDeviceExternalBufferProperties)                                                   \
     X(GetPhysicalDeviceFeatures2)                                                                  \
     X(GetPhysicalDeviceProperties2)                                                                \
     X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 
-// All are in Vulkan 1.0.
+// All but the last six are in Vulkan 1.0.
 #define PUM_VK_DEVICE_FUNCTIONS(X)                                                                 \
     X(AllocateCommandBuffers)                                                                      \
     X(AllocateDescriptorSets)                                                                      \
     X(AllocateMemory)                                                                              \
     X(BeginCommandBuffer)                                                                          \
     X(BindBufferMemory)                                                                            \
+    X(BindImageMemory)                                                                             \
     X(CmdBindDescriptorSets)                                                                       \
     X(CmdBindPipeline)                                                                             \
     X(CmdCopyBuffer)                                                                               \
+    X(CmdCopyBufferToImage)                                                                        \
+    X(CmdCopyImage)                                                                                \
+    X(CmdCopyImageToBuffer)                                                                        \
     X(CmdDispatch)                                                                                 \
     X(CmdPipelineBarrier)                                                                          \
+    X(CmdPushConstants)                                                                            \
     X(CmdResetQueryPool)                                                                           \
     X(CmdWriteTimestamp)                                                                           \
     X(CreateBuffer)                                                                                \
@@ -97,9 +106,12 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(CreateDescriptorPool)                                                                        \
     X(CreateDescriptorSetLayout)                                                                   \
     X(CreateFence)                                                                                 \
+    X(CreateImage)                                                                                 \
+    X(CreateImageView)                                                                             \
     X(CreatePipelineCache)                                                                         \
     X(CreatePipelineLayout)                                                                        \
     X(CreateQueryPool)                                                                             \
+    X(CreateSampler)                                                                               \
     X(CreateShaderModule)                                                                          \
     X(DestroyBuffer)                                                                               \
     X(DestroyCommandPool)                                                                          \
@@ -107,10 +119,13 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(DestroyDescriptorSetLayout)                                                                  \
     X(DestroyDevice)                                                                               \
     X(DestroyFence)                                                                                \
+    X(DestroyImage)                                                                                \
+    X(DestroyImageView)                                                                            \
     X(DestroyPipeline)                                                                             \
     X(DestroyPipelineCache)                                                                        \
     X(DestroyPipelineLayout)                                                                       \
     X(DestroyQueryPool)                                                                            \
+    X(DestroySampler)                                                                              \
     X(DestroyShaderModule)                                                                         \
     X(EndCommandBuffer)                                                                            \
     X(FlushMappedMemoryRanges)                                                                     \
@@ -118,6 +133,7 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(GetBufferMemoryRequirements)                                                                 \
     X(GetDeviceQueue)                                                                              \
     X(GetFenceStatus)                                                                              \
+    X(GetImageMemoryRequirements)                                                                  \
     X(GetPipelineCacheData)                                                                        \
     X(GetQueryPoolResults)                                                                         \
     X(InvalidateMappedMemoryRanges)                                                                \
@@ -125,7 +141,13 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(QueueSubmit)                                                                                 \
     X(ResetFences)                                                                                 \
     X(UpdateDescriptorSets)                                                                        \
-    X(WaitForFences)
+    X(WaitForFences)                                                                               \
+    X(CmdPushDescriptorSetKHR)                                                                     \
+    X(CreateSamplerYcbcrConversion)                                                                \
+    X(DestroySamplerYcbcrConversion)                                                               \
+    X(GetMemoryFdKHR)                                                                              \
+    X(GetMemoryFdPropertiesKHR)                                                                    \
+    X(GetMemoryHostPointerPropertiesEXT)
 
 #define PUM_VK_DECLARE(name) PFN_vk##name name;
 

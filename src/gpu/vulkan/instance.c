@@ -28,6 +28,8 @@ const char *pum_vk_explain(VkResult result)
         return "an advertised feature is missing";
     case VK_ERROR_INCOMPATIBLE_DRIVER:
         return "no compatible driver";
+    case VK_ERROR_INVALID_EXTERNAL_HANDLE:
+        return "the handle does not stand for such memory";
     case VK_ERROR_TOO_MANY_OBJECTS:
         return "too many objects";
     default:
@@ -70,26 +72,36 @@ static VkResult create_instance(PFN_vkCreateInstance create, uint32_t version, b
     return result;
 }
 
+static pum_status open_loader(const char *const *names, pum_error *error, pum_vk_instance *out)
+{
+    for (const char *const *name = names; *name && !out->loader; name++)
+        out->loader = pum_library_open(*name);
+    if (out->loader)
+        out->find =
+            (PFN_vkGetInstanceProcAddr)pum_library_find(out->loader, "vkGetInstanceProcAddr");
+    if (!out->find || !out->find(NULL, "vkCreateInstance"))
+        return pum_fail(error, PUM_NO_DEVICE,
+                        "Vulkan is not installed: %s cannot be loaded. Install the Vulkan loader "
+                        "(libvulkan1 on Debian and Ubuntu) and the GPU's Vulkan driver",
+                        names[0]);
+    return PUM_OK;
+}
+
+static void load_functions(pum_vk_instance *instance, VkInstance handle)
+{
+    instance->handle = handle;
+#define LOAD(name) instance->vk.name = (PFN_vk##name)instance->find(handle, "vk" #name);
+    PUM_VK_INSTANCE_FUNCTIONS(LOAD)
+}
+
 pum_status pum_vk_instance_open(const char *const *loader_names, bool only_1_0, pum_error *error,
                                 pum_vk_instance *out)
 {
     *out = (pum_vk_instance){0};
-    for (const char *const *name = loader_names; *name && !out->loader; name++)
-        out->loader = pum_library_open(*name);
-    PFN_vkGetInstanceProcAddr find =
-        out->loader
-            ? (PFN_vkGetInstanceProcAddr)pum_library_find(out->loader, "vkGetInstanceProcAddr")
-            : NULL;
-    PFN_vkCreateInstance create =
-        find ? (PFN_vkCreateInstance)find(NULL, "vkCreateInstance") : NULL;
-    if (!create)
-        return pum_fail(error, PUM_NO_DEVICE,
-                        "Vulkan is not installed: %s cannot be loaded. Install the Vulkan loader "
-                        "(libvulkan1 on Debian and Ubuntu) and the GPU's Vulkan driver",
-                        loader_names[0]);
-
+    PUM_TRY(open_loader(loader_names, error, out));
+    PFN_vkCreateInstance create = (PFN_vkCreateInstance)out->find(NULL, "vkCreateInstance");
     VkInstance handle;
-    out->version = only_1_0 ? VK_API_VERSION_1_0 : choose_version(find);
+    out->version = only_1_0 ? VK_API_VERSION_1_0 : choose_version(out->find);
     VkResult result = create_instance(create, out->version, !only_1_0, &handle);
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
         return pum_fail(error, PUM_NO_DEVICE, "Vulkan finds no driver. " DRIVER_ADVICE);
@@ -99,15 +111,30 @@ pum_status pum_vk_instance_open(const char *const *loader_names, bool only_1_0, 
                         "see which driver or layer is at fault",
                         pum_vk_explain(result), result);
 
-    out->handle = handle;
-#define LOAD(name) out->vk.name = (PFN_vk##name)find(handle, "vk" #name);
-    PUM_VK_INSTANCE_FUNCTIONS(LOAD)
+    load_functions(out, handle);
     return PUM_OK;
+}
+
+pum_status pum_vk_instance_borrow(const pum_vulkan_options *theirs, pum_arena *arena,
+                                  pum_error *error, pum_vk_adapter *adapter, pum_vk_instance *out)
+{
+    *out = (pum_vk_instance){
+        .find = theirs->get_proc_addr,
+        .borrowed = true,
+        .version = (uint32_t)pum_clamp(theirs->api_version, VK_API_VERSION_1_0, VK_API_VERSION_1_3),
+    };
+    if (!theirs->instance || !theirs->physical_device)
+        return pum_fail(error, PUM_BAD_ARGUMENT,
+                        "set `instance` and `physical_device` of pum_vulkan_options");
+    if (!out->find)
+        PUM_TRY(open_loader(pum_library_vulkan_names(), error, out));
+    load_functions(out, theirs->instance);
+    return pum_vk_query(out, theirs->physical_device, arena, error, adapter);
 }
 
 void pum_vk_instance_close(pum_vk_instance *instance)
 {
-    if (instance->handle)
+    if (instance->handle && !instance->borrowed)
         instance->vk.DestroyInstance(instance->handle, NULL);
     pum_library_close(instance->loader);
     *instance = (pum_vk_instance){0};

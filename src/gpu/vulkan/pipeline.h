@@ -1,8 +1,7 @@
 // Pipelines, which the device shares among the sets that gpu.h knows.
 #pragma once
 
-#include "gpu/vulkan/device.h"
-#include "shader/emit.h"
+#include "gpu/vulkan/program.h"
 
 typedef struct pum_vk_pipeline {
     // Under the device's table_lock.
@@ -14,9 +13,7 @@ typedef struct pum_vk_pipeline {
     // Whoever needs the pipeline first builds it, and the others wait at this lock.
     pum_mutex *build_lock;
     atomic_bool ready;
-    VkDescriptorSetLayout set_layout;
-    VkPipelineLayout layout;
-    VkPipeline handle;
+    pum_vk_program program;
 } pum_vk_pipeline;
 
 // pipeline.c: one pipeline ------------------------------------------------------------------------

@@ -12,6 +12,7 @@ static const struct {
     uint32_t core_since;
 } part_table[PUM_VK_PART_COUNT] = {
     [PUM_VK_1_1] = {NULL, VK_API_VERSION_1_1},
+    [PUM_VK_1_2] = {NULL, VK_API_VERSION_1_2},
     [PUM_VK_1_3] = {NULL, VK_API_VERSION_1_3},
     [PUM_VK_DRIVER_PROPERTIES] = {"VK_KHR_driver_properties", VK_API_VERSION_1_2},
     [PUM_VK_FLOAT16] = {"VK_KHR_shader_float16_int8", VK_API_VERSION_1_2},
@@ -24,6 +25,22 @@ static const struct {
     [PUM_VK_AMD_CORES] = {"VK_AMD_shader_core_properties", NEVER},
     [PUM_VK_ARM_CORES] = {"VK_ARM_shader_core_builtins", NEVER},
     [PUM_VK_PORTABILITY] = {"VK_KHR_portability_subset", NEVER},
+    [PUM_VK_STORAGE_8] = {"VK_KHR_8bit_storage", VK_API_VERSION_1_2},
+    [PUM_VK_SCALAR_LAYOUT] = {"VK_EXT_scalar_block_layout", VK_API_VERSION_1_2},
+    [PUM_VK_STANDARD_LAYOUT] = {"VK_KHR_uniform_buffer_standard_layout", VK_API_VERSION_1_2},
+    [PUM_VK_SUBGROUP_TYPES] = {"VK_KHR_shader_subgroup_extended_types", VK_API_VERSION_1_2},
+    [PUM_VK_ATOMIC_INT64] = {"VK_KHR_shader_atomic_int64", VK_API_VERSION_1_2},
+    [PUM_VK_ATOMIC_FLOAT] = {"VK_EXT_shader_atomic_float", NEVER},
+    [PUM_VK_NON_SEMANTIC] = {"VK_KHR_shader_non_semantic_info", VK_API_VERSION_1_3},
+    [PUM_VK_ROBUSTNESS] = {"VK_EXT_pipeline_robustness", NEVER},
+    [PUM_VK_PUSH_DESCRIPTORS] = {"VK_KHR_push_descriptor", NEVER},
+    [PUM_VK_TIMELINES] = {"VK_KHR_timeline_semaphore", VK_API_VERSION_1_2},
+    [PUM_VK_SEMAPHORE_FD] = {"VK_KHR_external_semaphore_fd", NEVER},
+    [PUM_VK_MEMORY_FD] = {"VK_KHR_external_memory_fd", NEVER},
+    [PUM_VK_DMA_BUF] = {"VK_EXT_external_memory_dma_buf", NEVER},
+    [PUM_VK_HOST_POINTER] = {"VK_EXT_external_memory_host", NEVER},
+    [PUM_VK_FOREIGN_QUEUE] = {"VK_EXT_queue_family_foreign", NEVER},
+    [PUM_VK_HARDWARE_BUFFER] = {"VK_ANDROID_external_memory_android_hardware_buffer", NEVER},
 };
 
 typedef struct link {
@@ -32,18 +49,8 @@ typedef struct link {
     size_t offset;
 } link;
 
-#define FEATURE(field, type)                                                                       \
-    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(pum_vk_features, field)
 #define PROPERTY(field, type)                                                                      \
     VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(pum_vk_adapter, field)
-
-static const link feature_links[] = {
-    {PUM_VK_FLOAT16, FEATURE(float16, SHADER_FLOAT16_INT8_FEATURES)},
-    {PUM_VK_MEMORY_MODEL, FEATURE(memory_model, VULKAN_MEMORY_MODEL_FEATURES)},
-    {PUM_VK_SIZE_CONTROL, FEATURE(size_control, SUBGROUP_SIZE_CONTROL_FEATURES)},
-    {PUM_VK_MATRICES, FEATURE(matrices, COOPERATIVE_MATRIX_FEATURES_KHR)},
-    {PUM_VK_DOTS, FEATURE(dots, SHADER_INTEGER_DOT_PRODUCT_FEATURES)},
-};
 
 static const link property_links[] = {
     {PUM_VK_1_1, PROPERTY(ids, ID_PROPERTIES)},
@@ -54,26 +61,23 @@ static const link property_links[] = {
     {PUM_VK_FLOAT_CONTROLS, PROPERTY(float_controls, FLOAT_CONTROLS_PROPERTIES)},
     {PUM_VK_SIZE_CONTROL, PROPERTY(size_control, SUBGROUP_SIZE_CONTROL_PROPERTIES)},
     {PUM_VK_DOTS, PROPERTY(dots, SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)},
+    {PUM_VK_PUSH_DESCRIPTORS, PROPERTY(push_descriptors, PUSH_DESCRIPTOR_PROPERTIES_KHR)},
+    {PUM_VK_HOST_POINTER, PROPERTY(host_pointers, EXTERNAL_MEMORY_HOST_PROPERTIES_EXT)},
     {PUM_VK_NVIDIA_CORES, PROPERTY(nvidia, SHADER_SM_BUILTINS_PROPERTIES_NV)},
     {PUM_VK_AMD_CORES, PROPERTY(amd, SHADER_CORE_PROPERTIES_AMD)},
     {PUM_VK_ARM_CORES, PROPERTY(arm, SHADER_CORE_BUILTINS_PROPERTIES_ARM)},
 };
 
-static void *chain(void *owner, const link *links, size_t count, const bool *parts)
+static void *chain_properties(pum_vk_adapter *adapter)
 {
     void *head = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!parts[links[i].part])
+    for (size_t i = 0; i < PUM_COUNT_OF(property_links); i++) {
+        if (!adapter->has[property_links[i].part])
             continue;
-        VkBaseOutStructure start = {links[i].type, head};
-        head = memcpy((char *)owner + links[i].offset, &start, sizeof start);
+        VkBaseOutStructure start = {property_links[i].type, head};
+        head = memcpy((char *)adapter + property_links[i].offset, &start, sizeof start);
     }
     return head;
-}
-
-void *pum_vk_chain_features(pum_vk_features *features, const bool parts[PUM_VK_PART_COUNT])
-{
-    return chain(features, feature_links, PUM_COUNT_OF(feature_links), parts);
 }
 
 const char *pum_vk_extension(const pum_vk_adapter *adapter, pum_vk_part part)
@@ -130,13 +134,14 @@ pum_status pum_vk_query(const pum_vk_instance *instance, VkPhysicalDevice handle
     vk->GetPhysicalDeviceMemoryProperties(handle, &out->memory);
     vk->GetPhysicalDeviceQueueFamilyProperties(handle, &out->family_count, out->families);
     out->version = (uint32_t)pum_min(out->properties.apiVersion, instance->version);
+    vk->GetPhysicalDeviceFeatures(handle, &out->features.core);
     PUM_TRY(query_parts(vk, arena, error, out));
-    if (!out->has[PUM_VK_1_1])  // There are no chains, and so no optional features.
+    if (!out->has[PUM_VK_1_1])  // There are no chains, and so no later features.
         return PUM_OK;
 
     VkPhysicalDeviceProperties2 properties = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-        .pNext = chain(out, property_links, PUM_COUNT_OF(property_links), out->has),
+        .pNext = chain_properties(out),
     };
     VkPhysicalDeviceFeatures2 features = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,

@@ -6,32 +6,58 @@
 // sleeping on it. Past this time, that no longer counts.
 #define SPIN_MS 2.0
 
-static VkResult flush_and_submit(pum_gpu_list *list)
+pum_status pum_vk_flush(const pum_gpu_list *list, pum_error *error)
+{
+    pum_vk_device *device = list->device;
+    const pum_vk_atoms *atoms = &list->to_flush;
+    VkResult result = VK_SUCCESS;
+    if (atoms->count)
+        result = device->vk.FlushMappedMemoryRanges(device->handle, atoms->count, atoms->ranges);
+    return pum_vk_check(device, result, "flush memory", error);
+}
+
+pum_status pum_vk_invalidate(const pum_gpu_list *list, pum_error *error)
+{
+    pum_vk_device *device = list->device;
+    const pum_vk_atoms *atoms = &list->to_invalidate;
+    VkResult result = VK_SUCCESS;
+    if (atoms->count)
+        result =
+            device->vk.InvalidateMappedMemoryRanges(device->handle, atoms->count, atoms->ranges);
+    return pum_vk_check(device, result, "read results", error);
+}
+
+static VkResult submit(pum_gpu_list *list, VkSubmitInfo *info)
 {
     const pum_vk_device *device = list->device;
-    const pum_vk_atoms *atoms = &list->to_flush;
-    if (atoms->count)
-        VK_TRY(device->vk.FlushMappedMemoryRanges(device->handle, atoms->count, atoms->ranges));
+    const pum_vk_queue *queue = list->queue;
     VK_TRY(device->vk.ResetFences(device->handle, 1, &list->fence));
+    info->commandBufferCount = 1;
+    info->pCommandBuffers = &list->buffer;
 
-    VkSubmitInfo info = {
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-        .commandBufferCount = 1,
-        .pCommandBuffers = &list->commands,
-    };
-    pum_mutex_lock(list->queue->lock);
-    VkResult result = device->vk.QueueSubmit(list->queue->handle, 1, &info, list->fence);
-    pum_mutex_unlock(list->queue->lock);
+    if (queue->enter)
+        queue->enter(queue->user);
+    pum_mutex_lock(queue->lock);
+    VkResult result = device->vk.QueueSubmit(queue->handle, 1, info, list->fence);
+    pum_mutex_unlock(queue->lock);
+    if (queue->leave)
+        queue->leave(queue->user);
     list->running = result == VK_SUCCESS;
     return result;
 }
 
-pum_status pum_vk_submit(pum_gpu_list *list, pum_error *error)
+pum_status pum_vk_submit_between(pum_gpu_list *list, VkSubmitInfo semaphores, pum_error *error)
 {
     PUM_TRY(pum_vk_check_alive(list->device, error));
     if (list->running)
         return pum_fail(error, PUM_BAD_ARGUMENT, "the list is still running; poll it first");
-    return pum_vk_check(list->device, flush_and_submit(list), "submit work", error);
+    PUM_TRY(pum_vk_flush(list, error));
+    return pum_vk_check(list->device, submit(list, &semaphores), "submit work", error);
+}
+
+pum_status pum_vk_submit(pum_gpu_list *list, pum_error *error)
+{
+    return pum_vk_submit_between(list, (VkSubmitInfo){VK_STRUCTURE_TYPE_SUBMIT_INFO}, error);
 }
 
 VkResult pum_vk_block(const pum_gpu_list *list)
@@ -72,11 +98,7 @@ pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error)
     PUM_TRY(pum_vk_check(device, result, "wait for the device", error));
 
     list->running = false;
-    const pum_vk_atoms *atoms = &list->to_invalidate;
-    if (atoms->count)
-        result =
-            device->vk.InvalidateMappedMemoryRanges(device->handle, atoms->count, atoms->ranges);
-    return pum_vk_check(device, result, "read results", error);
+    return pum_vk_invalidate(list, error);
 }
 
 pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_period *out)
@@ -88,7 +110,7 @@ pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_period *o
     if (!list->timestamps)
         return PUM_OK;
 
-    uint32_t count = (uint32_t)list->command_count + 1;
+    uint32_t count = list->stamp_count;
     uint64_t *ticks = list->ticks;
     VkResult result = device->vk.GetQueryPoolResults(device->handle, list->timestamps, 0, count,
                                                      count * sizeof *ticks, ticks, sizeof *ticks,
@@ -99,9 +121,11 @@ pum_status pum_vk_read_times(pum_gpu_list *list, pum_error *error, pum_period *o
     uint32_t bits = device->adapter->families[list->queue->family].timestampValidBits;
     uint64_t valid = UINT64_MAX >> (64 - bits);
     double tick_ms = device->adapter->properties.limits.timestampPeriod * 1e-6;
-    for (int i = 0; i < list->command_count; i++) {
-        out[i].start_ms = (double)((ticks[i] - ticks[0]) & valid) * tick_ms;
-        out[i].end_ms = (double)((ticks[i + 1] - ticks[0]) & valid) * tick_ms;
+    for (int i = 0, stamp = 0; i < list->command_count; i++) {
+        if (!list->commands[i].stamped)
+            continue;
+        out[i].start_ms = (double)((ticks[stamp] - ticks[0]) & valid) * tick_ms;
+        out[i].end_ms = (double)((ticks[++stamp] - ticks[0]) & valid) * tick_ms;
     }
     return PUM_OK;
 }
