@@ -22,7 +22,7 @@ pum_binding_label pum_label_binding(const pum_spv_binding *binding)
     return label;
 }
 
-pum_status pum_check_range(pum_gpu_range range, pum_error *error)
+pum_status pum_check_gpu_range(pum_gpu_range range, pum_error *error)
 {
     int64_t room = range.buffer ? range.buffer->size : 0;
     if (range.offset < 0 || range.size <= 0 || range.size > room - range.offset)
@@ -35,7 +35,7 @@ pum_status pum_check_range(pum_gpu_range range, pum_error *error)
 static pum_status check_usage(pum_gpu_range range, pum_buffer_use use, const char *what,
                               pum_error *error)
 {
-    PUM_TRY(pum_check_range(range, error));
+    PUM_TRY(pum_check_gpu_range(range, error));
     if (range.buffer->barred & use)
         return refuse(error, "the buffer was created without the usage to be %s", what);
     return PUM_OK;

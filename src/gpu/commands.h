@@ -16,7 +16,7 @@ typedef struct pum_binding_label {
 pum_binding_label pum_label_binding(const pum_spv_binding *binding);
 
 // Refuses a range that is empty or leaves its buffer.
-pum_status pum_check_range(pum_gpu_range range, pum_error *error);
+pum_status pum_check_gpu_range(pum_gpu_range range, pum_error *error);
 
 // Checks a command that is no dispatch of a kernel.
 pum_status pum_check_command(const pum_caps *caps, const pum_launch_limits *limits,

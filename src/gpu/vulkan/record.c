@@ -57,7 +57,7 @@ static pum_status add_kernel(recorder *r, const pum_gpu_command *command, pum_er
                             "%lld, at multiples of %d",
                             i, (long long)range.size, (long long)range.offset,
                             (long long)caps->max_binding_bytes, caps->binding_alignment);
-        PUM_TRY(pum_check_range(range, error));
+        PUM_TRY(pum_check_gpu_range(range, error));
         pum_use use = kernel->info->written >> i & 1 ? PUM_USE_KERNEL_WRITE : PUM_USE_KERNEL_READ;
         if (!add_access(r, use, range, NULL))
             return pum_out_of_memory(error);

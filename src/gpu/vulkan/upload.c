@@ -74,7 +74,7 @@ pum_status pum_vk_upload(pum_gpu *gpu, pum_gpu_range range, const void *data, pu
 {
     pum_vk_device *device = pum_vk_device_of(gpu);
     PUM_TRY(pum_vk_check_alive(device, error));
-    PUM_TRY(pum_check_range(range, error));
+    PUM_TRY(pum_check_gpu_range(range, error));
     if (pum_vk_buffer_of(range)->host)
         return write_directly(device, range, data, error);
     return write_in_stages(device, range, data, error);
