@@ -25,6 +25,7 @@ static const signature signatures[IR_FN_COUNT] = {
     [IR_EQUAL] = {"ir_equal", 2, IR_NUMBERS, IR_BOOL, .commutes = true},
     [IR_BELOW] = {"ir_below", 2, IR_INTS, IR_BOOL},
     [IR_MIN_UNSIGNED] = {"ir_min_unsigned", 2, IR_INTS, .commutes = true},
+    [IR_MUL_HIGH] = {"ir_mul_high", 2, IR_INTS, .commutes = true},
     [IR_SHIFT_LEFT] = {"ir_shift_left", 2, IR_INTS},
     [IR_SHIFT_RIGHT] = {"ir_shift_right", 2, IR_INTS},
     [IR_AND] = {"ir_and", 2, IR_BOOLS | IR_INTS, .commutes = true},

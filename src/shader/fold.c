@@ -28,6 +28,8 @@ static ir_val fold_integers(ir_fn fn, int64_t a, int64_t b)
         return ir_bool(unsigned_a < unsigned_b);
     case IR_MIN_UNSIGNED:
         return ir_int(pum_min(unsigned_a, unsigned_b));
+    case IR_MUL_HIGH:
+        return ir_int(a * b >> 32);
     case IR_SHIFT_LEFT:
         return ir_int(unsigned_a << b);
     case IR_SHIFT_RIGHT:

@@ -165,6 +165,7 @@ typedef enum ir_fn {
     // Two integers.
     IR_BELOW,         // a < b as unsigned numbers: for b >= 0, whether 0 <= a < b.
     IR_MIN_UNSIGNED,  // For b >= 0: a where 0 <= a <= b, and else b.
+    IR_MUL_HIGH,      // The upper 32 bits of the product.
     IR_SHIFT_LEFT,
     IR_SHIFT_RIGHT,  // Keeps the sign.
 
@@ -217,6 +218,7 @@ ir_val pum_ir_ternary(ir_fn fn, ir_val a, ir_val b, ir_val c);
 #define ir_equal(a, b) pum_ir_binary(IR_EQUAL, IR(a), IR(b))
 #define ir_below(a, b) pum_ir_binary(IR_BELOW, IR(a), IR(b))
 #define ir_min_unsigned(a, b) pum_ir_binary(IR_MIN_UNSIGNED, IR(a), IR(b))
+#define ir_mul_high(a, b) pum_ir_binary(IR_MUL_HIGH, IR(a), IR(b))
 #define ir_shift_left(a, b) pum_ir_binary(IR_SHIFT_LEFT, IR(a), IR(b))
 #define ir_shift_right(a, b) pum_ir_binary(IR_SHIFT_RIGHT, IR(a), IR(b))
 #define ir_and(a, b) pum_ir_binary(IR_AND, IR(a), IR(b))

@@ -300,6 +300,15 @@ static uint32_t emit_unpack(emitter *e, ir_val word, uint32_t half)
     return VALUE(e, SpvOpCompositeExtract, type, pair, half);
 }
 
+static uint32_t emit_mul_high(emitter *e, const ir_val *factors)
+{
+    uint32_t word = signed_type(e), halves = DECLARE(e, SpvOpTypeStruct, 0, word, word);
+    uint32_t a = signed_value_of(e, factors[0]), b = signed_value_of(e, factors[1]);
+    uint32_t product = VALUE(e, SpvOpSMulExtended, halves, a, b);
+    uint32_t high = VALUE(e, SpvOpCompositeExtract, word, product, 1);
+    return VALUE(e, SpvOpBitcast, type_of(e, IR_INT), high);
+}
+
 static uint32_t emit_input(emitter *e, const ir_instruction *instruction)
 {
     int i = instruction->op - IR_GROUP_ID;
@@ -450,6 +459,8 @@ static uint32_t emit_instruction(emitter *e, int32_t id)
     if (ir_accesses_array(instruction))
         return emit_access(e, instruction);
     switch (instruction->op) {
+    case IR_MUL_HIGH:
+        return emit_mul_high(e, operands);
     case IR_PACK_HALVES:
         return emit_pack(e, operands);
     case IR_LOW_HALF:

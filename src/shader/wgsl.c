@@ -48,6 +48,7 @@ static const form forms[IR_OP_COUNT] = {
     [IR_EQUAL] = {COMPARISON, "$0 == $1"},
     [IR_BELOW] = {COMPARISON, "$0 < $1"},
     [IR_MIN_UNSIGNED] = {TIGHT, "min($0, $1)"},
+    [IR_MUL_HIGH] = {TIGHT, "mul_high(#0, #1)"},
     [IR_SHIFT_LEFT] = {UNMIXABLE, "@0 << @1"},
     [IR_SHIFT_RIGHT] = {TIGHT, "u32(i32($0) >> @1)"},
     [IR_SHIFT_RIGHT_UNSIGNED] = {UNMIXABLE, "@0 >> @1"},
@@ -428,6 +429,12 @@ pum_status pum_ir_print_wgsl(const pum_ir *ir, pum_error *error, pum_text *out)
     print_main(&p);
     if (p.needs_from_bits)
         put(&p, "\nfn from_bits(bits: u32) -> f32 {\n    return bitcast<f32>(bits);\n}\n");
+    if (ir->uses[IR_MUL_HIGH])
+        put(&p, "\nfn mul_high(a: i32, b: i32) -> u32 {\n"
+                "    let low = i32((u32(a & 65535) * u32(b & 65535)) >> 16);\n"
+                "    let left = (a >> 16) * (b & 65535) + low;\n"
+                "    let right = (a & 65535) * (b >> 16) + (left & 65535);\n"
+                "    return u32((a >> 16) * (b >> 16) + (left >> 16) + (right >> 16));\n}\n");
     free(p.places);
     return out->failed ? pum_out_of_memory(error) : PUM_OK;
 }
