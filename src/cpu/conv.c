@@ -196,6 +196,8 @@ bool pum_cpu_prepare_conv(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *
 {
     if (pum_shape_count(&pum_cpu_input(op, 0)->shape) == 0)
         return pum_cpu_prepare_zeros(op, arena, work);
+    if (pum_is_integer_product(op->graph, op->node))
+        return pum_cpu_prepare_integer_conv(op, arena, work);
     if (pum_cpu_is_depthwise(op))
         return pum_cpu_prepare_depthwise(op, arena, work);
 

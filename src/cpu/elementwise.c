@@ -148,6 +148,29 @@ static void select_bytes(const operand *in, int64_t count, void *restrict out)
     select_sized(in, count, 1, out);
 }
 
+static inline void rescale_words(const operand *in, int64_t count, bool twice,
+                                 uint32_t *restrict out)
+{
+    const int32_t *xs = in[0].data, *multipliers = in[1].data, *counts = in[2].data;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t x = xs[i * in[0].step], product = x * multipliers[i * in[1].step];
+        int bits = counts[i * in[2].step] & 63;
+        if (twice && bits > 31)
+            product += x < 0 ? -(1 << 30) : 1 << 30;
+        out[i] = (uint32_t)(bits == 0 ? product : ((product >> (bits - 1)) + 1) >> 1);
+    }
+}
+
+static void rescale_once(const operand *in, int64_t count, void *restrict out)
+{
+    rescale_words(in, count, false, out);
+}
+
+static void rescale_twice(const operand *in, int64_t count, void *restrict out)
+{
+    rescale_words(in, count, true, out);
+}
+
 static const struct {
     loop_fn *floats, *ints, *bools;
 } loops[PUM_FN_COUNT] = {
@@ -199,6 +222,8 @@ static const struct {
     [PUM_FN_LESS_EQUAL] = {less_equal_float, less_equal_int},
     [PUM_FN_EQUAL] = {equal_float, equal_int},
     [PUM_FN_SELECT] = {select_words, select_words, select_bytes},
+    [PUM_FN_RESCALE] = {NULL, rescale_once},
+    [PUM_FN_RESCALE_TWICE] = {NULL, rescale_twice},
 };
 
 typedef struct mapping {

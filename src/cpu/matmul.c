@@ -116,6 +116,8 @@ bool pum_cpu_prepare_matmul(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work
 {
     if (pum_shape_count(&pum_cpu_input(op, 0)->shape) == 0)
         return pum_cpu_prepare_zeros(op, arena, work);
+    if (pum_is_integer_product(op->graph, op->node))
+        return pum_cpu_prepare_integer_matmul(op, arena, work);
     product *p = PUM_NEW(arena, product, 1);
     if (!p)
         return false;

@@ -50,6 +50,8 @@ pum_cpu_prepare_fn pum_cpu_prepare_norm;
 pum_cpu_prepare_fn pum_cpu_prepare_softmax;
 pum_cpu_prepare_fn pum_cpu_prepare_conv;
 pum_cpu_prepare_fn pum_cpu_prepare_matmul;
+pum_cpu_prepare_fn pum_cpu_prepare_integer_conv;
+pum_cpu_prepare_fn pum_cpu_prepare_integer_matmul;
 pum_cpu_prepare_fn pum_cpu_prepare_attention;
 pum_cpu_prepare_fn pum_cpu_prepare_pool;
 pum_cpu_prepare_fn pum_cpu_prepare_resize;

@@ -1,5 +1,6 @@
 // Pooling, one row of the result at a time: the input rows under the window are first combined into
 // a single line, which vectorises, and the window then slides along that line.
+#include "cpu/convert.h"
 #include "cpu/window.h"
 
 #include <float.h>
@@ -51,9 +52,11 @@ static inline void pool_row(const pum_cpu_task *task, int64_t row, bool maximum)
         int64_t plane = channel * image[PUM_Z] + z.first + i * z.step;
         for (int64_t j = 0; j < y.count; j++) {
             int64_t at = (plane * image[PUM_Y] + y.first + j * y.step) * image[PUM_X];
-            const float *in = task->inputs[0];
+            const float *in =
+                pum_cpu_read_floats(pum_cpu_input(task->op, 0)->dtype, task->inputs[0], at,
+                                    image[PUM_X], (float *)(line + image[PUM_X]));
             for (int64_t x = 0; x < image[PUM_X]; x++)
-                line[x] = combine(maximum, line[x], in[at + x]);
+                line[x] = combine(maximum, line[x], in[x]);
         }
     }
 
@@ -104,6 +107,7 @@ bool pum_cpu_prepare_pool(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *
     int64_t rows = pum_shape_product(result, 0, result->rank - 1);
     *work = (pum_cpu_work){attrs->kind == PUM_REDUCE_MAX ? take_maxima : take_means, rows,
                            4 * pum_shape_count(x) / rows,
-                           pool->sliding.image[PUM_X] * (int64_t)sizeof(double), pool};
+                           pool->sliding.image[PUM_X] * (int64_t)(sizeof(double) + sizeof(float)),
+                           pool};
     return true;
 }

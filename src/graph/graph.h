@@ -78,6 +78,12 @@ static inline const pum_value *pum_node_output(const pum_graph *graph, const pum
     return &graph->values[node->output];
 }
 
+// Of a convolution or a matrix product: whether it multiplies int8 with int8.
+static inline bool pum_is_integer_product(const pum_graph *graph, const pum_node *product)
+{
+    return pum_node_input(graph, product, 0)->dtype == PUM_INT8;
+}
+
 static inline int64_t pum_value_bytes(const pum_value *value)
 {
     return pum_shape_count(&value->shape) * (int64_t)pum_dtype_size(value->dtype);

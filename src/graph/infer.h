@@ -61,6 +61,7 @@ pum_status pum_infer_reduce(pum_inference *check);
 pum_status pum_infer_scan(pum_inference *check);
 pum_status pum_infer_softmax(pum_inference *check);
 pum_status pum_infer_norm(pum_inference *check);
+pum_status pum_infer_product_dtype(pum_inference *check, const char *left, const char *right);
 pum_status pum_infer_matmul(pum_inference *check);
 pum_status pum_infer_attention(pum_inference *check);
 pum_status pum_infer_recurrent(pum_inference *check);

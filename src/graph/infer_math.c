@@ -59,6 +59,8 @@ static const function_info functions[PUM_FN_COUNT] = {
     [PUM_FN_LESS_EQUAL] = {"less_equal", 2, PUM_NUMBERS, .compares = true},
     [PUM_FN_EQUAL] = {"equal", 2, PUM_NUMBERS, .compares = true},
     [PUM_FN_SELECT] = {"select", 3, PUM_FLOATS | PUM_BITS},
+    [PUM_FN_RESCALE] = {"rescale", 3, 1U << PUM_INT32},
+    [PUM_FN_RESCALE_TWICE] = {"rescale_twice", 3, 1U << PUM_INT32},
 };
 
 const char *pum_function_name(pum_function_id function)
@@ -170,6 +172,16 @@ pum_status pum_infer_norm(pum_inference *check)
     return pum_check_axes(check, norm->axes);
 }
 
+pum_status pum_infer_product_dtype(pum_inference *check, const char *left, const char *right)
+{
+    if (pum_operand_dtype(check, 0) == PUM_INT8 && pum_operand_dtype(check, 1) == PUM_INT8) {
+        check->dtype = PUM_INT32;
+        return PUM_OK;
+    }
+    PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, left));
+    return pum_check_dtype(check, 1, PUM_WEIGHTS, right);
+}
+
 // All but the last two axes.
 static pum_shape batch_of(const pum_shape *matrices)
 {
@@ -180,8 +192,7 @@ static pum_shape batch_of(const pum_shape *matrices)
 
 pum_status pum_infer_matmul(pum_inference *check)
 {
-    PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, "the left matrix"));
-    PUM_TRY(pum_check_dtype(check, 1, PUM_WEIGHTS, "the right matrix"));
+    PUM_TRY(pum_infer_product_dtype(check, "the left matrix", "the right matrix"));
     PUM_TRY(pum_check_rank(check, 0, 2, PUM_MAX_RANK, "the left matrix"));
     PUM_TRY(pum_check_rank(check, 1, 2, PUM_MAX_RANK, "the right matrix"));
 

@@ -12,7 +12,6 @@
 
 static pum_status check_image(const pum_inference *check, int min_spatial)
 {
-    PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, "the input"));
     return pum_check_rank(check, 0, LEADING + min_spatial, LEADING + PUM_MAX_SPATIAL, "the input");
 }
 
@@ -90,8 +89,8 @@ pum_status pum_infer_conv(pum_inference *check)
     const pum_conv_attrs *conv = &check->attrs->conv;
     const pum_shape *weights = pum_operand_shape(check, 1);
     int rank = check->shape.rank;
+    PUM_TRY(pum_infer_product_dtype(check, "the input", "the weights"));
     PUM_TRY(check_image(check, 1));
-    PUM_TRY(pum_check_dtype(check, 1, PUM_WEIGHTS, "the weights"));
     PUM_TRY(pum_check_rank(check, 1, rank, rank, "the weights"));
     PUM_TRY(check_channels(check));
 
@@ -110,6 +109,9 @@ pum_status pum_infer_conv(pum_inference *check)
 pum_status pum_infer_pool(pum_inference *check)
 {
     const pum_pool_attrs *pool = &check->attrs->pool;
+    if (check->dtype != PUM_INT8)
+        PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, "the input"));
+    check->dtype = PUM_FLOAT32;
     PUM_TRY(check_image(check, 1));
     if (pool->kind != PUM_REDUCE_MAX && pool->kind != PUM_REDUCE_MEAN)
         return pum_misfit(check, "pooling takes the maximum or the mean");
@@ -165,6 +167,7 @@ pum_status pum_infer_grid_sample(pum_inference *check)
     const pum_grid_sample_attrs *sample = &check->attrs->grid_sample;
     const pum_shape *x = pum_operand_shape(check, 0);
     const pum_shape *grid = pum_operand_shape(check, 1);
+    PUM_TRY(pum_check_dtype(check, 0, PUM_FLOATS, "the input"));
     PUM_TRY(check_image(check, 2));
     PUM_TRY(pum_check_dtype(check, 1, PUM_FLOATS, "the grid"));
     PUM_TRY(pum_check_rank(check, 1, x->rank, x->rank, "the grid"));

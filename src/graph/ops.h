@@ -1,7 +1,8 @@
 // The primitives in which importers spell every foreign op, and what each of them means.
 //
 // Arithmetic is on float32 unless an op says otherwise. float16, int8 and uint8 are storage types:
-// only PUM_OP_CAST, the ops that move data and the weights of products accept them.
+// only PUM_OP_CAST, the ops that move data and the weights of products accept them. The exception
+// is a product of int8 with int8, which gives exact int32 sums that wrap.
 #pragma once
 
 #include "graph/shape.h"
@@ -54,7 +55,7 @@ typedef enum pum_op {
     // If attrs.causal, an int32 scalar `position` stands in place of the mask: query i sees keys 0
     // to position + i, and the others are not even read. It is clamped to 0 to N - 1.
     PUM_OP_ATTENTION,
-    // x [N, C, spatial...]
+    // x [N, C, spatial...], which may be int8. The result is float32.
     PUM_OP_POOL,
     // x
     PUM_OP_RESIZE,
@@ -127,6 +128,13 @@ typedef enum pum_function_id {
     PUM_FN_LESS_EQUAL,
     PUM_FN_EQUAL,
     PUM_FN_SELECT,  // bool, then the values (float32, int32 or bool) for true and for false.
+
+    // int32 x, multiplier and count: the low 32 bits of x * multiplier / 2^count, with halves
+    // rounded up. The product has 64 bits, and only the low 6 of the count are read.
+    PUM_FN_RESCALE,
+    // The same, but if the count exceeds 31, the product first gains 2^30, or loses that if x is
+    // negative. That is how rounding twice comes out, at bit 31 and at the count.
+    PUM_FN_RESCALE_TWICE,
 
     PUM_FN_COUNT
 } pum_function_id;

@@ -5,7 +5,9 @@
 
 #include "base/numbers.h"
 #include "kernels/families.h"
+#include "kernels/memory.h"
 #include "kernels/space.h"
+#include "kernels/view.h"
 
 #define MOST_PIXELS 4
 #define MOST_UNROLLED_TAPS 25
@@ -18,6 +20,20 @@ typedef struct direct {
     int pixels;
     ir_var sums[MOST_PIXELS][PUM_LANES];
 } direct;
+
+// An element in the type of the sums, or zero unless `inside` holds.
+static ir_val load_factor(pum_kernel *k, ir_val inside, int input, pum_point point)
+{
+    pum_id value = k->anchor->inputs[input];
+    if (pum_is_integer_product(&k->program->graph, k->anchor))
+        return ir_select(inside, pum_load(k, value, point), 0);
+    return pum_load_if(k, inside, value, point);
+}
+
+static void accumulate(ir_var sum, ir_val x, ir_val weight)
+{
+    ir_set(sum, x.type == IR_INT ? ir_mad(x, weight, ir_get(sum)) : ir_fma(x, weight, ir_get(sum)));
+}
 
 // A term is an input channel of the group and a tap, numbered as in the weights.
 static void add_term(const direct *d, ir_val term)
@@ -42,9 +58,8 @@ static void add_term(const direct *d, ir_val term)
             in_weights.at[0] = ir_add(output.at[1], lane);
             ir_val group = ir_div(in_weights.at[0], d->weights->dims[0] / d->attrs->groups);
             in_image.at[1] = ir_mad(group, d->weights->dims[1], in_weights.at[1]);
-            ir_val x = pum_load_if(k, inside, k->anchor->inputs[0], in_image);
-            ir_val weight = pum_load_if(k, ir_bool(true), k->anchor->inputs[1], in_weights);
-            ir_set(d->sums[pixel][lane], ir_fma(x, weight, ir_get(d->sums[pixel][lane])));
+            ir_val x = load_factor(k, inside, 0, in_image);
+            accumulate(d->sums[pixel][lane], x, load_factor(k, ir_bool(true), 1, in_weights));
         }
     }
 }
@@ -93,7 +108,8 @@ void pum_write_direct_conv(pum_kernel *k)
         pum_space_locate(&space, index, &d.output);
         for (int pixel = 0; pixel < d.pixels; pixel++)
             for (int lane = 0; lane < PUM_LANES; lane++)
-                d.sums[pixel][lane] = ir_local(k->ir, 0.0F);
+                d.sums[pixel][lane] = ir_local(
+                    k->ir, pum_zero_of(pum_node_output(&k->program->graph, k->anchor)->dtype));
         add_terms(&d);
 
         for (int pixel = 0; pixel < d.pixels; pixel++) {
@@ -104,5 +120,36 @@ void pum_write_direct_conv(pum_kernel *k)
             ir_if (k->ir, ir_less(point.at[last], pum_extent(k, k->anchor->output, last)))
                 pum_store(k, point, values);
         }
+    }
+}
+
+void pum_write_direct_matmul(pum_kernel *k)
+{
+    const pum_shape *out = pum_shape_in(k, k->anchor->output);
+    const pum_shape *a = pum_shape_in(k, k->anchor->inputs[0]);
+    const pum_shape *b = pum_shape_in(k, k->anchor->inputs[1]);
+    bool transposed = k->anchor->attrs.transpose_b;
+    pum_space space = pum_result_space(k);
+    ir_val index;
+    ir_if (k->ir, pum_launch_space(&space, &index)) {
+        pum_point point = {0};
+        pum_space_locate(&space, index, &point);
+        pum_point in_a = pum_point_unbroadcast(point, out, a);
+        pum_point in_b = pum_point_unbroadcast(point, out, b);
+        ir_val values[PUM_LANES];
+        ir_var sums[PUM_LANES];
+        for (int lane = 0; lane < PUM_LANES; lane++)
+            sums[lane] = ir_local(k->ir, 0);
+        ir_for (k->ir, depth, pum_extent(k, k->anchor->inputs[0], a->rank - 1)) {
+            in_a.at[a->rank - 1] = in_b.at[b->rank - (transposed ? 1 : 2)] = depth;
+            for (int lane = 0; lane < PUM_LANES; lane++) {
+                in_b.at[b->rank - (transposed ? 2 : 1)] = ir_add(point.at[out->rank - 1], lane);
+                ir_val x = pum_load(k, k->anchor->inputs[0], in_a);
+                accumulate(sums[lane], x, pum_load(k, k->anchor->inputs[1], in_b));
+            }
+        }
+        for (int lane = 0; lane < PUM_LANES; lane++)
+            values[lane] = ir_get(sums[lane]);
+        pum_store(k, point, values);
     }
 }

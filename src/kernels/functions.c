@@ -257,6 +257,38 @@ static ir_val shift(ir_val x, ir_val count)
     return ir_select(is_negative(count), right, ir_select(ir_less(count, 32), left, 0));
 }
 
+// The product is kept in two words. No count is below `least`: from 33 on, which is any scale below
+// a quarter, the lower word hardly matters.
+static ir_val rescale(const ir_val *operands, bool twice, int least)
+{
+    ir_val x = operands[0], count = ir_and(operands[2], 63);
+    ir_val low = ir_mul(x, operands[1]), high = ir_mul_high(x, operands[1]);
+    if (twice) {
+        ir_val nudge = ir_or(ir_shift_right(x, 31), 1);
+        nudge = least > 31 ? nudge : ir_select(ir_less(31, count), nudge, 0);
+        ir_val top = ir_add(ir_and(ir_shift_right(low, 30), 3), nudge);
+        high = ir_add(high, ir_shift_right(top, 2));
+        low = ir_mad(nudge, 1 << 30, low);
+    }
+    ir_val half = ir_and(ir_sub(operands[2], 1), 31);  // The bit that decides, within its word.
+    ir_val from_high = ir_shift_right(ir_add(ir_shift_right(high, half), 1), 1);
+    if (least > 32)
+        return from_high;
+    ir_val kept = ir_shift_right(ir_and(ir_shift_right(low, 1), INT32_MAX), half);
+    ir_val from_both = ir_add(ir_or(ir_shift_left(high, ir_sub(31, half)), kept),
+                              ir_and(ir_shift_right(low, half), 1));
+    from_both = least > 0 ? from_both : ir_select(ir_equal(count, 0), low, from_both);
+    return ir_select(ir_less(32, count), from_high, from_both);
+}
+
+static int least_count(const pum_value *counts)
+{
+    int least = counts->kind == PUM_VALUE_CONSTANT ? 63 : 0;
+    for (int64_t i = 0; least > 0 && i < pum_shape_count(&counts->shape); i++)
+        least = (int)pum_min(least, ((const int32_t *)counts->data)[i] & 63);
+    return least;
+}
+
 // A function is one of the IR's own, unless it has code here.
 static const struct {
     ir_fn own;
@@ -346,7 +378,7 @@ ir_val pum_convert(ir_val x, pum_dtype dtype)
     return dtype == PUM_INT8 ? ir_clamp(x, INT8_MIN, INT8_MAX) : x;
 }
 
-ir_val pum_apply(const pum_node *node, const ir_val *operands)
+ir_val pum_apply(const pum_graph *graph, const pum_node *node, const ir_val *operands)
 {
     if (node->op == PUM_OP_CAST)
         return pum_convert(operands[0], node->attrs.dtype);
@@ -354,6 +386,9 @@ ir_val pum_apply(const pum_node *node, const ir_val *operands)
         return operands[0];
 
     pum_function_id id = node->attrs.function;
+    if (id == PUM_FN_RESCALE || id == PUM_FN_RESCALE_TWICE)
+        return rescale(operands, id == PUM_FN_RESCALE_TWICE,
+                       least_count(pum_node_input(graph, node, 2)));
     if (node->input_count == 1)
         return functions[id].unary ? functions[id].unary(operands[0])
                                    : pum_ir_unary(functions[id].own, operands[0]);

@@ -7,7 +7,7 @@
 #define PUM_MOST_OPERANDS 3
 
 // An element-wise node or a cast. A view passes its operand on.
-ir_val pum_apply(const pum_node *node, const ir_val *operands);
+ir_val pum_apply(const pum_graph *graph, const pum_node *node, const ir_val *operands);
 
 ir_val pum_convert(ir_val x, pum_dtype dtype);
 

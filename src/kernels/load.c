@@ -14,7 +14,7 @@ static ir_val pointwise(pum_kernel *k, const pum_node *node, pum_point point)
         operands[i] =
             pum_load(k, input, pum_point_unbroadcast(point, shape, pum_shape_in(k, input)));
     }
-    return pum_apply(node, operands);
+    return pum_apply(&k->program->graph, node, operands);
 }
 
 static ir_val concat(pum_kernel *k, const pum_node *node, pum_point point)

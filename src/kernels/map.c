@@ -26,7 +26,7 @@ static void write_packed(pum_kernel *k)
 void pum_write_map(pum_kernel *k)
 {
     const pum_layout *result = &k->program->layouts[k->group->result];
-    if (result->dense && pum_dtype_size(result->dtype) < sizeof(int32_t)) {
+    if (result->dense && !k->group->contiguous && pum_dtype_size(result->dtype) < sizeof(int32_t)) {
         write_packed(k);
         return;
     }

@@ -40,7 +40,8 @@ static void visit_tap(const pooling *p, ir_val tap)
             inside = ir_and(inside, move_to_tap(p, i, ir_mod(rest, p->taps[i]), &point));
             rest = ir_div(rest, p->taps[i]);
         }
-        ir_val x = pum_load(p->k, p->k->anchor->inputs[0], point), so_far = ir_get(p->result[lane]);
+        ir_val x = pum_load_if(p->k, ir_bool(true), p->k->anchor->inputs[0], point);
+        ir_val so_far = ir_get(p->result[lane]);
         ir_val next = p->attrs->kind == PUM_REDUCE_MAX ? ir_max(so_far, x) : ir_add(so_far, x);
         ir_set(p->result[lane], ir_select(inside, next, so_far));
         ir_set(p->counted[lane], ir_add(ir_get(p->counted[lane]), ir_select(inside, 1.0, 0.0)));

@@ -15,7 +15,9 @@ static int words_per_store(const pum_kernel *k)
     int size = (int)pum_dtype_size(result_layout(k)->dtype);
     if (size == 4 && result_layout(k)->dense && !k->group->contiguous)
         return 1;
-    return size == 1 ? 2 : 4;
+    if (size == 1)
+        return k->group->contiguous ? 1 : 2;
+    return 4;
 }
 
 void pum_bind_result(pum_kernel *k)
@@ -42,6 +44,19 @@ static ir_val operand(pum_kernel *k, const registers *held, const pum_node *node
         k, id, pum_point_unbroadcast(point, pum_shape_in(k, node->output), pum_shape_in(k, id)));
 }
 
+static ir_val apply(pum_kernel *k, const registers *held, const pum_node *node, pum_point point)
+{
+    if (node->op == PUM_OP_GATHER) {
+        ir_val last = ir_sub(pum_extent(k, node->inputs[0], 0), 1);
+        ir_val index = ir_clamp(operand(k, held, node, 1, point), 0, last);
+        return pum_load(k, node->inputs[0], (pum_point){{index}});
+    }
+    ir_val operands[PUM_MOST_OPERANDS] = {0};
+    for (int i = 0; i < node->input_count; i++)
+        operands[i] = operand(k, held, node, i, point);
+    return pum_apply(&k->program->graph, node, operands);
+}
+
 // Takes one result from the anchor's output to the group's result, and `point` with it.
 static ir_val run_epilogue(pum_kernel *k, ir_val value, pum_point *point)
 {
@@ -60,11 +75,9 @@ static ir_val run_epilogue(pum_kernel *k, ir_val value, pum_point *point)
         }
         *point = pum_point_reshape(k, base, base_value, node->output);
 
-        ir_val operands[PUM_MOST_OPERANDS] = {0};
-        for (int i = 0; i < node->input_count; i++)
-            operands[i] = operand(k, &held, node, i, *point);
+        value = apply(k, &held, node, *point);
         held.ids[held.count] = node->output;
-        held.values[held.count++] = value = pum_apply(node, operands);
+        held.values[held.count++] = value;
     }
     return value;
 }

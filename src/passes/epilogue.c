@@ -14,6 +14,11 @@ typedef struct region {
     pum_run lanes;  // Within the last value. The extent is 0 without lanes.
 } region;
 
+static const pum_node *last_node(const pum_fuser *f, const region *r)
+{
+    return &f->graph->nodes[r->nodes[r->count - 1]];
+}
+
 static bool computes(const pum_fuser *f, const region *r, pum_id value)
 {
     for (int i = 0; i < r->count; i++)
@@ -76,6 +81,8 @@ static bool admit(const pum_fuser *f, region *r, const pum_node *node)
     const pum_shape *out = &pum_node_output(f->graph, node)->shape;
     if (pum_role_of(node) == PUM_ROLE_POINTWISE)
         return pum_shape_count(out) == pum_shape_count(in) && !waits_for_a_sibling(f, r, node);
+    if (node->op == PUM_OP_GATHER)
+        return pum_is_lookup(f->graph, node);
     if (node->op == PUM_OP_COPY)
         return node->attrs.axis < 0 || lane_axis(f, r, out) == node->attrs.axis;
     if (node->op != PUM_OP_PERMUTE)
@@ -87,24 +94,40 @@ static bool admit(const pum_fuser *f, region *r, const pum_node *node)
     return r->open_uses == 1;
 }
 
+// Whether the lanes lie in a dense result as aligned runs of four.
+static bool has_dense_runs(const pum_fuser *f, const region *r)
+{
+    pum_dtype dtype = pum_node_output(f->graph, last_node(f, r))->dtype;
+    return (dtype == PUM_INT8 || pum_dtype_size(dtype) == sizeof(int32_t)) &&
+           r->lanes.stride == 1 && r->lanes.extent % 4 == 0 &&
+           !pum_program_varies(f->program, r->lanes.extent);
+}
+
 // Whether the region's last value can be stored. Whole vectors need the lanes to be an axis of it,
 // and single elements must be whole words.
 static bool can_end(const pum_fuser *f, const region *r, bool has_lanes)
 {
-    const pum_node *node = &f->graph->nodes[r->nodes[r->count - 1]];
+    const pum_node *node = last_node(f, r);
     const pum_value *value = pum_node_output(f->graph, node);
     if (r->open_uses != pum_fuser_uses(f, node->output))
         return false;
     if (has_lanes && !pum_demands_dense(node))
         return lane_axis(f, r, &value->shape) != PUM_NO_AXIS;
-    return pum_dtype_size(value->dtype) == sizeof(int32_t);
+    return pum_dtype_size(value->dtype) == sizeof(int32_t) || has_dense_runs(f, r);
+}
+
+// Once a result is int8, its reader had better widen it than read four times as much.
+static bool widens(const pum_fuser *f, const region *from, const region *to)
+{
+    return pum_node_output(f->graph, last_node(f, from))->dtype == PUM_INT8 &&
+           pum_node_output(f->graph, last_node(f, to))->dtype == PUM_INT32 &&
+           last_node(f, to)->op != PUM_OP_COPY;
 }
 
 static region grow_region(const pum_fuser *f, region r, bool has_lanes)
 {
     region best = r;
-    while (r.count <= PUM_MOST_EPILOGUE &&
-           !pum_demands_dense(&f->graph->nodes[r.nodes[r.count - 1]])) {
+    while (r.count <= PUM_MOST_EPILOGUE && !pum_demands_dense(last_node(f, &r))) {
         pum_id next = next_reader(f, &r);
         if (next == PUM_NONE || f->anchor_of[next] != PUM_NONE ||
             !admit(f, &r, &f->graph->nodes[next]))
@@ -112,7 +135,7 @@ static region grow_region(const pum_fuser *f, region r, bool has_lanes)
         append(f, &r, next);
         if (r.reads > pum_read_limit(&f->program->target))
             break;
-        if (can_end(f, &r, has_lanes))
+        if (can_end(f, &r, has_lanes) && !widens(f, &best, &r))
             best = r;
     }
     return best;
@@ -157,7 +180,7 @@ bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
     if (grow)
         r = grow_region(f, r, lanes != PUM_NO_AXIS);
 
-    const pum_node *last = &f->graph->nodes[r.nodes[r.count - 1]];
+    const pum_node *last = last_node(f, &r);
     const pum_shape *shape = &pum_node_output(f->graph, last)->shape;
     pum_layout *layout = &f->layouts[last->output];
     layout->stored = true;
@@ -173,8 +196,7 @@ bool pum_fuser_add_group(pum_fuser *f, pum_id anchor, bool grow)
                                    sizeof(pum_id)),
         .epilogue_count = r.count - 1,
         .result = last->output,
-        .contiguous = layout->dense && r.lanes.stride == 1 && r.lanes.extent % 4 == 0 &&
-                      !pum_program_varies(f->program, r.lanes.extent),
+        .contiguous = layout->dense && has_dense_runs(f, &r),
     };
     return f->groups[anchor].epilogue != NULL;
 }

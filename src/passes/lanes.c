@@ -56,6 +56,8 @@ static int axis_with_stride(const pum_shape *shape, int64_t stride)
 static int inherited_lanes(const pum_program *program, const pum_node *node)
 {
     const pum_graph *graph = &program->graph;
+    if (pum_is_lookup(graph, node))
+        return program->layouts[node->inputs[1]].lanes;
     bool any_input = node->op == PUM_OP_ELEMENTWISE || node->op == PUM_OP_CONCAT;
     pum_id input = node->inputs[any_input ? main_input(graph, node) : 0];
     const pum_shape *in = &graph->values[input].shape;

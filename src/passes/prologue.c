@@ -10,7 +10,7 @@
 
 bool pum_fuser_is_brief(const pum_fuser *f, const pum_node *node)
 {
-    if (node->op != PUM_OP_MATMUL)
+    if (node->op != PUM_OP_MATMUL || pum_is_integer_product(f->graph, node))
         return false;
     const pum_shape *row = &pum_node_input(f->graph, node, 0)->shape;
     const pum_shape *result = &pum_node_output(f->graph, node)->shape;

@@ -46,7 +46,7 @@ static pum_id pool_as_reduction(pum_builder *b, const pum_node *node)
             return PUM_NONE;
         axes |= 1U << axis;
     }
-    return pum_build_reduce(b, node->inputs[0], pool->kind, axes);
+    return pum_build_reduce(b, pum_build_cast(b, node->inputs[0], PUM_FLOAT32), pool->kind, axes);
 }
 
 // A stack of matrices times one matrix is a single, taller product.

@@ -7,6 +7,7 @@
 
 #define NO_DEMAND (-3)
 #define MOST_VIEWS 4  // Between attention and its cache.
+#define MOST_STEPS 6  // Between a convolution and the pieces of its image.
 
 static bool fits_a_binding(const pum_value *value, const pum_caps *caps)
 {
@@ -73,11 +74,48 @@ static pum_id read_cache_in_place(pum_builder *b, pum_id x, int axis, int views)
     return x == PUM_NONE ? x : pum_build_node(b, node.op, &x, 1, &node.attrs);
 }
 
+// Whether `node` is a pad, or a concat of two, that cuts no vector of lanes along `axis`.
+static bool keeps_vectors_whole(const pum_graph *graph, const pum_node *node, int axis)
+{
+    if (node->op == PUM_OP_PAD)
+        return node->attrs.pad.before[axis] + node->attrs.pad.after[axis] == 0;
+    return node->op == PUM_OP_CONCAT && node->input_count == 2 &&
+           (node->attrs.axis != axis ||
+            pum_node_input(graph, node, 0)->shape.dims[axis] % (2 * PUM_LANES) == 0);
+}
+
+// Borders and the seams of a concat cost an integer product less than a pass over memory would. So
+// the demand goes on to what lies behind them, and behind the views between.
+static pum_id read_pieces_in_place(pum_builder *b, pum_id x, int axis, int depth)
+{
+    pum_id producer = pum_build_value(b, x).producer;
+    if (depth == 0 || producer == PUM_NONE)
+        return PUM_NONE;
+    pum_node node = b->graph->nodes[producer];
+    bool is_view = pum_role_of(&node) == PUM_ROLE_VIEW;
+    int behind = pum_axis_behind(b->graph, &node, 0, axis);
+    if (behind == PUM_NO_AXIS || !(is_view || keeps_vectors_whole(b->graph, &node, axis)))
+        return PUM_NONE;
+
+    pum_id pieces[2];
+    for (int i = 0; i < node.input_count; i++) {
+        pieces[i] = read_pieces_in_place(b, node.inputs[i], behind, depth - 1);
+        if (pieces[i] == PUM_NONE && is_view)
+            return PUM_NONE;
+        if (pieces[i] == PUM_NONE)
+            pieces[i] = copy(b, node.inputs[i], behind);
+    }
+    return pum_build_node(b, node.op, pieces, node.input_count, &node.attrs);
+}
+
 static pum_id stage(pum_builder *b, const pum_node *node, int input, int demand)
 {
     pum_id x = node->inputs[input];
     bool may_be_cached = node->op == PUM_OP_ATTENTION && demand >= 0;
     pum_id in_place = may_be_cached ? read_cache_in_place(b, x, demand, MOST_VIEWS) : PUM_NONE;
+    if (node->op == PUM_OP_CONV && input == 0 && demand >= 0 &&
+        pum_build_value(b, x).dtype == PUM_INT8)
+        in_place = read_pieces_in_place(b, x, demand, MOST_STEPS);
     return in_place != PUM_NONE ? in_place : copy(b, x, demand);
 }
 

@@ -34,6 +34,14 @@ pum_role pum_role_of(const pum_node *node)
     return roles[node->op];
 }
 
+bool pum_is_lookup(const pum_graph *graph, const pum_node *node)
+{
+    if (node->op != PUM_OP_GATHER)
+        return false;
+    const pum_value *table = pum_node_input(graph, node, 0);
+    return table->kind == PUM_VALUE_CONSTANT && table->shape.rank == 1;
+}
+
 bool pum_is_literal(const pum_value *value)
 {
     return value->kind == PUM_VALUE_CONSTANT && pum_shape_count(&value->shape) == 1;
@@ -41,6 +49,8 @@ bool pum_is_literal(const pum_value *value)
 
 bool pum_conv_is_product(const pum_graph *graph, const pum_node *conv)
 {
+    if (pum_is_integer_product(graph, conv))
+        return false;
     // A tile lies within one group, so a group's outputs must be whole vectors.
     const pum_shape *weights = &pum_node_input(graph, conv, 1)->shape;
     int64_t groups = conv->attrs.conv.groups;
@@ -105,6 +115,7 @@ int pum_axis_behind(const pum_graph *graph, const pum_node *node, int input, int
     case PUM_OP_CONCAT:
         return axis;
     case PUM_OP_GATHER:
+        return input == 1 && pum_is_lookup(graph, node) ? axis : PUM_NO_AXIS;
     case PUM_OP_DEQUANTIZE:
         return PUM_NO_AXIS;
     default:

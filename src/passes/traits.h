@@ -23,6 +23,9 @@ static inline bool pum_is_formula(const pum_node *node)
     return pum_role_of(node) <= PUM_ROLE_GATHER;
 }
 
+// Whether `node` gathers from a constant vector, which makes it a function of its indices.
+bool pum_is_lookup(const pum_graph *graph, const pum_node *node);
+
 // A run of elements within the row-major order of a tensor. Reshapes leave it as it is.
 typedef struct pum_run {
     int64_t extent, stride;

@@ -5,14 +5,15 @@
 
 #include <math.h>
 
-static void check_matmul(pum_shape a_shape, pum_shape b_shape, bool transposed, pum_dtype dtype)
+static void check_matmul(pum_shape a_shape, pum_shape b_shape, bool transposed, pum_dtype dtype,
+                         bool whole)
 {
     int64_t depth = a_shape.dims[a_shape.rank - 1];
     if (transposed) {
         b_shape.dims[b_shape.rank - 2] = b_shape.dims[b_shape.rank - 1];
         b_shape.dims[b_shape.rank - 1] = depth;
     }
-    array a = random_array(PUM_FLOAT32, a_shape);
+    array a = random_array(whole ? PUM_INT8 : PUM_FLOAT32, a_shape);
     array b = random_array(dtype, b_shape);
     array y = RUN(PUM_OP_MATMUL, (pum_attrs){.transpose_b = transposed}, a, b);
     int rank = y.shape.rank;
@@ -27,7 +28,7 @@ static void check_matmul(pum_shape a_shape, pum_shape b_shape, bool transposed, 
             left[rank - 1] = right[rank - (transposed ? 1 : 2)] = k;
             sum += element_at(a, left, rank) * element_at(b, right, rank);
         }
-        assert_element(y, i, sum, 3e-5);
+        assert_element(y, i, sum, whole ? 0 : 3e-5);
     }
 }
 
@@ -49,10 +50,10 @@ static void products_cross_every_block_edge(void **state)
         {PUM_SHAPE(3, 0), PUM_SHAPE(0, 2)},
         {PUM_SHAPE(0, 3), PUM_SHAPE(3, 2)},
     };
-    const pum_dtype dtypes[] = {PUM_FLOAT32, PUM_FLOAT16, PUM_INT8};
+    const pum_dtype dtypes[] = {PUM_FLOAT32, PUM_FLOAT16, PUM_INT8, PUM_INT8};
     for (size_t i = 0; i < PUM_COUNT_OF(cases); i++) {
-        for (int variant = 0; variant < 6; variant++)
-            check_matmul(cases[i][0], cases[i][1], variant % 2, dtypes[variant / 2]);
+        for (int variant = 0; variant < 8; variant++)
+            check_matmul(cases[i][0], cases[i][1], variant % 2, dtypes[variant / 2], variant >= 6);
     }
 }
 

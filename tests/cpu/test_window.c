@@ -35,7 +35,8 @@ static void check_conv(pum_shape shape, int64_t outputs, pum_conv_attrs conv, pu
     for (int axis = 2; axis < shape.rank; axis++)
         filters.dims[axis] = conv.window[axis - 2].size;
     int64_t taps = pum_shape_product(&filters, 2, filters.rank);
-    array x = random_array(PUM_FLOAT32, shape);
+    bool whole = dtype == PUM_INT8 && pick(0, 1);
+    array x = random_array(whole ? PUM_INT8 : PUM_FLOAT32, shape);
     array weights = random_array(dtype, filters);
     array y = RUN(PUM_OP_CONV, (pum_attrs){.conv = conv}, x, weights);
 
@@ -53,7 +54,7 @@ static void check_conv(pum_shape shape, int64_t outputs, pum_conv_attrs conv, pu
                        element(weights, (at[1] * channels + c) * taps + tap);
             }
         }
-        assert_element(y, i, sum, 3e-5);
+        assert_element(y, i, sum, whole ? 0 : 3e-5);
     }
 }
 
