@@ -100,7 +100,7 @@ static pum_status describe_binding(const pum_spv_reflector *r, const pum_spv_op 
     bool placed =
         pum_spv_decoration(module, id, PUM_SPV_WHOLE, SpvDecorationDescriptorSet, &out->set) &&
         pum_spv_decoration(module, id, PUM_SPV_WHOLE, SpvDecorationBinding, &out->number);
-    REQUIRE(placed || !r->usage[id], "it needs a descriptor set and a binding");
+    REQUIRE(placed || !(r->usage[id] & SPV_USED), "it needs a descriptor set and a binding");
 
     const pum_spv_op *type = pum_spv_definition(module, pum_spv_pointee(module, variable->type));
     if (type->code == SpvOpTypeArray || type->code == SpvOpTypeRuntimeArray) {
@@ -180,7 +180,7 @@ pum_status pum_spv_list_bindings(const pum_spv_reflector *r, pum_error *error)
     for (const pum_spv_op *op = r->module->ops; op < end; op++) {
         if (!is_binding(op))
             continue;
-        *next = (candidate){.used = r->usage[op->result], .order = op->at};
+        *next = (candidate){.used = r->usage[op->result] & SPV_USED, .order = op->at};
         PUM_TRY(pum_spv_locate(describe_binding(r, op, error, &next++->binding), op, error));
     }
     qsort(candidates, (size_t)count, sizeof *candidates, compare_candidates);

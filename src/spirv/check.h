@@ -26,3 +26,17 @@ pum_status pum_spv_check_operands(const pum_spv_module *module, const pum_spv_op
 void pum_spv_fold(const pum_spv_module *module, pum_spv_op *op);
 pum_status pum_spv_check_declaration(const pum_spv_module *module, const pum_spv_op *op,
                                      pum_error *error);
+pum_status pum_spv_check_preamble(const pum_spv_module *module, const pum_spv_op *op,
+                                  pum_error *error);
+pum_status pum_spv_check_instruction(const pum_spv_module *module, const pum_spv_op *op,
+                                     pum_error *error);
+pum_status pum_spv_check_image_op(const pum_spv_module *module, const pum_spv_op *op,
+                                  pum_error *error);
+
+// The order of the sections, and the shape of each function and graph.
+pum_status pum_spv_check_structure(const pum_spv_module *module, pum_error *error);
+
+// The branches of a function whose shape has been checked, and where its ids are used. `end` is its
+// OpFunctionEnd.
+pum_status pum_spv_check_flow(const pum_spv_module *module, const pum_spv_op *function,
+                              const pum_spv_op *end, pum_error *error);

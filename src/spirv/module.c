@@ -124,7 +124,9 @@ static pum_status check_op(const pum_spv_module *module, pum_spv_op *op, pum_err
     PUM_TRY(pum_spv_check_operands(module, op, error));
     PUM_TRY(pum_spv_check_declaration(module, op, error));
     pum_spv_fold(module, op);
-    return PUM_OK;
+    PUM_TRY(pum_spv_check_preamble(module, op, error));
+    PUM_TRY(pum_spv_check_instruction(module, op, error));
+    return pum_spv_check_image_op(module, op, error);
 }
 
 pum_status pum_spv_read(pum_bytes bytes, pum_arena *arena, pum_error *error, pum_spv_module *out)
@@ -140,5 +142,5 @@ pum_status pum_spv_read(pum_bytes bytes, pum_arena *arena, pum_error *error, pum
     PUM_TRY(pum_spv_sort_notes(out, arena, error));
     for (pum_spv_op *op = out->ops; op < out->ops + out->op_count; op++)
         PUM_TRY(pum_spv_locate(check_op(out, op, error), op, error));
-    return PUM_OK;
+    return pum_spv_check_structure(out, error);
 }

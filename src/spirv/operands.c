@@ -64,7 +64,10 @@ static bool is_as_large(const pum_spv_module *module, uint32_t first, uint32_t s
 static bool is_constant_word(const pum_spv_module *module, const pum_spv_op *value)
 {
     pum_spv_number number = pum_spv_number_of(module, value->type);
-    return value->known && number.kind == SpvOpTypeInt && number.bits == 32;
+    return value->known &&
+           (value->code == SpvOpConstant ||
+            pum_spv_has_capability(module, SPV_CAPABILITY_MATRIX_TILES)) &&
+           number.kind == SpvOpTypeInt && number.bits == 32;
 }
 
 // At most one of the four orderings, and no unknown bit.

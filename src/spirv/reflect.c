@@ -108,10 +108,43 @@ static void add_shared(const pum_spv_reflector *r, const pum_spv_op *variable)
         *bytes = pum_round_up(*bytes, layout->natural_alignment) + layout->natural_size;
 }
 
+// How many 32-bit integers a built-in variable of a compute shader has; 0 for any other.
+static int count_of_built_in(uint32_t built_in)
+{
+    if (built_in >= SpvBuiltInNumWorkgroups && built_in <= SpvBuiltInGlobalInvocationId)
+        return 3;
+    if (built_in >= SpvBuiltInSubgroupEqMask && built_in <= SpvBuiltInSubgroupLtMask)
+        return 4;
+    return built_in == SpvBuiltInLocalInvocationIndex || built_in == SpvBuiltInSubgroupSize ||
+           built_in == SpvBuiltInNumSubgroups || built_in == SpvBuiltInSubgroupId ||
+           built_in == SpvBuiltInSubgroupLocalInvocationId || built_in == SpvBuiltInDeviceIndex ||
+           (built_in >= SpvBuiltInWarpsPerSMNV && built_in <= SpvBuiltInSMIDNV);
+}
+
+static pum_status note_variable(const pum_spv_reflector *r, const pum_spv_op *op, pum_error *error)
+{
+    const pum_spv_module *module = r->module;
+    uint32_t storage = op->operands[0], built_in = 0;
+    bool is_input = storage == SpvStorageClassInput;
+    REQUIRE(r->usage[op->result] & SPV_LISTED || storage == SpvStorageClassFunction ||
+                (module->version < 0x10400 && !is_input),
+            "the entry point uses it without listing it");
+    REQUIRE(storage != SpvStorageClassOutput, "a compute shader has no outputs");
+
+    pum_spv_decoration(module, op->result, PUM_SPV_WHOLE, SpvDecorationBuiltIn, &built_in);
+    pum_spv_number type = pum_spv_number_of(module, pum_spv_pointee(module, op->type));
+    REQUIRE(is_input ? type.kind == SpvOpTypeInt && type.bits == 32 &&
+                           type.count == count_of_built_in(built_in)
+                     : !built_in,
+            "a compute shader has no such input");
+    if (storage == SpvStorageClassWorkgroup)
+        add_shared(r, op);
+    return storage == SpvStorageClassPushConstant ? list_pushed(r, op, error) : PUM_OK;
+}
+
 static pum_status note_op(const pum_spv_reflector *r, const pum_spv_op *op, pum_error *error)
 {
     pum_spv_kernel *k = r->kernel;
-    bool used = op->code == SpvOpVariable && r->usage[op->result];
     if (op->code == SpvOpCapability) {
         k->capabilities = pum_arena_grow(r->arena, k->capabilities, (size_t)k->capability_count,
                                          sizeof *k->capabilities);
@@ -124,10 +157,13 @@ static pum_status note_op(const pum_spv_reflector *r, const pum_spv_op *op, pum_
         if (!k->extensions)
             return pum_out_of_memory(error);
         k->extensions[k->extension_count++] = pum_spv_string(op, 0);
-    } else if (used && op->operands[0] == SpvStorageClassWorkgroup) {
-        add_shared(r, op);
-    } else if (used && op->operands[0] == SpvStorageClassPushConstant) {
-        return list_pushed(r, op, error);
+    } else if (op->code == SpvOpTypePointer &&
+               op->operands[0] == SpvStorageClassPhysicalStorageBuffer &&
+               pum_spv_definition(r->module, op->operands[1])->code == SpvOpTypeStruct) {
+        const char *fault = pum_spv_layout_of(r->module, r->layouts, op->operands[1])->fault;
+        REQUIRE(!fault, "%s", fault);
+    } else if (op->code == SpvOpVariable && r->usage[op->result] & SPV_USED) {
+        return note_variable(r, op, error);
     }
     return PUM_OK;
 }
@@ -163,7 +199,7 @@ pum_status pum_spv_reflect(const pum_spv_module *module, const char *entry, pum_
     *out = (pum_spv_kernel){pum_spv_string(r.entry, 2)};
     PUM_TRY(find_group_size(&r, error));
     PUM_TRY(pum_spv_lay_out(module, arena, error, &r.layouts));
-    PUM_TRY(pum_spv_trace_usage(module, r.entry->operands[1], arena, error, &r.usage));
+    PUM_TRY(pum_spv_trace_usage(module, r.entry, arena, error, &r.usage));
     for (const pum_spv_op *op = module->ops; op < module->ops + module->op_count; op++)
         PUM_TRY(pum_spv_locate(note_op(&r, op, error), op, error));
     return pum_spv_list_bindings(&r, error);

@@ -60,6 +60,20 @@ static int effect(const pum_spv_op *op, int operand)
     return SPV_READ | SPV_WRITTEN | (atomic ? SPV_ATOMIC : 0);
 }
 
+static bool is_for_fragments(const pum_spv_module *module, int code)
+{
+    if (code == SpvOpKill || code == SpvOpTerminateInvocation ||
+        code == SpvOpDemoteToHelperInvocation)
+        return true;
+    bool differentiates =
+        (code >= SpvOpDPdx && code <= SpvOpFwidthCoarse) || code == SpvOpImageQueryLod ||
+        code == SpvOpImageSampleImplicitLod || code == SpvOpImageSampleDrefImplicitLod ||
+        code == SpvOpImageSampleProjImplicitLod || code == SpvOpImageSampleProjDrefImplicitLod;
+    return differentiates &&
+           !pum_spv_has_capability(module, SpvCapabilityComputeDerivativeGroupQuadsNV) &&
+           !pum_spv_has_capability(module, SpvCapabilityComputeDerivativeGroupLinearNV);
+}
+
 static pum_status trace(tracer *t, uint32_t function, int depth, pum_error *error);
 
 static void mark(tracer *t, uint32_t id, int flags)
@@ -73,9 +87,8 @@ static pum_status trace_call(tracer *t, const pum_spv_op *call, int depth, pum_e
 {
     PUM_TRY(trace(t, call->operands[0], depth + 1, error));
     const pum_spv_op *parameter = pum_spv_definition(t->module, call->operands[0]);
-    const pum_spv_op *end = t->module->ops + t->module->op_count;
-    for (int i = 1; i < call->count && ++parameter < end;)
-        if (parameter->code == SpvOpFunctionParameter)
+    for (int i = 1; i < call->count;)
+        if ((++parameter)->code == SpvOpFunctionParameter)
             mark(t, call->operands[i++], t->flags[parameter->result]);
     return PUM_OK;
 }
@@ -96,14 +109,14 @@ static void trace_op(tracer *t, const pum_spv_op *op)
 static pum_status trace(tracer *t, uint32_t function, int depth, pum_error *error)
 {
     const pum_spv_op *op = pum_spv_definition(t->module, function);
-    const pum_spv_op *end = t->module->ops + t->module->op_count;
-    REQUIRE(op->code == SpvOpFunction, "SPIR-V: %%%u is no function", function);
     REQUIRE(!(t->flags[function] & TRACING) && depth < MAX_CALL_DEPTH,
             "SPIR-V: function %%%u calls itself, or calls are nested too deeply", function);
     if (t->flags[function])
         return PUM_OK;
     t->flags[function] = TRACING;
-    for (; op < end && op->code != SpvOpFunctionEnd; op++) {
+    for (; op->code != SpvOpFunctionEnd; op++) {
+        REQUIRE(!is_for_fragments(t->module, op->code),
+                "SPIR-V word %d: %s is not for compute shaders", op->at, op->form->name);
         if (op->code == SpvOpFunctionCall)
             PUM_TRY(trace_call(t, op, depth, error));
         else if (!pum_spv_is_remark(t->module, op))
@@ -113,13 +126,17 @@ static pum_status trace(tracer *t, uint32_t function, int depth, pum_error *erro
     return PUM_OK;
 }
 
-pum_status pum_spv_trace_usage(const pum_spv_module *module, uint32_t function, pum_arena *arena,
-                               pum_error *error, uint8_t **out)
+pum_status pum_spv_trace_usage(const pum_spv_module *module, const pum_spv_op *entry,
+                               pum_arena *arena, pum_error *error, uint8_t **out)
 {
     tracer t = {module, PUM_NEW(arena, uint32_t, module->bound),
                 PUM_NEW(arena, uint8_t, module->bound)};
     if (!t.roots || !t.flags)
         return pum_out_of_memory(error);
     *out = t.flags;
-    return trace(&t, function, 0, error);
+    PUM_TRY(trace(&t, entry->operands[1], 0, error));
+    for (int i = 2; i < entry->count; i++)
+        if (entry->roles[i] == 'a')
+            t.flags[entry->operands[i]] |= SPV_LISTED;
+    return PUM_OK;
 }

@@ -10,8 +10,9 @@ enum {
     SPV_WRITTEN = 4,
     SPV_COMPARED = 8,
     SPV_ATOMIC = 16,
+    SPV_LISTED = 32,  // In the entry point's interface.
 };
 
 // Gives those flags for each id. A function that is reached is SPV_USED too.
-pum_status pum_spv_trace_usage(const pum_spv_module *module, uint32_t function, pum_arena *arena,
-                               pum_error *error, uint8_t **out);
+pum_status pum_spv_trace_usage(const pum_spv_module *module, const pum_spv_op *entry,
+                               pum_arena *arena, pum_error *error, uint8_t **out);
