@@ -133,14 +133,28 @@ pum_flat_table pum_flat_child(pum_flat_table table, int slot)
     return at ? linked_table(table.flat, at) : (pum_flat_table){table.flat};
 }
 
-pum_flat_vector pum_flat_numbers(pum_flat_table table, int slot, size_t size)
+static pum_flat_vector linked_vector(pum_flat *flat, size_t link, size_t size)
 {
-    pum_flat *flat = table.flat;
-    size_t link = find_field(table, slot), at = link ? follow(flat, link) : 0;
+    size_t at = link ? follow(flat, link) : 0;
     uint64_t count = at ? read_bits(flat, at, LINK_SIZE) : 0;
     if (!at || !check(flat, count <= INT_MAX && holds(flat->bytes, at + LINK_SIZE, count * size)))
         return (pum_flat_vector){flat, .item_size = size};
     return (pum_flat_vector){flat, flat->bytes.data + at + LINK_SIZE, (int)count, size};
+}
+
+static const char *linked_string(pum_flat *flat, size_t link)
+{
+    pum_flat_vector text = linked_vector(flat, link, 1);
+    if (!text.data)
+        return "";
+    pum_bytes all = flat->bytes;
+    size_t end = (size_t)(text.data - all.data) + (size_t)text.count;
+    return check(flat, end < all.size && all.data[end] == 0) ? (const char *)text.data : "";
+}
+
+pum_flat_vector pum_flat_numbers(pum_flat_table table, int slot, size_t size)
+{
+    return linked_vector(table.flat, find_field(table, slot), size);
 }
 
 pum_flat_vector pum_flat_tables(pum_flat_table table, int slot)
@@ -156,12 +170,7 @@ pum_bytes pum_flat_bytes(pum_flat_table table, int slot)
 
 const char *pum_flat_string(pum_flat_table table, int slot)
 {
-    pum_bytes text = pum_flat_bytes(table, slot);
-    if (!text.data)
-        return "";
-    pum_bytes all = table.flat->bytes;
-    size_t end = (size_t)(text.data - all.data) + text.size;
-    return check(table.flat, end < all.size && all.data[end] == 0) ? (const char *)text.data : "";
+    return linked_string(table.flat, find_field(table, slot));
 }
 
 // Items -------------------------------------------------------------------------------------------
@@ -188,6 +197,11 @@ int64_t pum_flat_int_at(pum_flat_vector vector, int64_t index)
 double pum_flat_real_at(pum_flat_vector vector, int64_t index)
 {
     return as_real(pum_flat_uint_at(vector, index), vector.item_size);
+}
+
+const char *pum_flat_string_at(pum_flat_vector vector, int64_t index)
+{
+    return linked_string(vector.flat, find_item(vector, index));
 }
 
 pum_flat_table pum_flat_table_at(pum_flat_vector vector, int64_t index)

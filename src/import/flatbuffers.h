@@ -57,4 +57,5 @@ pum_flat_vector pum_flat_tables(pum_flat_table table, int slot);
 int64_t pum_flat_int_at(pum_flat_vector vector, int64_t index);
 uint64_t pum_flat_uint_at(pum_flat_vector vector, int64_t index);
 double pum_flat_real_at(pum_flat_vector vector, int64_t index);
+const char *pum_flat_string_at(pum_flat_vector vector, int64_t index);
 pum_flat_table pum_flat_table_at(pum_flat_vector vector, int64_t index);

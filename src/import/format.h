@@ -25,7 +25,7 @@ typedef struct pum_format {
                        const pum_model_options *options, pum_error *error, pum_source *source);
 } pum_format;
 
-extern const pum_format pum_ncnn_format, pum_onnx_format, pum_executorch_format;
+extern const pum_format pum_ncnn_format, pum_onnx_format, pum_executorch_format, pum_vgf_format;
 
 // Maps a file for as long as the source lives. A NULL path stands for one that found no memory.
 pum_status pum_source_map(pum_source *source, const char *path, pum_error *error,

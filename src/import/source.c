@@ -8,7 +8,7 @@
 #include <string.h>
 
 static const pum_format *const formats[] = {&pum_ncnn_format, &pum_executorch_format,
-                                            &pum_onnx_format};
+                                            &pum_vgf_format, &pum_onnx_format};
 
 // Files that are not models -----------------------------------------------------------------------
 

@@ -85,4 +85,4 @@ typedef struct et_delegate {
 } et_delegate;
 
 extern const et_delegate *const pum_et_delegates[];  // In ops.c. NULL comes last.
-extern const et_delegate pum_et_vulkan, pum_et_xnnpack;
+extern const et_delegate pum_et_vulkan, pum_et_xnnpack, pum_et_vgf;

@@ -258,8 +258,8 @@ static void open_delegate(parser *p, pum_flat_table table, callee *out)
     if (!out->delegate) {
         pum_et_fail(loader, PUM_UNSUPPORTED,
                     "part of the program was compiled for the delegate %s, which only that back "
-                    "end can run. Export it with VulkanPartitioner, with XnnpackPartitioner or "
-                    "with no partitioner",
+                    "end can run. Export it with VulkanPartitioner, XnnpackPartitioner or "
+                    "VgfPartitioner, or with no partitioner",
                     id);
         return;
     }

@@ -34,5 +34,6 @@ const et_op *const pum_et_families[] = {
 const et_delegate *const pum_et_delegates[] = {
     &pum_et_vulkan,
     &pum_et_xnnpack,
+    &pum_et_vgf,
     NULL,
 };

@@ -1,0 +1,467 @@
+// Reads the sections in the order in which they name each other: modules, resources, constants,
+// and last the sequence of segments.
+#include "import/vgf/file.h"
+
+#include "base/numbers.h"
+#include "import/flatbuffers.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HEADER_BYTES 128
+#define VERSION_AT 8
+#define OLDEST_MINOR 3
+#define NEWEST_MINOR 5
+#define UNSET UINT32_MAX
+
+// Where the header gives the offset and the size of each section.
+enum { MODULES_AT = 16, SEQUENCE_AT = 32, RESOURCES_AT = 48, CONSTANTS_AT = 64 };
+
+// The slots of the tables.
+enum { MODULE_TYPE, MODULE_NAME, MODULE_ENTRY, MODULE_CODE_KIND, MODULE_CODE };
+enum { CODE_NONE, CODE_SPIRV, CODE_GLSL, CODE_HLSL };
+enum { TYPE_COMPUTE, TYPE_GRAPH };
+enum {
+    RESOURCE_DESCRIPTOR,
+    RESOURCE_FORMAT,
+    RESOURCE_CATEGORY,
+    RESOURCE_DESCRIPTION,
+    RESOURCE_EXTRA_KIND,
+    RESOURCE_EXTRA,
+    RESOURCE_ALIAS_GROUP,
+};
+enum { DESCRIPTION_SHAPE, DESCRIPTION_STRIDES };
+enum { EXTRA_SAMPLER = 1 };
+enum { CONSTANT_RESOURCE, CONSTANT_SPARSITY, CONSTANT_DATA };
+enum { SEGMENTS, INPUTS, OUTPUTS, INPUT_NAMES, OUTPUT_NAMES };
+enum {
+    SEGMENT_TYPE,
+    SEGMENT_NAME,
+    SEGMENT_MODULE,
+    SEGMENT_SETS,
+    SEGMENT_INPUTS,
+    SEGMENT_OUTPUTS,
+    SEGMENT_CONSTANTS,
+    SEGMENT_GROUPS,
+    SEGMENT_PUSHED,
+    SEGMENT_CONSTANT_IDS,
+};
+enum { SET_SLOTS, SET_INDEX };
+enum { SLOT_BINDING, SLOT_RESOURCE };
+enum { PUSHED_STAGES, PUSHED_OFFSET, PUSHED_SIZE };
+enum { CONSTANT_ID, CONSTANT_INDEX };
+
+typedef struct reader {
+    vgf_loader *loader;
+    vgf_file *file;
+    vgf_resource *resources;
+    pum_flat section;
+} reader;
+
+static uint32_t word(pum_flat_table table, int slot)
+{
+    return (uint32_t)pum_flat_uint(table, slot, 4, 0);
+}
+
+// Gives 0 if it is out of range.
+static int check_index(reader *r, uint64_t index, int count, const char *what)
+{
+    bool ok = pum_vgf_expect(r->loader, index < (uint64_t)count,
+                             "it names %s %" PRIu64 ", but the file has %d", what, index, count);
+    return ok ? (int)index : 0;
+}
+
+static bool is_sound(const reader *r)
+{
+    return r->loader->status == PUM_OK && !r->section.damaged;
+}
+
+static void blame(const reader *r, const char *what, int index)
+{
+    if (r->loader->status != PUM_OK)
+        pum_error_prefix(r->loader->error, "%s %d: ", what, index);
+}
+
+// Modules -----------------------------------------------------------------------------------------
+
+static vgf_module read_module(reader *r, pum_flat_table table)
+{
+    uint64_t type = pum_flat_uint(table, MODULE_TYPE, 1, 0);
+    uint64_t kind = pum_flat_uint(table, MODULE_CODE_KIND, 1, 0);
+    vgf_module module = {pum_flat_string(table, MODULE_NAME), pum_flat_string(table, MODULE_ENTRY),
+                         type == TYPE_GRAPH};
+    pum_vgf_expect(r->loader, type <= TYPE_GRAPH && kind <= CODE_HLSL, "it is of no known kind");
+    if (kind == CODE_SPIRV) {
+        pum_flat_vector code = pum_flat_numbers(pum_flat_child(table, MODULE_CODE), 0, 4);
+        module.code = (pum_bytes){code.data, 4 * (size_t)code.count};
+    } else if (kind != CODE_NONE) {
+        module.language = kind == CODE_GLSL ? "GLSL" : "HLSL";
+    }
+    return module;
+}
+
+static void read_modules(reader *r)
+{
+    pum_flat_vector tables = pum_flat_tables(pum_flat_root(&r->section), 0);
+    vgf_module *modules = VGF_NEW(r->loader, vgf_module, tables.count);
+    for (int i = 0; modules && i < tables.count && is_sound(r); i++) {
+        modules[i] = read_module(r, pum_flat_table_at(tables, i));
+        blame(r, "module", i);
+    }
+    r->file->modules = modules;
+    r->file->module_count = tables.count;
+}
+
+// Resources ---------------------------------------------------------------------------------------
+
+static void read_description(reader *r, pum_flat_table table, vgf_resource *out)
+{
+    pum_flat_vector dims = pum_flat_numbers(table, DESCRIPTION_SHAPE, 8);
+    pum_flat_vector strides = pum_flat_numbers(table, DESCRIPTION_STRIDES, 8);
+    if (!pum_vgf_expect(r->loader, dims.count <= PUM_MAX_RANK, "it has %d axes", dims.count) ||
+        !pum_vgf_expect(r->loader, strides.count == 0 || strides.count == dims.count,
+                        "it has %d axes, but %d strides", dims.count, strides.count))
+        return;
+    pum_shape least = {dims.count};
+    out->shape.rank = dims.count;
+    out->has_strides = strides.count > 0;
+    for (int axis = 0; axis < dims.count; axis++) {
+        out->shape.dims[axis] = pum_max(pum_flat_int_at(dims, axis), -1);
+        out->strides[axis] = out->has_strides ? pum_flat_int_at(strides, axis) : 0;
+        least.dims[axis] = pum_max(out->shape.dims[axis], 1);
+    }
+    pum_vgf_expect(r->loader, pum_shape_is_valid(&least),
+                   "its shape %s is too large: a tensor holds fewer than 2^31 elements",
+                   pum_shape_format(&least).text);
+}
+
+static const vgf_sampler *read_sampler(reader *r, pum_flat_table table)
+{
+    vgf_sampler *sampler = VGF_NEW(r->loader, vgf_sampler, 1);
+    if (sampler)
+        *sampler = (vgf_sampler){word(table, 0), word(table, 1), word(table, 2), word(table, 3),
+                                 word(table, 4)};
+    return sampler;
+}
+
+static vgf_resource read_resource(reader *r, pum_flat_table table, int index)
+{
+    uint64_t group = pum_flat_uint(table, RESOURCE_ALIAS_GROUP, 4, UNSET);
+    vgf_resource resource = {
+        .category = (vgf_category)pum_flat_uint(table, RESOURCE_CATEGORY, 1, 0),
+        .descriptor = word(table, RESOURCE_DESCRIPTOR),
+        .format = word(table, RESOURCE_FORMAT),
+        .alias_group = group == UNSET ? VGF_NONE : (int64_t)group,
+        .memory = index,
+        .constant = VGF_NONE,
+    };
+    pum_vgf_expect(r->loader, resource.category <= VGF_CONSTANT, "it is of no known category");
+    read_description(r, pum_flat_child(table, RESOURCE_DESCRIPTION), &resource);
+    if (pum_flat_uint(table, RESOURCE_EXTRA_KIND, 1, 0) == EXTRA_SAMPLER)
+        resource.sampler = read_sampler(r, pum_flat_child(table, RESOURCE_EXTRA));
+    if (is_sound(r))
+        pum_vgf_decode_format(r->loader, &resource);
+    return resource;
+}
+
+typedef struct member {
+    int64_t group;
+    int resource;
+} member;
+
+static int by_group(const void *a, const void *b)
+{
+    const member *x = a, *y = b;
+    return x->group != y->group ? (x->group > y->group ? 1 : -1) : x->resource - y->resource;
+}
+
+static void join_alias_groups(reader *r)
+{
+    int count = r->file->resource_count;
+    member *members = VGF_NEW(r->loader, member, count);
+    if (!members)
+        return;
+    for (int i = 0; i < count; i++)
+        members[i] = (member){r->resources[i].alias_group, i};
+    qsort(members, (size_t)count, sizeof *members, by_group);
+    for (int i = 1; i < count; i++)
+        if (members[i].group != VGF_NONE && members[i].group == members[i - 1].group)
+            r->resources[members[i].resource].memory = r->resources[members[i - 1].resource].memory;
+}
+
+static void read_resources(reader *r)
+{
+    pum_flat_vector tables = pum_flat_tables(pum_flat_root(&r->section), 0);
+    r->file->resources = r->resources = VGF_NEW(r->loader, vgf_resource, tables.count);
+    r->file->resource_count = tables.count;
+    for (int i = 0; r->resources && i < tables.count && is_sound(r); i++) {
+        r->resources[i] = read_resource(r, pum_flat_table_at(tables, i), i);
+        blame(r, "resource", i);
+    }
+    join_alias_groups(r);
+}
+
+// Constants ---------------------------------------------------------------------------------------
+
+static vgf_constant check_constant(reader *r, int index, uint64_t resource, pum_bytes data)
+{
+    vgf_constant constant = {check_index(r, resource, r->file->resource_count, "resource"),
+                             data.data};
+    if (!is_sound(r))
+        return constant;
+    vgf_resource *filled = &r->resources[constant.resource];
+    if (!pum_vgf_expect(r->loader, pum_shape_is_valid(&filled->shape), "its shape is not given"))
+        return constant;
+    size_t bytes = (size_t)pum_shape_count(&filled->shape) * pum_dtype_size(filled->dtype);
+    pum_vgf_expect(r->loader, data.size == bytes, "it has %zu bytes, but %s of shape %s takes %zu",
+                   data.size, pum_dtype_name(filled->dtype), pum_shape_format(&filled->shape).text,
+                   bytes);
+    filled->constant = index;
+    return constant;
+}
+
+// A count, that many records, and the data, from whose start the records count their offsets.
+enum { RAW_COUNT_AT = 8, RAW_RECORDS_AT = 16, RAW_SIZE_AT = 8, RAW_OFFSET_AT = 16, RAW_BYTES = 24 };
+
+static vgf_constant read_raw_constant(reader *r, int index)
+{
+    pum_bytes section = r->section.bytes, payload, data;
+    size_t record = RAW_RECORDS_AT + (size_t)index * RAW_BYTES;
+    size_t start = RAW_RECORDS_AT + (size_t)r->file->constant_count * RAW_BYTES;
+    pum_flat_cut(section, start, section.size - start, &payload);
+    r->section.damaged |= !pum_flat_cut(payload, pum_flat_read(section, record + RAW_OFFSET_AT, 8),
+                                        pum_flat_read(section, record + RAW_SIZE_AT, 8), &data);
+    return check_constant(r, index, pum_flat_read(section, record, 4), data);
+}
+
+static vgf_constant read_flat_constant(reader *r, pum_flat_vector tables, int index)
+{
+    pum_flat_table table = pum_flat_table_at(tables, index);
+    return check_constant(r, index, word(table, CONSTANT_RESOURCE),
+                          pum_flat_bytes(table, CONSTANT_DATA));
+}
+
+static void read_constants(reader *r)
+{
+    pum_bytes section = r->section.bytes;
+    bool raw = section.size >= RAW_RECORDS_AT && memcmp(section.data, "CONST00", 8) == 0;
+    pum_flat_vector tables = {0};
+    if (raw) {
+        uint64_t count = pum_flat_read(section, RAW_COUNT_AT, 8);
+        r->section.damaged =
+            count > (section.size - RAW_RECORDS_AT) / RAW_BYTES || count > INT32_MAX;
+        r->file->constant_count = r->section.damaged ? 0 : (int)count;
+    } else if (section.size > 0) {
+        tables = pum_flat_tables(pum_flat_root(&r->section), 0);
+        r->file->constant_count = tables.count;
+    }
+    vgf_constant *constants = VGF_NEW(r->loader, vgf_constant, r->file->constant_count);
+    for (int i = 0; constants && i < r->file->constant_count && is_sound(r); i++) {
+        constants[i] = raw ? read_raw_constant(r, i) : read_flat_constant(r, tables, i);
+        blame(r, "constant", i);
+    }
+    r->file->constants = constants;
+}
+
+// The sequence ------------------------------------------------------------------------------------
+
+static void fill_slots(reader *r, pum_flat_vector tables, uint32_t set, vgf_slot *out)
+{
+    for (int i = 0; i < tables.count; i++) {
+        pum_flat_table table = pum_flat_table_at(tables, i);
+        int resource =
+            check_index(r, word(table, SLOT_RESOURCE), r->file->resource_count, "resource");
+        out[i] = (vgf_slot){set, word(table, SLOT_BINDING), resource, ""};
+    }
+}
+
+static vgf_slots read_slots(reader *r, pum_flat_table owner, int slot, pum_flat_vector names)
+{
+    pum_flat_vector tables = pum_flat_tables(owner, slot);
+    vgf_slot *slots = VGF_NEW(r->loader, vgf_slot, tables.count);
+    if (!slots)
+        return (vgf_slots){0};
+    fill_slots(r, tables, 0, slots);
+    for (int i = 0; i < names.count && i < tables.count; i++)
+        slots[i].name = pum_flat_string_at(names, i);
+    return (vgf_slots){slots, tables.count};
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const vgf_slot *x = a, *y = b;
+    uint64_t first = (uint64_t)x->set << 32 | x->binding,
+             second = (uint64_t)y->set << 32 | y->binding;
+    return (first > second) - (first < second);
+}
+
+static vgf_slots read_sets(reader *r, pum_flat_vector sets)
+{
+    int64_t total = 0;
+    for (int i = 0; i < sets.count && pum_vgf_spend(r->loader, 1, sizeof(vgf_slot)); i++)
+        total += pum_flat_tables(pum_flat_table_at(sets, i), SET_SLOTS).count;
+    vgf_slot *slots = VGF_NEW(r->loader, vgf_slot, total);
+    if (!slots || !pum_vgf_expect(r->loader, total <= INT32_MAX, "it has too many bindings"))
+        return (vgf_slots){0};
+    for (int i = 0, filled = 0; i < sets.count; i++) {
+        pum_flat_table set = pum_flat_table_at(sets, i);
+        pum_flat_vector tables = pum_flat_tables(set, SET_SLOTS);
+        uint32_t index = (uint32_t)pum_flat_uint(set, SET_INDEX, 4, UNSET);
+        fill_slots(r, tables, index == UNSET ? (uint32_t)i : index, slots + filled);
+        filled += tables.count;
+    }
+    qsort(slots, (size_t)total, sizeof *slots, by_place);
+    for (int i = 1; i < total; i++)
+        pum_vgf_expect(r->loader,
+                       by_place(&slots[i - 1], &slots[i]) != 0 ||
+                           slots[i - 1].resource == slots[i].resource,
+                       "it has two resources at binding %" PRIu32 " of set %" PRIu32,
+                       slots[i].binding, slots[i].set);
+    return (vgf_slots){slots, (int)total};
+}
+
+static int by_id(const void *a, const void *b)
+{
+    const vgf_constant_id *x = a, *y = b;
+    return (x->id > y->id) - (x->id < y->id);
+}
+
+static void read_constant_ids(reader *r, pum_flat_vector tables, vgf_segment *out)
+{
+    vgf_constant_id *ids = VGF_NEW(r->loader, vgf_constant_id, tables.count);
+    if (!ids)
+        return;
+    for (int i = 0; i < tables.count; i++) {
+        pum_flat_table table = pum_flat_table_at(tables, i);
+        ids[i].id = word(table, CONSTANT_ID);
+        ids[i].constant =
+            check_index(r, word(table, CONSTANT_INDEX), r->file->constant_count, "constant");
+    }
+    qsort(ids, (size_t)tables.count, sizeof *ids, by_id);
+    out->constant_ids = ids;
+    out->constant_id_count = tables.count;
+}
+
+static void read_dispatch(reader *r, pum_flat_table table, vgf_segment *out)
+{
+    pum_flat_vector groups = pum_flat_numbers(table, SEGMENT_GROUPS, 4);
+    for (int axis = 0; axis < groups.count && axis < 3; axis++)
+        out->groups[axis] = (uint32_t)pum_flat_uint_at(groups, axis);
+    pum_flat_vector ranges = pum_flat_tables(table, SEGMENT_PUSHED);
+    for (int i = 0; i < ranges.count && pum_vgf_spend(r->loader, 1, sizeof(int64_t)); i++) {
+        pum_flat_table range = pum_flat_table_at(ranges, i);
+        int64_t end = (int64_t)word(range, PUSHED_OFFSET) + word(range, PUSHED_SIZE);
+        out->pushed_bytes = pum_max(out->pushed_bytes, end);
+    }
+}
+
+static void read_segment(reader *r, pum_flat_table table, vgf_segment *out)
+{
+    const pum_flat_vector no_names = {0};
+    int module = check_index(r, word(table, SEGMENT_MODULE), r->file->module_count, "module");
+    if (!is_sound(r))
+        return;
+    out->name = pum_flat_string(table, SEGMENT_NAME);
+    out->module = &r->file->modules[module];
+    pum_vgf_expect(r->loader, pum_flat_uint(table, SEGMENT_TYPE, 1, 0) == out->module->is_graph,
+                   "it is not of the kind of its module");
+    out->slots = read_sets(r, pum_flat_tables(table, SEGMENT_SETS));
+    out->inputs = read_slots(r, table, SEGMENT_INPUTS, no_names);
+    out->outputs = read_slots(r, table, SEGMENT_OUTPUTS, no_names);
+    read_constant_ids(r, pum_flat_tables(table, SEGMENT_CONSTANT_IDS), out);
+    read_dispatch(r, table, out);
+}
+
+static void read_sequence(reader *r)
+{
+    pum_flat_table root = pum_flat_root(&r->section);
+    pum_flat_vector tables = pum_flat_tables(root, SEGMENTS);
+    r->file->inputs = read_slots(r, root, INPUTS, pum_flat_tables(root, INPUT_NAMES));
+    r->file->outputs = read_slots(r, root, OUTPUTS, pum_flat_tables(root, OUTPUT_NAMES));
+    vgf_segment *segments = VGF_NEW(r->loader, vgf_segment, tables.count);
+    for (int i = 0; segments && i < tables.count && is_sound(r); i++) {
+        read_segment(r, pum_flat_table_at(tables, i), &segments[i]);
+        blame(r, "segment", i);
+    }
+    r->file->segments = segments;
+    r->file->segment_count = tables.count;
+}
+
+// The whole ---------------------------------------------------------------------------------------
+
+static const struct {
+    const char *name;
+    size_t at;
+    void (*read)(reader *r);
+} sections[] = {
+    {"modules", MODULES_AT, read_modules},
+    {"resources", RESOURCES_AT, read_resources},
+    {"constants", CONSTANTS_AT, read_constants},
+    {"segments", SEQUENCE_AT, read_sequence},
+};
+
+bool pum_vgf_recognize(pum_bytes bytes)
+{
+    return bytes.size >= 4 &&
+           (memcmp(bytes.data, "VGF1", 4) == 0 || memcmp(bytes.data, "\xC3\xD2\xE1\xF0", 4) == 0);
+}
+
+static bool read_header(vgf_loader *loader, pum_bytes bytes, vgf_file *out)
+{
+    if (!pum_vgf_expect(loader, pum_vgf_recognize(bytes), "it does not start like a VGF file") ||
+        !pum_vgf_expect(loader, bytes.size >= HEADER_BYTES,
+                        "it ends within its header. Copy or download it again"))
+        return false;
+    const uint8_t *version = bytes.data + VERSION_AT;
+    out->minor_version = version[1];
+    if (version[0] == 0 && version[1] >= OLDEST_MINOR && version[1] <= NEWEST_MINOR)
+        return true;
+    return pum_vgf_fail(loader, PUM_UNSUPPORTED,
+                        "it is in version %d.%d.%d of the format, and Pumice reads 0.%d to 0.%d. "
+                        "Convert the model with version 0.11 of Arm's SDK",
+                        version[0], version[1], version[2], OLDEST_MINOR, NEWEST_MINOR);
+}
+
+bool pum_vgf_read_file(vgf_loader *loader, pum_bytes bytes, vgf_file *out)
+{
+    *out = (vgf_file){0};
+    bool ok = read_header(loader, bytes, out);
+    reader r = {loader, out};
+    for (size_t i = 0; ok && i < PUM_COUNT_OF(sections); i++) {
+        bool inside = pum_flat_cut(bytes, pum_flat_read(bytes, sections[i].at, 8),
+                                   pum_flat_read(bytes, sections[i].at + 8, 8), &r.section.bytes);
+        if (inside)
+            sections[i].read(&r);
+        ok = pum_vgf_expect(loader, inside && !r.section.damaged,
+                            "its %s are %s. Copy or download it again", sections[i].name,
+                            inside ? "damaged" : "cut off");
+    }
+    return ok;
+}
+
+int pum_vgf_find_slot(const vgf_segment *segment, uint32_t set, uint32_t binding)
+{
+    const vgf_slot *slot = bsearch(&(vgf_slot){set, binding}, segment->slots.items,
+                                   (size_t)segment->slots.count, sizeof *slot, by_place);
+    return slot ? slot->resource : VGF_NONE;
+}
+
+const vgf_constant *pum_vgf_find_constant(const vgf_file *file, const vgf_segment *segment,
+                                          uint32_t id)
+{
+    if (segment->constant_id_count == 0)
+        return id < (uint32_t)file->constant_count ? &file->constants[id] : NULL;
+    const vgf_constant_id *found =
+        bsearch(&(vgf_constant_id){id}, segment->constant_ids, (size_t)segment->constant_id_count,
+                sizeof *found, by_id);
+    return found ? &file->constants[found->constant] : NULL;
+}
+
+bool pum_vgf_shape_fits(const pum_shape *shape, const pum_shape *declared)
+{
+    bool fits = shape->rank == declared->rank;
+    for (int axis = 0; fits && axis < shape->rank; axis++)
+        fits = declared->dims[axis] < 0 || declared->dims[axis] == shape->dims[axis];
+    return fits;
+}
