@@ -138,15 +138,35 @@ static int compare_candidates(const void *first, const void *second)
     return a->order - b->order;
 }
 
+static bool samples(pum_spv_kind kind)
+{
+    return kind == PUM_SPV_SAMPLED_IMAGE || kind == PUM_SPV_COMBINED_IMAGE;
+}
+
+static bool are_compatible(const pum_spv_binding *a, const pum_spv_binding *b)
+{
+    bool are_buffers = a->kind == PUM_SPV_STORAGE_BUFFER || a->kind == PUM_SPV_UNIFORM_BUFFER;
+    return (a->kind == b->kind || (samples(a->kind) && samples(b->kind))) && a->count == b->count &&
+           a->image.dimension == b->image.dimension && a->image.format == b->image.format &&
+           a->image.arrayed == b->image.arrayed && a->rank == b->rank &&
+           (a->dtype == b->dtype || are_buffers);
+}
+
 static pum_status merge(pum_spv_binding *into, const pum_spv_binding *other, pum_error *error)
 {
-    REQUIRE(into->kind == other->kind && into->count == other->count &&
-                into->image.dimension == other->image.dimension &&
-                into->image.format == other->image.format &&
-                into->image.arrayed == other->image.arrayed &&
-                (into->dtype == other->dtype || into->kind <= PUM_SPV_UNIFORM_BUFFER),
+    // An image and a sampler may be the two halves of a combined descriptor.
+    if (into->count == other->count &&
+        (into->kind == PUM_SPV_SAMPLER ? samples(other->kind)
+                                       : other->kind == PUM_SPV_SAMPLER && samples(into->kind))) {
+        *into = samples(into->kind) ? *into : *other;
+        into->kind = PUM_SPV_COMBINED_IMAGE;
+        return PUM_OK;
+    }
+    REQUIRE(are_compatible(into, other),
             "SPIR-V: set %u, binding %u is declared as two different things", into->set,
             into->number);
+    if (other->kind == PUM_SPV_COMBINED_IMAGE)
+        into->kind = other->kind;
     into->reads |= other->reads;
     into->writes |= other->writes;
     into->image.compares |= other->image.compares;
