@@ -1,7 +1,7 @@
 // Times one convolution under many tiles, for bench/tune.py. Each line of standard input is one of
 //
 //     conv FP16 BATCH SIZE INPUTS OUTPUTS KERNEL STRIDE
-//     tile MATRICES WORKERS(3) CELLS(3) STAGES BUFFERS
+//     tile MATRICES WORKERS(3) CELLS(3) STAGES BUFFERS PATCHES
 //     time
 //
 // and `time` prints, for each plausible tile, its line, the microseconds of a dispatch in a chain
@@ -84,10 +84,15 @@ static pum_gpu_buffer *make_operands(pum_gpu *gpu, bool halves)
     return buffer;
 }
 
+static pum_window window_of(int64_t size, int64_t stride)
+{
+    return (pum_window){size, stride, 1, size / 2, (size - 1) / 2};
+}
+
 static pum_id add_layer(pum_builder *b, pum_id x, int64_t outputs, int64_t size, int64_t stride)
 {
     pum_id weights, bias;
-    pum_window window = {size, stride, 1, size / 2, (size - 1) / 2};
+    pum_window window = window_of(size, stride);
     pum_shape shape = PUM_SHAPE(outputs, pum_build_shape(b, x).dims[1], size, size);
     pum_build_table(b, PUM_FLOAT16, shape, &weights);
     pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(outputs, 1, 1), &bias);
@@ -101,9 +106,17 @@ static void set_problem(rig *r, const int *p)
     pum_graph_release(&r->program.graph);
     r->program = (pum_program){.target = {&r->gpu->caps, p[FP16]}};
     r->count = 0;
-    int64_t side = pum_div_up(p[SIZE], p[STRIDE]), width = p[FP16] ? PUM_LANES : PUM_LANES / 2;
-    r->size = (pum_product_size){1, p[BATCH] * side * side, p[OUTPUTS],
-                                 pum_div_up(p[INPUTS], width) * p[KERNEL] * p[KERNEL]};
+    int64_t side = pum_div_up(p[SIZE], p[STRIDE]);
+    pum_dtype operands = p[FP16] ? PUM_FLOAT16 : PUM_FLOAT32;
+    pum_window window = window_of(p[KERNEL], p[STRIDE]);
+    r->size = (pum_product_size){
+        .batch = 1,
+        .rows = p[BATCH] * side * side,
+        .columns = p[OUTPUTS],
+        .depth = pum_div_up(p[INPUTS], pum_vector_elements(operands)) * p[KERNEL] * p[KERNEL],
+        .operands = operands,
+        .plane = {p[BATCH], side, side, window, window},
+    };
     pum_builder b = pum_builder_start(&r->program.graph, NULL, &error);
     pum_id x = pum_build_input(&b, "x", PUM_FLOAT32, PUM_SHAPE(p[BATCH], 1, p[SIZE], p[SIZE]));
     x = add_layer(&b, x, p[INPUTS], 1, 1);
@@ -119,24 +132,24 @@ static void set_problem(rig *r, const int *p)
 }
 
 // Leaves out what is the same as another tile, mostly padding, or far too large or too small.
-static bool is_plausible(const rig *r, const pum_tile *tile, const pum_box *block)
+static bool is_plausible(const rig *r, const pum_tile *tile, const pum_tile_layout *layout)
 {
     const pum_product_size *size = &r->size;
-    int64_t steps = pum_div_up(size->depth, block->depth), cores = r->gpu->caps.cores;
-    int64_t groups =
-        pum_div_up(size->rows, block->rows) * pum_div_up(size->columns, block->columns);
+    const pum_box *block = &layout->block;
+    int64_t steps = layout->steps, groups = pum_tile_count_blocks(layout);
+    int64_t cores = r->gpu->caps.cores;
     return tile->stages <= steps && tile->buffers <= steps && block->columns < 3 * size->columns &&
-           block->depth < 3 * pum_max(size->depth, 4) &&
+           block->depth < 3 * pum_max(size->depth / layout->b.taps, 4) &&
            groups >= pum_min(cores / 6, size->rows * size->columns / 1024) &&
            (groups < 48 * cores || block->rows * pum_min(block->columns, size->columns) >= 2048);
 }
 
 static void add_tile(rig *r, const int *p)
 {
-    pum_tile tile = {p[0], {p[1], p[2], p[3]}, {p[4], p[5], p[6]}, p[7], p[8]};
+    pum_tile tile = {p[0], {p[1], p[2], p[3]}, {p[4], p[5], p[6]}, p[7], p[8], p[9]};
     pum_tile_layout layout;
-    if (r->count == MOST_TILES || !pum_tile_lay_out(&tile, &r->gpu->caps, &layout) ||
-        !is_plausible(r, &tile, &layout.block))
+    if (r->count == MOST_TILES || !pum_tile_lay_out(&tile, &r->gpu->caps, &r->size, &layout) ||
+        !is_plausible(r, &tile, &layout))
         return;
     r->tiles[r->count] = tile;
     check(pum_kernel_write(&r->program, r->group, &r->tiles[r->count], &error,
@@ -268,11 +281,11 @@ static void time_tiles(rig *r)
     for (int i = 0; i < r->count; i++) {
         const pum_tile *t = &r->tiles[i];
         double apart = disagreement(r, pipelines, i, first);
-        printf("tile %d %d %d %d %d %d %d %d %d %.3f %.2g", t->matrices, t->workers.rows,
+        printf("tile %d %d %d %d %d %d %d %d %d %d %.3f %.2g", t->matrices, t->workers.rows,
                t->workers.columns, t->workers.depth, t->cells.rows, t->cells.columns,
-               t->cells.depth, t->stages, t->buffers, microseconds[i], apart);
+               t->cells.depth, t->stages, t->buffers, t->patches, microseconds[i], apart);
         double terms[PUM_COST_TERMS];
-        pum_tile_count_terms(t, &r->program.target, &r->size, terms);
+        pum_tile_count_terms(t, &r->gpu->caps, &r->size, terms);
         for (int term = 0; term < PUM_COST_TERMS; term++)
             printf(" %g", terms[term]);
         printf("\n");

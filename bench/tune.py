@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Tile = tuple[int, ...]  # Matrices, workers (3), cells (3), stages, buffers.
+Tile = tuple[int, ...]  # Matrices, workers (3), cells (3), stages, buffers, patches.
 
 ROOT = Path(__file__).resolve().parents[1]
-MOST_TILES = 16
+MOST_TILES = 24
 MOST_DISAGREEMENT = 2e-3
 
 # Batch, size, inputs, outputs, kernel, stride: from the stem of a classifier to a large matrix.
@@ -34,6 +34,9 @@ PROBLEMS = """
     1 224 64 64 3 1     1 112 128 128 3 1   1 56 256 256 3 1    1 28 512 512 3 1
     1 14 512 512 3 1    1 512 64 64 3 1     1 14 768 3072 1 1   1 14 3072 768 1 1
     1 11 384 1152 1 1   1 32 2048 2048 1 1  32 14 256 1024 1 1
+    1 512 32 32 3 1     1 256 64 48 3 1     1 128 192 32 3 1    1 512 3 64 3 1
+    32 56 64 64 3 1     32 14 256 256 3 1   1 56 128 128 3 2    32 56 64 256 1 1
+    1 14 768 2304 1 1   1 14 768 768 1 1    1 23 576 3072 1 1   1 23 1536 576 1 1
 """
 
 # Workers and cells, each as rows, columns and depth.
@@ -53,6 +56,16 @@ PORTABLE_BOXES = """
     8 4 8 4 2 2     8 4 4 4 1 2    8 4 8 4 1 2     4 4 8 4 1 2    4 4 16 4 1 2   4 2 16 4 2 1
     4 2 16 4 1 1    4 2 32 4 1 1   32 4 1 4 1 4    16 8 1 2 1 2   16 8 1 4 1 2   16 4 2 2 1 2
 """
+MATRIX_PATCH_BOXES = """
+    4 1 1 4 4 1   8 1 1 2 4 1   8 1 1 4 4 1   4 2 1 4 2 1   4 1 1 2 4 1   2 2 1 4 2 1
+    4 2 1 2 2 1   2 4 1 4 2 1   4 2 1 2 4 1   4 1 1 4 2 1   4 1 1 4 2 2   8 1 1 2 2 2
+    4 1 1 2 2 2   4 1 1 2 2 1   4 1 2 2 2 1   2 1 2 2 2 1   4 1 2 1 2 1   2 1 4 2 1 1
+    4 1 1 1 2 1   2 2 2 2 1 1   4 1 1 4 3 1   16 1 1 2 4 1  8 2 1 4 2 1   4 1 2 4 2 1
+"""
+PORTABLE_PATCH_BOXES = """
+    16 8 1 8 2 1   16 8 1 8 2 2   32 8 1 8 2 1   32 4 1 8 2 2   16 8 1 4 2 2   16 8 1 8 1 2
+    8 8 2 8 2 1    16 4 2 4 2 1   8 4 4 4 2 1    16 8 1 4 1 2
+"""
 
 
 def sixes(text: str) -> list[Tile]:
@@ -63,12 +76,14 @@ def script(matrices: bool) -> str:
     """The input of bench/tiles.c. Portable tiles also serve fp32."""
     boxes = sixes(MATRIX_BOXES if matrices else PORTABLE_BOXES)
     pipelines = [(1, 1), (2, 1), (1, 2), *([(4, 1), (3, 2)] if matrices else [])]
+    tiles = [(*box, *pipeline, 0) for box in boxes for pipeline in pipelines]
+    boxes = sixes(MATRIX_PATCH_BOXES if matrices else PORTABLE_PATCH_BOXES)
+    tiles += [(*box, *pipeline, 1) for box in boxes for pipeline in pipelines[:3]]
     problems = [(1, *problem) for problem in sixes(PROBLEMS)]
     problems += [] if matrices else [(0, *problem) for problem in sixes(PROBLEMS)[::4]]
     lines: list[tuple[object, ...]] = []
     for problem in problems:
-        tiles = itertools.product(boxes, pipelines)
-        lines += [("conv", *problem), *(("tile", int(matrices), *a, *b) for a, b in tiles)]
+        lines += [("conv", *problem), *(("tile", int(matrices), *tile) for tile in tiles)]
         lines.append(("time",))
     return "".join(" ".join(map(str, line)) + "\n" for line in lines)
 
@@ -87,10 +102,10 @@ def parse(output: str) -> list[Problem]:
         rows = np.array([line.split()[1:] for line in lines], float)
         if not len(rows):
             continue
-        if not rows[:, 10].max() <= MOST_DISAGREEMENT:
+        if not rows[:, 11].max() <= MOST_DISAGREEMENT:
             sys.exit(f"tiles disagree on the result of conv {title}")
-        tiles = [tuple(row) for row in rows[:, :9].astype(int).tolist()]
-        problems.append(Problem(tiles, rows[:, 9], rows[:, 11:]))
+        tiles = [tuple(row) for row in rows[:, :10].astype(int).tolist()]
+        problems.append(Problem(tiles, rows[:, 10], rows[:, 12:]))
     return problems
 
 
@@ -136,8 +151,8 @@ def model_in_c(name: str, problems: list[Problem]) -> str:
     tiles = select(problems, weights)
     ratios = regret(problems, weights, tiles)
     rows = "".join(
-        "    {{{}, {{{}, {}, {}}}, {{{}, {}, {}}}, {}, {}}},\n".format(
-            "true" if tile[0] else "false", *tile[1:]
+        "    {{{}, {{{}, {}, {}}}, {{{}, {}, {}}}, {}, {}{}}},\n".format(
+            "true" if tile[0] else "false", *tile[1:9], ", true" if tile[9] else ""
         )
         for tile in tiles
     )

@@ -26,7 +26,7 @@ typedef struct pum_kernel {
     const pum_program *program;
     const pum_group *group;
     const pum_node *anchor;
-    const pum_tile *tile;  // For tuning and tests: overrides the choice for a product of rows.
+    const pum_tile *tile;  // For tuning and tests: overrides the choice wherever it suits.
     ir_array arrays[PUM_IR_MAX_BINDINGS];
     pum_sweep sweeps[PUM_MOST_SWEEPS];
     int sweep_count;

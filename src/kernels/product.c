@@ -125,30 +125,87 @@ void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val co
         pum_store(p->k, output_point(p, batch, row, column), sums);
 }
 
-static pum_product describe(pum_kernel *k, int width)
+// Convolutions by their pixels --------------------------------------------------------------------
+
+static pum_point point_of(const pum_product *p, pum_pixel at, ir_val channel)
 {
-    pum_product p = {.k = k, .width = width};
+    pum_point point = {{at.image, channel, at.y}};
+    point.at[output_shape(p)->rank - 1] = at.x;
+    return point;
+}
+
+static ir_val lies_in(const pum_product *p, pum_id value, pum_point point)
+{
+    ir_val inside = ir_less(point.at[0], pum_extent(p->k, value, 0));
+    for (int axis = 2; axis < output_shape(p)->rank; axis++)
+        inside = ir_and(inside, ir_below(point.at[axis], pum_extent(p->k, value, axis)));
+    return inside;
+}
+
+ir_val pum_product_has_pixel(const pum_product *p, pum_pixel at)
+{
+    return lies_in(p, p->k->anchor->output, point_of(p, at, ir_int(0)));
+}
+
+pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixel at, ir_val depth)
+{
+    const pum_plane *plane = &p->size.plane;
+    at.y = ir_sub(at.y, plane->down.before);
+    at.x = ir_sub(at.x, plane->across.before);
+    pum_id image = p->k->anchor->inputs[0];
+    pum_point point =
+        point_of(p, at, ir_mad(batch, operand_shape(p, 1)->dims[1], ir_mul(depth, p->width)));
+    return (pum_product_place){image, point, 1, lies_in(p, image, point)};
+}
+
+void pum_product_store_pixel(const pum_product *p, ir_val batch, pum_pixel at, ir_val column,
+                             const ir_val *sums)
+{
+    ir_if (p->k->ir, ir_and(pum_product_has_pixel(p, at), ir_less(column, p->size.columns)))
+        pum_store(p->k, point_of(p, at, ir_mad(batch, p->size.columns, column)), sums);
+}
+
+// Choosing the kernel -----------------------------------------------------------------------------
+
+static pum_plane plane_of(const pum_product *p)
+{
+    const pum_shape *out = output_shape(p);
+    const pum_window *windows = p->k->anchor->attrs.conv.window;
+    if (!is_conv(p) || out->rank > 4)
+        return (pum_plane){0};
+    if (out->rank == 3)
+        return (pum_plane){out->dims[0], 1, out->dims[2], {1, 1, 1}, windows[0]};
+    return (pum_plane){out->dims[0], out->dims[2], out->dims[3], windows[0], windows[1]};
+}
+
+static pum_product describe(pum_kernel *k, pum_dtype operands)
+{
+    pum_product p = {.k = k, .width = pum_vector_elements(operands)};
     const pum_shape *a = operand_shape(&p, 0), *b = operand_shape(&p, 1), *out = output_shape(&p);
     int64_t channels = is_conv(&p) ? b->dims[1] : a->dims[a->rank - 1];
     int64_t taps = is_conv(&p) ? pum_shape_product(b, 2, b->rank) : 1;
-    p.channel_vectors = pum_max(pum_div_up(channels, width), 1);
+    p.channel_vectors = pum_max(pum_div_up(channels, p.width), 1);
     p.size.batch = is_conv(&p) ? k->anchor->attrs.conv.groups : batch_space(&p).bound;
     p.size.rows = row_space(&p).bound;
     p.size.columns = is_conv(&p) ? out->dims[1] / p.size.batch : out->dims[out->rank - 1];
     p.size.depth = taps * p.channel_vectors;
+    p.size.operands = operands;
+    p.size.plane = plane_of(&p);
     return p;
 }
 
 void pum_write_product(pum_kernel *k)
 {
-    const pum_target *target = &k->program->target;
-    pum_product p = describe(k, PUM_LANES);
+    const pum_caps *caps = k->program->target.caps;
+    pum_product p = describe(k, PUM_FLOAT16);
     if (p.size.rows <= (k->tile ? 1 : MOST_MATVEC_ROWS)) {
         pum_write_matvec(&p);
         return;
     }
-    if (!target->fp16)
-        p = describe(k, PUM_LANES / 2);
-    pum_tile tile = k->tile ? *k->tile : pum_tile_choose(target, &p.size);
+    if (!k->program->target.fp16)
+        p = describe(k, PUM_FLOAT32);
+    pum_tile_layout layout;
+    bool forced = k->tile && pum_tile_lay_out(k->tile, caps, &p.size, &layout);
+    pum_tile tile = forced ? *k->tile : pum_tile_choose(caps, &p.size);
     pum_write_tiled(&p, &tile);
 }

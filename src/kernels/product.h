@@ -11,8 +11,8 @@
 
 typedef struct pum_product {
     pum_kernel *k;
-    pum_product_size size;  // At the bounds.
-    int width;
+    pum_product_size size;    // At the bounds.
+    int width;                // Elements in a vector.
     int64_t channel_vectors;  // Of one tap.
 } pum_product;
 
@@ -38,6 +38,18 @@ pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val colum
 // Hands over PUM_LANES sums of a row, unless they lie outside. `column` is a multiple of that.
 void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
                        const ir_val *sums);
+
+// The rows of a convolution that has a plane, by their place in it.
+typedef struct pum_pixel {
+    ir_val image, y, x;
+} pum_pixel;
+
+// Whether an output pixel exists in this run.
+ir_val pum_product_has_pixel(const pum_product *p, pum_pixel at);
+// A vector of channels of the input. The pixel counts from the start of the padding.
+pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixel at, ir_val depth);
+void pum_product_store_pixel(const pum_product *p, ir_val batch, pum_pixel at, ir_val column,
+                             const ir_val *sums);
 
 // The two ways to compute one.
 void pum_write_tiled(const pum_product *p, const pum_tile *tile);

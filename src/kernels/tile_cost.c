@@ -22,36 +22,34 @@ typedef struct work {
     double threads, fetched, fetches, read, products, sums, stores;
 } work;
 
-static work work_of(const pum_tile *tile, const pum_tile_layout *layout, bool fp16)
+static work work_of(const pum_tile *tile, const pum_tile_layout *layout, pum_dtype operands)
 {
     const pum_box *block = &layout->block, *cells = &tile->cells;
-    int outputs = block->rows * block->columns;
+    int outputs = block->rows * block->columns, taps = layout->b.taps;
     int workers = tile->workers.rows * tile->workers.columns * tile->workers.depth;
     int lines = cells->rows * layout->cell.rows + cells->columns * layout->cell.columns;
     return (work){
         .threads = layout->threads,
-        .fetched = (block->rows + block->columns) * block->depth,
-        .fetches = layout->row_fetches + layout->column_fetches,
-        .read = workers * lines * cells->depth * layout->cell.depth,
-        .products = outputs * block->depth * (fp16 ? PUM_LANES : PUM_LANES / 2),
+        .fetched = (layout->a.lines + layout->b.lines * taps) * block->depth,
+        .fetches = layout->a.fetches + layout->b.fetches,
+        .read = workers * lines * taps * cells->depth * layout->cell.depth,
+        .products = outputs * taps * block->depth * (operands == PUM_FLOAT16 ? 8 : 4),
         .sums = outputs * tile->workers.depth,
         .stores = (double)pum_div_up(outputs / PUM_LANES, layout->threads),
     };
 }
 
-bool pum_tile_count_terms(const pum_tile *tile, const pum_target *target,
-                          const pum_product_size *size, double terms[PUM_COST_TERMS])
+bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_product_size *size,
+                          double terms[PUM_COST_TERMS])
 {
     pum_tile_layout layout;
-    if (!pum_tile_lay_out(tile, target->caps, &layout))
+    if (!pum_tile_lay_out(tile, caps, size, &layout))
         return false;
-    work w = work_of(tile, &layout, target->fp16);
-    double steps = (double)pum_div_up(size->depth, layout.block.depth);
+    work w = work_of(tile, &layout, size->operands);
+    double steps = (double)layout.steps;
     double stages = fmin(tile->stages, steps), extra_barrier = tile->buffers == 1;
 
-    int64_t all_groups = size->batch * pum_div_up(size->rows, layout.block.rows) *
-                         pum_div_up(size->columns, layout.block.columns);
-    double groups = (double)pum_div_up(all_groups, target->caps->cores);
+    double groups = (double)pum_div_up(size->batch * pum_tile_count_blocks(&layout), caps->cores);
     double registers = w.sums + (4 * w.fetches * stages + OTHER_REGISTERS) * w.threads;
     double room = fmin(fmin(CORE_REGISTERS / registers, CORE_THREADS / w.threads),
                        (double)CORE_SHARED_VECTORS / layout.shared_vectors);
@@ -86,13 +84,13 @@ bool pum_tile_count_terms(const pum_tile *tile, const pum_target *target,
     return true;
 }
 
-static bool choose_among(const pum_tile_model *model, const pum_target *target,
+static bool choose_among(const pum_tile_model *model, const pum_caps *caps,
                          const pum_product_size *size, pum_tile *best)
 {
     double least = INFINITY;
     for (int i = 0; i < model->tile_count; i++) {
         double terms[PUM_COST_TERMS], cost = 0;
-        if (!pum_tile_count_terms(&model->tiles[i], target, size, terms))
+        if (!pum_tile_count_terms(&model->tiles[i], caps, size, terms))
             continue;
         for (int term = 0; term < PUM_COST_TERMS; term++)
             cost += terms[term] * model->microseconds[term];
@@ -104,18 +102,18 @@ static bool choose_among(const pum_tile_model *model, const pum_target *target,
     return least < INFINITY;
 }
 
-pum_tile pum_tile_choose(const pum_target *target, const pum_product_size *size)
+pum_tile pum_tile_choose(const pum_caps *caps, const pum_product_size *size)
 {
-    static const pum_tile compact[] = {{false, {16, 8, 1}, {2, 1, 4}, 1, 1},
-                                       {true, {4, 4, 1}, {1, 1, 2}, 1, 1}};
+    static const pum_tile compact[] = {{true, {4, 4, 1}, {1, 1, 2}, 1, 1},
+                                       {false, {16, 8, 1}, {2, 1, 4}, 1, 1}};
     pum_tile_layout layout;
-    for (int matrices = target->fp16; target->caps->software && matrices >= 0; matrices--)
-        if (pum_tile_lay_out(&compact[matrices], target->caps, &layout))
-            return compact[matrices];
+    for (size_t i = 0; caps->software && i < PUM_COUNT_OF(compact); i++)
+        if (pum_tile_lay_out(&compact[i], caps, size, &layout))
+            return compact[i];
 
     // For a device that has room for none of the others.
     pum_tile best = {false, {8, 4, 2}, {4, 1, 1}, 1, 1};
-    if (!target->fp16 || !choose_among(&pum_matrix_tiles, target, size, &best))
-        choose_among(&pum_portable_tiles, target, size, &best);
+    if (!choose_among(&pum_matrix_tiles, caps, size, &best))
+        choose_among(&pum_portable_tiles, caps, size, &best);
     return best;
 }

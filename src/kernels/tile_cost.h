@@ -15,5 +15,5 @@ typedef struct pum_tile_model {
 extern const pum_tile_model pum_matrix_tiles, pum_portable_tiles;
 
 // False if the device cannot run the tile.
-bool pum_tile_count_terms(const pum_tile *tile, const pum_target *target,
-                          const pum_product_size *size, double terms[PUM_COST_TERMS]);
+bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_product_size *size,
+                          double terms[PUM_COST_TERMS]);

@@ -84,9 +84,8 @@ static void few_outputs_split_the_depth(void **state)
 {
     (void)state;
     const pum_caps caps = gpu_with(32, 16, 1024, 49152, 132);
-    const pum_target target = {&caps, true};
-    pum_tile deep = pum_tile_choose(&target, &(pum_product_size){1, 49, 512, 576});
-    pum_tile large = pum_tile_choose(&target, &(pum_product_size){1, 4096, 4096, 512});
+    pum_tile deep = pum_tile_choose(&caps, &(pum_product_size){1, 49, 512, 576, PUM_FLOAT16});
+    pum_tile large = pum_tile_choose(&caps, &(pum_product_size){1, 4096, 4096, 512, PUM_FLOAT16});
     assert_true(deep.matrices && deep.workers.depth > 1);
     assert_true(large.matrices && large.workers.depth == 1);
 }
