@@ -104,6 +104,9 @@ def parse(output: str) -> list[Problem]:
             continue
         if not rows[:, 11].max() <= MOST_DISAGREEMENT:
             sys.exit(f"tiles disagree on the result of conv {title}")
+        if rows[:, 10].min() <= 0:
+            print(f"leaving out conv {title}: something else used the GPU", file=sys.stderr)
+            continue
         tiles = [tuple(row) for row in rows[:, :10].astype(int).tolist()]
         problems.append(Problem(tiles, rows[:, 10], rows[:, 12:]))
     return problems
@@ -120,36 +123,36 @@ def fit(problems: list[Problem]) -> Floats:
     return weights
 
 
-def regret(problems: list[Problem], weights: Floats, tiles: list[Tile]) -> Floats:
-    """For each problem, the time of the model's choice among `tiles` over that of the best tile."""
-    ratios = []
-    for p in problems:
-        costs = np.where([tile in tiles for tile in p.tiles], p.terms @ weights, np.inf)
-        time = p.times[costs.argmin()] if np.isfinite(costs.min()) else p.times.max()
-        ratios.append(time / p.times.min())
-    return np.array(ratios)
+def select(problems: list[Problem], weights: Floats) -> tuple[list[Tile], Floats]:
+    """Adds the tile that helps most, for as long as one does.
 
-
-def select(problems: list[Problem], weights: Floats) -> list[Tile]:
-    """Adds the tile that helps most, for as long as one does."""
+    Also gives, for each problem, the time of the model's choice over that of the best tile.
+    """
     candidates = sorted({tile for p in problems for tile in p.tiles})
-    chosen: list[Tile] = []
+    costs = np.full((len(problems), len(candidates)), np.inf)
+    ratios = np.empty_like(costs)
+    for i, p in enumerate(problems):
+        timed = [candidates.index(tile) for tile in p.tiles]
+        ratios[i] = p.times.max() / p.times.min()
+        costs[i, timed], ratios[i, timed] = p.terms @ weights, p.times / p.times.min()
+
+    def regret(tiles: list[int]) -> Floats:
+        return ratios[:, tiles][np.arange(len(problems)), costs[:, tiles].argmin(axis=1)]
+
+    chosen: list[int] = []
     loss = np.inf
     while len(chosen) < MOST_TILES:
-        least, tile = min(
-            (np.log(regret(problems, weights, [*chosen, tile])).mean(), tile) for tile in candidates
-        )
+        least, tile = min((np.log(regret([*chosen, i])).mean(), i) for i in range(len(candidates)))
         if least > loss - 1e-3:
             break
         chosen.append(tile)
         loss = least
-    return sorted(chosen)
+    return [candidates[i] for i in sorted(chosen)], regret(chosen)
 
 
 def model_in_c(name: str, problems: list[Problem]) -> str:
     weights = fit(problems)
-    tiles = select(problems, weights)
-    ratios = regret(problems, weights, tiles)
+    tiles, ratios = select(problems, weights)
     rows = "".join(
         "    {{{}, {{{}, {}, {}}}, {{{}, {}, {}}}, {}, {}{}}},\n".format(
             "true" if tile[0] else "false", *tile[1:9], ", true" if tile[9] else ""

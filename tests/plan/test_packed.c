@@ -82,7 +82,7 @@ static void a_tied_table_lies_packed_and_once(void **state)
 {
     (void)state;
     const uint64_t rows = 2048, columns = 256;
-    pum_plan_info info = checked_plan(NULL, (recipe){"tied", tied, {1, rows, columns, 4, 32}});
+    pum_plan_info info = checked_plan("cores=2", (recipe){"tied", tied, {1, rows, columns, 4, 32}});
     assert_int_equal(info.dispatches, 2);
     assert_true(info.device_bytes < rows * columns * 3 / 4);
 }

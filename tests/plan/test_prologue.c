@@ -68,8 +68,10 @@ static void rows_are_computed_where_that_saves_a_wait(void **state)
         pum_plan_options options = {.fp16 = cases[i].tier.fp16, .no_fallback = true};
         engine_open(&cases[i].tier, &engine);
         assert_true(agrees_with_cpu(&engine, &cases[i].recipe, &options, &info));
+        bool copies = !engine.gpu->caps.unified_memory;  // They have barriers of their own.
         engine_close(&engine);
-        if (info.dispatches != cases[i].dispatches || info.barriers != cases[i].barriers)
+        if (info.dispatches != cases[i].dispatches ||
+            (!copies && info.barriers != cases[i].barriers))
             fail_msg("%s: %zu dispatches and %zu barriers", cases[i].recipe.name, info.dispatches,
                      info.barriers);
     }

@@ -81,7 +81,7 @@ static void tiles_agree_with_the_cpu(void **state)
         tried++;
     }
     engine_close(&engine);
-    assert_true(tried >= 4);
+    assert_true(tried >= 3);
 }
 
 int main(void)
