@@ -95,11 +95,11 @@ static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
     return status;
 }
 
-static void copy_input(const pum_plan *plan, size_t index, const pum_feed *feed)
+static void copy_input(const pum_session *session, size_t index, const pum_feed *feed)
 {
-    void *place = pum_plan_input(plan, (int)index);
+    void *place = pum_plan_input(session->current->shared->plan, (int)index);
     if (place && feed->data && place != feed->data)
-        memcpy(place, feed->data, pum_feed_bytes(feed));
+        pum_pool_copy(session->device->engine.pool, place, feed->data, pum_feed_bytes(feed));
 }
 
 // The feeds, and then what an elastic plan needs besides.
@@ -107,10 +107,10 @@ static void copy_inputs(const pum_session *session)
 {
     const pum_stage *stage = session->current;
     for (size_t i = 0; i < stage->feed_count; i++)
-        copy_input(stage->shared->plan, i, &session->feeds[i]);
+        copy_input(session, i, &session->feeds[i]);
     for (int i = 0; i < stage->fit.input_count; i++) {
         const pum_tensor *own = &stage->fit.inputs[i];
-        copy_input(stage->shared->plan, stage->feed_count + (size_t)i,
+        copy_input(session, stage->feed_count + (size_t)i,
                    &(pum_feed){0, own->dtype, pum_shape_of_tensor(own), own->data});
     }
 }

@@ -6,9 +6,13 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Loops tend to follow each other closely, and waking a thread takes about this long.
 #define SPIN_MS 0.1
+// Less than this is copied before sleeping workers could wake.
+#define LEAST_SHARED_COPY ((size_t)1 << 20)
+#define COPY_PIECE ((size_t)1 << 17)
 
 typedef struct loop {
     pum_task_fn task;
@@ -164,4 +168,25 @@ void pum_pool_run(pum_pool *pool, int64_t count, pum_task_fn task, void *context
     work_on(&work, 0);
     close_loop(pool);
     pool->in_use = false;
+}
+
+typedef struct copying {
+    char *to;
+    const char *from;
+    size_t size;
+    size_t piece;
+} copying;
+
+static void copy_piece(void *context, int64_t index, int worker)
+{
+    (void)worker;
+    const copying *c = context;
+    size_t start = (size_t)index * c->piece, left = c->size - start;
+    memcpy(c->to + start, c->from + start, left < c->piece ? left : c->piece);
+}
+
+void pum_pool_copy(pum_pool *pool, void *to, const void *from, size_t size)
+{
+    copying c = {to, from, size, size < LEAST_SHARED_COPY ? LEAST_SHARED_COPY : COPY_PIECE};
+    pum_pool_run(pool, (int64_t)((size + c.piece - 1) / c.piece), copy_piece, &c);
 }

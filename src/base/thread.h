@@ -38,3 +38,6 @@ typedef void (*pum_task_fn)(void *context, int64_t index, int worker);
 // Runs `task` for every index below `count` and returns when all are done. With a NULL pool, or one
 // that another thread is using, the caller does all the work. Never fails.
 void pum_pool_run(pum_pool *pool, int64_t count, pum_task_fn task, void *context);
+
+// memcpy() with the pool's help where that pays: one core moves a fraction of what memory can.
+void pum_pool_copy(pum_pool *pool, void *to, const void *from, size_t size);

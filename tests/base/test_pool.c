@@ -111,6 +111,22 @@ static void all_workers_run_at_once(void **state)
     pum_pool_destroy(pool);
 }
 
+static void copies_are_whole_and_end_where_they_should(void **state)
+{
+    (void)state;
+    static uint8_t from[(1 << 21) + 77], to[sizeof from];
+    for (size_t i = 0; i < sizeof from; i++)
+        from[i] = (uint8_t)(i % 251 + 1);
+    pum_pool *pool = pum_pool_create(WORKERS);
+    const size_t sizes[] = {0, 1000, 1 << 20, sizeof from - 1};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        pum_pool_copy(pool, to, from, sizes[i]);
+        assert_memory_equal(to, from, sizes[i]);
+        assert_int_equal(to[sizes[i]], 0);
+    }
+    pum_pool_destroy(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +134,7 @@ int main(void)
         cmocka_unit_test(threads_can_share_a_pool),
         cmocka_unit_test(a_task_can_run_loops_itself),
         cmocka_unit_test(all_workers_run_at_once),
+        cmocka_unit_test(copies_are_whole_and_end_where_they_should),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
