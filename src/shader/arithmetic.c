@@ -25,6 +25,8 @@ static const signature signatures[IR_FN_COUNT] = {
     [IR_EQUAL] = {"ir_equal", 2, IR_NUMBERS, IR_BOOL, .commutes = true},
     [IR_BELOW] = {"ir_below", 2, IR_INTS, IR_BOOL},
     [IR_MIN_UNSIGNED] = {"ir_min_unsigned", 2, IR_INTS, .commutes = true},
+    [IR_BYTE] = {"ir_byte", 2, IR_INTS},
+    [IR_DOT_BYTES] = {"ir_dot_bytes", 2, IR_INTS, .commutes = true},
     [IR_MUL_HIGH] = {"ir_mul_high", 2, IR_INTS, .commutes = true},
     [IR_SHIFT_LEFT] = {"ir_shift_left", 2, IR_INTS},
     [IR_SHIFT_RIGHT] = {"ir_shift_right", 2, IR_INTS},
@@ -116,6 +118,8 @@ static ir_val simplify_integers(pum_ir *ir, ir_fn fn, ir_val a, ir_val b)
         return simplify_logic(fn, a, b);
     case IR_OR:
         return simplify_logic(fn, a, b);
+    case IR_DOT_BYTES:
+        return ir->caps.byte_dots ? IR_NOTHING : pum_ir_spell_dot(a, b);
     case IR_ABS:
         return natural ? a : IR_NOTHING;
     case IR_AS_FLOAT:

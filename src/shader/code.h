@@ -71,6 +71,7 @@ struct pum_ir {
     pum_error error;  // The first failure, after which nothing is built.
     ir_array_info arrays[PUM_IR_MAX_BINDINGS + IR_MAX_SHARED_ARRAYS];
     int array_count;
+    bool byte_matrices;
 
     // While it is being built. Instructions never move, and number 0 stands for the outermost
     // block.
@@ -145,6 +146,11 @@ static inline bool ir_uses_matrices(const pum_ir *ir)
     return ir->uses[IR_MATRIX_LOAD] || ir->uses[IR_MATRIX_ZERO];
 }
 
+static inline int ir_matrix_depth(const pum_ir *ir)
+{
+    return ir->byte_matrices ? ir->caps.matrix.byte_k : ir->caps.matrix.k;
+}
+
 // The order of operands that commute: the older first, and a constant last.
 static inline bool ir_comes_after(ir_val a, ir_val b)
 {
@@ -201,6 +207,11 @@ ir_range pum_ir_derive_range(const pum_ir *ir, const ir_instruction *instruction
 
 // A function of constants that suit it.
 ir_val pum_ir_fold(ir_fn fn, const ir_val *operands);
+
+// bytes.c -----------------------------------------------------------------------------------------
+
+// IR_DOT_BYTES in other functions.
+ir_val pum_ir_spell_dot(ir_val a, ir_val b);
 
 // compare.c ---------------------------------------------------------------------------------------
 

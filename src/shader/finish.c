@@ -115,7 +115,8 @@ static pum_hash hash_kernel(const pum_ir *ir)
     const pum_caps *caps = &ir->caps;
     int32_t header[] = {ir->info.threads,    ir->info.subgroups, ir->array_count,
                         caps->subgroup_size, caps->float16,      caps->round_to_even,
-                        caps->matrix.m,      caps->matrix.n,     caps->matrix.k};
+                        caps->matrix.m,      caps->matrix.n,     ir_matrix_depth(ir),
+                        ir->byte_matrices};
     pum_hash hash = pum_hash_bytes((pum_hash){0}, header, sizeof header);
     for (int i = 0; i < ir->array_count; i++) {
         const ir_array_info *array = &ir->arrays[i];

@@ -28,6 +28,10 @@ static ir_val fold_integers(ir_fn fn, int64_t a, int64_t b)
         return ir_bool(unsigned_a < unsigned_b);
     case IR_MIN_UNSIGNED:
         return ir_int(pum_min(unsigned_a, unsigned_b));
+    case IR_BYTE:
+        return ir_int((int8_t)(unsigned_a >> (b & 24)));
+    case IR_DOT_BYTES:
+        return pum_ir_spell_dot(ir_int(a), ir_int(b));
     case IR_MUL_HIGH:
         return ir_int(a * b >> 32);
     case IR_SHIFT_LEFT:

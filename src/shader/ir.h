@@ -165,6 +165,8 @@ typedef enum ir_fn {
     // Two integers.
     IR_BELOW,         // a < b as unsigned numbers: for b >= 0, whether 0 <= a < b.
     IR_MIN_UNSIGNED,  // For b >= 0: a where 0 <= a <= b, and else b.
+    IR_BYTE,          // The signed byte of a word that begins at a bit: 0, 8, 16 or 24.
+    IR_DOT_BYTES,     // The dot product of two words of signed bytes.
     IR_MUL_HIGH,      // The upper 32 bits of the product.
     IR_SHIFT_LEFT,
     IR_SHIFT_RIGHT,  // Keeps the sign.
@@ -218,6 +220,8 @@ ir_val pum_ir_ternary(ir_fn fn, ir_val a, ir_val b, ir_val c);
 #define ir_equal(a, b) pum_ir_binary(IR_EQUAL, IR(a), IR(b))
 #define ir_below(a, b) pum_ir_binary(IR_BELOW, IR(a), IR(b))
 #define ir_min_unsigned(a, b) pum_ir_binary(IR_MIN_UNSIGNED, IR(a), IR(b))
+#define ir_byte(word, bit) pum_ir_binary(IR_BYTE, IR(word), IR(bit))
+#define ir_dot_bytes(a, b) pum_ir_binary(IR_DOT_BYTES, IR(a), IR(b))
 #define ir_mul_high(a, b) pum_ir_binary(IR_MUL_HIGH, IR(a), IR(b))
 #define ir_shift_left(a, b) pum_ir_binary(IR_SHIFT_LEFT, IR(a), IR(b))
 #define ir_shift_right(a, b) pum_ir_binary(IR_SHIFT_RIGHT, IR(a), IR(b))
@@ -250,6 +254,9 @@ ir_val pum_ir_ternary(ir_fn fn, ir_val a, ir_val b, ir_val c);
 #define ir_mad(a, b, c) ir_add(ir_mul(a, b), c)
 #define ir_div_up(a, constant) ir_div(ir_add(a, (constant)-1), constant)
 #define ir_clamp(x, low, high) ir_min(ir_max(x, low), high)
+
+// The low bytes of four integers as one word, the first in the low bits.
+ir_val ir_pack_bytes(const ir_val *bytes);
 
 // One, two or four words as an IR_INT, IR_INT2 or IR_INT4, and back.
 ir_val ir_vector(pum_ir *ir, const ir_val *words, int count);
@@ -305,6 +312,9 @@ void pum_ir_end(pum_ir *ir);
 
 // The scalar that the thread whose index differs by the bits of `mask` holds.
 ir_val ir_shuffle_xor(pum_ir *ir, ir_val value, int mask);
+
+// Makes all the kernel's matrices int8, with int32 sums and the depth of pum_caps.matrix.byte_k.
+void pum_ir_use_byte_matrices(pum_ir *ir);
 
 // Matrices lie in arrays of IR_INT4, whose elements `index` and `stride` count. The rows of a and
 // of a sum are contiguous, and so are the columns of b: both operands run along k.

@@ -94,6 +94,8 @@ static ir_range unwrapped_range(const pum_ir *ir, const ir_instruction *instruct
         return (ir_range){0, smaller(as_unsigned(a), as_unsigned(b)).high};
     case IR_OR:
         return bits_of_either(as_unsigned(a), as_unsigned(b));
+    case IR_BYTE:
+        return (ir_range){INT8_MIN, INT8_MAX};
     case IR_ABS:
         return magnitude(a);
     case IR_SELECT:

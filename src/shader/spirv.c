@@ -19,6 +19,7 @@ enum {
     MATRIX_USE_A = 0,
     MATRIX_USE_B = 1,
     MATRIX_USE_SUM = 2,
+    MATRIX_ALL_SIGNED = 0xF,
 };
 
 enum {
@@ -73,7 +74,6 @@ static const struct {
     [IR_TO_INT] = {SIGNED | SpvOpConvertFToS},
     [IR_AS_FLOAT] = {SpvOpBitcast},
     [IR_AS_INT] = {SpvOpBitcast},
-    [IR_MATRIX_MAD] = {OP_MATRIX_MUL_ADD},
     [IR_GET] = {SpvOpLoad},
 };
 
@@ -158,9 +158,16 @@ static uint32_t signed_value_of(emitter *e, ir_val value)
                                  : VALUE(e, SpvOpBitcast, type, value_of(e, value));
 }
 
-static uint32_t matrix_type(emitter *e, uint32_t bits, int rows, int columns, int use)
+static uint32_t matrix_element(emitter *e, bool of_sums)
 {
-    spirv_operands operands = SPIRV_OPERANDS(DECLARE(e, SpvOpTypeFloat, 0, bits));
+    if (e->ir->byte_matrices)
+        return DECLARE(e, SpvOpTypeInt, 0, of_sums ? 32 : 8, 1);
+    return DECLARE(e, SpvOpTypeFloat, 0, of_sums ? 32 : 16);
+}
+
+static uint32_t matrix_type(emitter *e, int rows, int columns, int use)
+{
+    spirv_operands operands = SPIRV_OPERANDS(matrix_element(e, use == MATRIX_USE_SUM));
     const int constants[] = {SpvScopeSubgroup, rows, columns, use};
     for (size_t i = 0; i < PUM_COUNT_OF(constants); i++)
         spirv_push(&operands, constant(e, constants[i]));
@@ -169,7 +176,7 @@ static uint32_t matrix_type(emitter *e, uint32_t bits, int rows, int columns, in
 
 static uint32_t declare_type(emitter *e, ir_type type)
 {
-    int m = e->ir->caps.matrix.m, n = e->ir->caps.matrix.n, k = e->ir->caps.matrix.k;
+    int m = e->ir->caps.matrix.m, n = e->ir->caps.matrix.n, k = ir_matrix_depth(e->ir);
     switch (type) {
     case IR_VOID:
         return pum_spirv_declare(&e->module, SpvOpTypeVoid, 0, SPIRV_NO_OPERANDS);
@@ -180,11 +187,11 @@ static uint32_t declare_type(emitter *e, ir_type type)
     case IR_FLOAT:
         return DECLARE(e, SpvOpTypeFloat, 0, 32);
     case IR_MATRIX_A:
-        return matrix_type(e, 16, m, k, MATRIX_USE_A);
+        return matrix_type(e, m, k, MATRIX_USE_A);
     case IR_MATRIX_B:
-        return matrix_type(e, 16, k, n, MATRIX_USE_B);
+        return matrix_type(e, k, n, MATRIX_USE_B);
     case IR_MATRIX_SUM:
-        return matrix_type(e, 32, m, n, MATRIX_USE_SUM);
+        return matrix_type(e, m, n, MATRIX_USE_SUM);
     default:
         return vector_type(e, type_of(e, IR_INT), (uint32_t)ir_word_count(type));
     }
@@ -307,6 +314,39 @@ static uint32_t emit_mul_high(emitter *e, const ir_val *factors)
     uint32_t product = VALUE(e, SpvOpSMulExtended, halves, a, b);
     uint32_t high = VALUE(e, SpvOpCompositeExtract, word, product, 1);
     return VALUE(e, SpvOpBitcast, type_of(e, IR_INT), high);
+}
+
+static uint32_t emit_byte(emitter *e, const ir_val *operands)
+{
+    uint32_t type = signed_type(e), word = signed_value_of(e, operands[0]);
+    uint32_t bit = signed_value_of(e, operands[1]), count = signed_value_of(e, ir_int(8));
+    uint32_t byte = VALUE(e, SpvOpBitFieldSExtract, type, word, bit, count);
+    return VALUE(e, SpvOpBitcast, type_of(e, IR_INT), byte);
+}
+
+static uint32_t emit_dot(emitter *e, const ir_val *words)
+{
+    uint32_t type = signed_type(e);
+    uint32_t a = signed_value_of(e, words[0]), b = signed_value_of(e, words[1]);
+    uint32_t dot = VALUE(e, SpvOpSDot, type, a, b, SpvPackedVectorFormatPackedVectorFormat4x8Bit);
+    return VALUE(e, SpvOpBitcast, type_of(e, IR_INT), dot);
+}
+
+static uint32_t emit_matrix_zero(emitter *e)
+{
+    uint32_t zero = DECLARE(e, SpvOpConstant, matrix_element(e, true), 0);
+    return DECLARE(e, SpvOpConstantComposite, type_of(e, IR_MATRIX_SUM), zero);
+}
+
+static uint32_t emit_matrix_product(emitter *e, const ir_val *matrices)
+{
+    spirv_operands operands = SPIRV_NO_OPERANDS;
+    for (int i = 0; i < 3; i++)
+        spirv_push(&operands, value_of(e, matrices[i]));
+    if (e->ir->byte_matrices)
+        spirv_push(&operands, MATRIX_ALL_SIGNED);
+    return pum_spirv_define(&e->module, SPIRV_BODY, OP_MATRIX_MUL_ADD, type_of(e, IR_MATRIX_SUM),
+                            operands);
 }
 
 static uint32_t emit_input(emitter *e, const ir_instruction *instruction)
@@ -471,7 +511,13 @@ static uint32_t emit_instruction(emitter *e, int32_t id)
         return emit_composite(e, type_of(e, instruction->type), operands,
                               ir_word_count(instruction->type));
     case IR_MATRIX_ZERO:
-        return emit_composite(e, type_of(e, IR_MATRIX_SUM), (ir_val[]){ir_float(0)}, 1);
+        return emit_matrix_zero(e);
+    case IR_MATRIX_MAD:
+        return emit_matrix_product(e, operands);
+    case IR_BYTE:
+        return emit_byte(e, operands);
+    case IR_DOT_BYTES:
+        return emit_dot(e, operands);
     case IR_WORD:
         return VALUE(e, SpvOpCompositeExtract, type_of(e, IR_INT), value_of(e, operands[0]),
                      (uint32_t)operands[1].i);
@@ -537,6 +583,9 @@ static void emit_features(emitter *e, bool rounds)
     } features[] = {
         {true, SpvCapabilityShader},
         {e->narrows || e->matrices, SpvCapabilityFloat16},
+        {e->matrices && e->ir->byte_matrices, SpvCapabilityInt8},
+        {e->ir->uses[IR_DOT_BYTES], SpvCapabilityDotProductInput4x8BitPacked},
+        {e->ir->uses[IR_DOT_BYTES], SpvCapabilityDotProduct, "SPV_KHR_integer_dot_product"},
         {e->ir->info.subgroups, SpvCapabilityGroupNonUniform},
         {e->ir->uses[IR_SHUFFLE_XOR], SpvCapabilityGroupNonUniformShuffle},
         {rounds, SpvCapabilityRoundingModeRTE, "SPV_KHR_float_controls"},

@@ -295,6 +295,14 @@ ir_val ir_shuffle_xor(pum_ir *ir, ir_val value, int mask)
     return IR_APPEND(ir, IR_SHUFFLE_XOR, value.type, value, ir_int(mask));
 }
 
+void pum_ir_use_byte_matrices(pum_ir *ir)
+{
+    if (pum_ir_is_open(ir) && ir->caps.matrix.byte_k == 0)
+        pum_ir_misuse(ir, "pum_ir_use_byte_matrices needs a device with int8 matrices");
+    if (pum_ir_is_open(ir))
+        ir->byte_matrices = true;
+}
+
 ir_val ir_matrix_zero(pum_ir *ir)
 {
     if (!check_matrices(ir, "ir_matrix_zero"))

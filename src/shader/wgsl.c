@@ -48,6 +48,8 @@ static const form forms[IR_OP_COUNT] = {
     [IR_EQUAL] = {COMPARISON, "$0 == $1"},
     [IR_BELOW] = {COMPARISON, "$0 < $1"},
     [IR_MIN_UNSIGNED] = {TIGHT, "min($0, $1)"},
+    [IR_BYTE] = {TIGHT, "u32(extractBits(#0, $1, 8u))"},
+    [IR_DOT_BYTES] = {TIGHT, "u32(dot4I8Packed($0, $1))"},
     [IR_MUL_HIGH] = {TIGHT, "mul_high(#0, #1)"},
     [IR_SHIFT_LEFT] = {UNMIXABLE, "@0 << @1"},
     [IR_SHIFT_RIGHT] = {TIGHT, "u32(i32($0) >> @1)"},
@@ -368,12 +370,14 @@ static void print_directives(printer *p)
         put(p, "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n\n");
     if (!ir_uses_matrices(p->ir))
         return;
-    int m = p->ir->caps.matrix.m, n = p->ir->caps.matrix.n, k = p->ir->caps.matrix.k;
+    int m = p->ir->caps.matrix.m, n = p->ir->caps.matrix.n, k = ir_matrix_depth(p->ir);
+    const char *factor = p->ir->byte_matrices ? "i8" : "f16";
+    const char *sum = p->ir->byte_matrices ? "i32" : "f32";
     put(p, "enable f16, chromium_experimental_subgroup_matrix;\n"
            "diagnostic(off, chromium.subgroup_matrix_uniformity);\n\n");
-    pum_text_printf(p->out, "alias Left = subgroup_matrix_left<f16, %d, %d>;\n", k, m);
-    pum_text_printf(p->out, "alias Right = subgroup_matrix_right<f16, %d, %d>;\n", n, k);
-    pum_text_printf(p->out, "alias Sums = subgroup_matrix_result<f32, %d, %d>;\n\n", n, m);
+    pum_text_printf(p->out, "alias Left = subgroup_matrix_left<%s, %d, %d>;\n", factor, k, m);
+    pum_text_printf(p->out, "alias Right = subgroup_matrix_right<%s, %d, %d>;\n", factor, n, k);
+    pum_text_printf(p->out, "alias Sums = subgroup_matrix_result<%s, %d, %d>;\n\n", sum, n, m);
 }
 
 static void print_array(printer *p, int index)

@@ -20,6 +20,7 @@ const pum_caps rich_caps = {
     .max_bindings = 64,
     .subgroup_size = 32,
     .matrix = {.m = 16, .n = 8, .k = 32},
+    .byte_dots = true,
     .float16 = true,
     .round_to_even = true,
 };
@@ -114,6 +115,9 @@ pum_ir *every_function_kernel(const pum_caps *caps)
         ir_select(q, 1.0f, 2.0f),
         ir_to_float(i),
         ir_to_int(x),
+        ir_mul_high(i, 77),
+        ir_byte(i, 16),
+        ir_dot_bytes(i, ir_as_int(x)),
         ir_pack_halves(x, y),
         ir_low_half(i),
         ir_high_half(i),

@@ -188,6 +188,13 @@ static void trivial_operations_vanish(void **state)
     assert_same(ir_as_int(x), w);
     assert_same(ir_as_float(ir_as_int(y)), y);
     assert_same(ir_pack_halves(ir_low_half(w), ir_high_half(w)), w);
+    ir_val bytes[4], padded[4], inside = ir_less(w, 0);
+    for (int i = 0; i < 4; i++) {
+        bytes[i] = ir_byte(w, 8 * i);
+        padded[i] = ir_select(inside, bytes[i], -128);
+    }
+    assert_same(ir_pack_bytes(bytes), w);
+    assert_same(ir_pack_bytes(padded), ir_select(inside, w, 0x80808080));
     assert_false(ir_identical(ir_pack_halves(ir_high_half(w), ir_low_half(w)), w));
     assert_same(ir_mul(1.0f, ir_add(x, 0.0f)), x);
     assert_same(ir_fma(x, y, 0.0f), ir_mul(y, x));
@@ -225,6 +232,7 @@ static void constants_fold(void **state)
     assert_same(ir_to_float(ir_to_int(x)), -2.0f);
     assert_same(ir_as_int(ir_float(1)), 0x3f800000);
     assert_same(ir_pack_halves(ir_float(1), x), 0xc1003c00);
+    assert_same(ir_dot_bytes(0x80FF0203, 0x807F0504), 16384 - 127 + 10 + 12);
     assert_same(ir_high_half(ir_int(0xc1003c00)), x);
     assert_same(ir_low_half(ir_int(0xc1003c00)), 1.0f);
 }

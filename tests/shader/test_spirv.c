@@ -101,7 +101,7 @@ static void modules_are_valid(void **state)
 static void the_samples_hold_every_operation(void **state)
 {
     (void)state;
-    pum_ir *samples[] = {every_function_kernel(&plain_caps), control_kernel(&plain_caps),
+    pum_ir *samples[] = {every_function_kernel(&rich_caps), control_kernel(&plain_caps),
                          shuffle_kernel(), matrix_kernel()};
     for (int op = 0; op < IR_OP_COUNT; op++) {
         int count = 0;
