@@ -103,8 +103,10 @@ void pum_write_streamed_attention(pum_kernel *k, const pum_attention_tile *tile)
         own.threads /= 2;
     int teams = own.threads / runs;
 
-    // A step's loads are all on their way at once, so they must fit into registers.
-    stream s = {k, .keys = (int)pum_min(pum_div_up(keys, teams), MOST_KEYS / (own.halves ? 1 : 2))};
+    // A step's loads are all on their way at once, so they must fit into registers. A cache is
+    // mostly empty, and a long step over it mostly wasted.
+    int most = own.halves && !k->anchor->attrs.attention.causal ? MOST_KEYS : MOST_KEYS / 2;
+    stream s = {k, .keys = (int)pum_min(pum_div_up(keys, teams), most)};
     pum_kernel_name(k, "attention 1x%d", s.keys * teams);
     ir_val has_work = pum_attention_launch(k, &own, &s.origin);
     ir_array exchange = ir_shared(k->ir, IR_INT4, 2 * (int64_t)own.threads);

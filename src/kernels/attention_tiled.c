@@ -168,7 +168,7 @@ static void fetch(const tiled *t, pum_attention_operand operand, ir_val first_ro
                 pum_attention_place(t->k, operand, t->origin, ir_add(first_row, own.row), column);
             ir_set(t->ahead[operand][i],
                    pum_load_vector(t->k, value, point, pum_shape_in(t->k, value)->rank - 1,
-                                   t->tile->halves));
+                                   t->tile->halves ? PUM_FLOAT16 : PUM_FLOAT32));
         }
     }
 }

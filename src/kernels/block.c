@@ -23,9 +23,7 @@ ir_val pum_block_launch(const pum_product *p, const pum_tile *tile, pum_product_
     out->corner.image = ir_mod(rest, layout->plane.images);
     out->batch = ir_div(rest, layout->plane.images);
 
-    ir_val has_rows = tile->patches ? pum_product_has_pixel(p, out->corner)
-                                    : ir_less(out->corner.x, out->all.rows);
-    return ir_and(ir_and(has_rows, ir_less(out->column, out->all.columns)),
+    return ir_and(pum_block_output(out, ir_int(0), ir_int(0)).inside,
                   ir_less(out->batch, out->all.batch));
 }
 
@@ -96,22 +94,72 @@ static ir_val zero_vector(pum_ir *ir)
     return ir_vector(ir, (ir_val[]){ir_int(0), ir_int(0), ir_int(0), ir_int(0)}, 4);
 }
 
-// Depth past the end is zeros.
+static bool is_computed(const pum_product_block *b, const share *own)
+{
+    return b->p->size.computed[own->of_a ? 0 : 1];
+}
+
+static ir_val depth_in(const pum_product_block *b, const share *own, ir_val step)
+{
+    return ir_mad(step, b->layout.block.depth, own->depth);
+}
+
+static ir_val load_vector(const pum_product_block *b, pum_product_place place)
+{
+    return pum_load_vector(b->p->k, place.value, place.point, place.axis, b->p->size.operands);
+}
+
+// Nothing waits for these loads until they are published. Depth past the end is zeros.
+static void fetch_stored(const pum_product_block *b, ir_var to, const share *own, ir_val step)
+{
+    ir_val depth = depth_in(b, own, step);
+    ir_set(to, zero_vector(b->ir));
+    ir_if (b->ir, ir_and(own->exists, ir_less(depth, depth_of_a_tap(b)))) {
+        depth = ir_assume(depth, 0, b->p->size.depth / b->layout.b.taps - 1);
+        pum_product_place place = source_of(b, own, depth);
+        ir_if (b->ir, place.inside)
+            ir_set(to, load_vector(b, place));
+    }
+}
+
+// A formula waits for its loads. In a branch of its own, each would wait in turn; so there is none.
+static pum_product_place place_of_formula(const pum_product_block *b, const share *own, ir_val step)
+{
+    ir_val depth = depth_in(b, own, step), end = depth_of_a_tap(b);
+    pum_product_place place = source_of(b, own, ir_min(depth, ir_sub(end, 1)));
+    place.inside = ir_and(place.inside, ir_less(depth, end));
+    return place;
+}
+
 void pum_block_fetch(const pum_product_block *b, int stage, ir_val step)
 {
-    const pum_product *p = b->p;
+    ir_if (b->ir, ir_less(step, pum_block_count_steps(b))) {
+        for (int i = 0; i < fetch_count(b); i++) {
+            share own = share_of(b, i);
+            if (!is_computed(b, &own))
+                fetch_stored(b, b->ahead[stage][i], &own, ir_assume(step, 0, b->layout.steps - 1));
+        }
+    }
     for (int i = 0; i < fetch_count(b); i++) {
         share own = share_of(b, i);
-        ir_val depth = ir_mad(step, b->layout.block.depth, own.depth);
-        ir_set(b->ahead[stage][i], zero_vector(b->ir));
-        ir_if (b->ir, ir_and(own.exists, ir_less(depth, depth_of_a_tap(b)))) {
-            pum_product_place place =
-                source_of(b, &own, ir_assume(depth, 0, p->size.depth / b->layout.b.taps - 1));
-            ir_if (b->ir, place.inside)
-                ir_set(b->ahead[stage][i],
-                       pum_load_vector(p->k, place.value, place.point, place.axis,
-                                       p->size.operands == PUM_FLOAT16));
-        }
+        if (!is_computed(b, &own))
+            continue;
+        pum_product_place place = place_of_formula(b, &own, step);
+        pum_preload_lanes(b->p->k, place.value, place.point, place.axis, b->p->width);
+    }
+}
+
+void pum_block_finish_fetch(const pum_product_block *b, int stage, ir_val step)
+{
+    for (int i = 0; i < fetch_count(b); i++) {
+        share own = share_of(b, i);
+        if (!is_computed(b, &own))
+            continue;
+        pum_product_place place = place_of_formula(b, &own, step);
+        ir_val vector = load_vector(b, place), words[4];
+        for (int word = 0; word < 4; word++)
+            words[word] = ir_select(place.inside, ir_word(vector, word), 0);
+        ir_set(b->ahead[stage][i], ir_vector(b->ir, words, 4));
     }
 }
 
@@ -164,14 +212,12 @@ void pum_block_publish(const pum_product_block *b, int stage, ir_val buffer)
     }
 }
 
-void pum_block_store(const pum_product_block *b, ir_val row, ir_val column, const ir_val *sums)
+pum_product_run pum_block_output(const pum_product_block *b, ir_val row, ir_val column)
 {
     column = ir_add(b->column, column);
-    if (!b->tile->patches) {
-        pum_product_store(b->p, b->batch, ir_add(b->corner.x, row), column, sums);
-        return;
-    }
+    if (!b->tile->patches)
+        return pum_product_output(b->p, b->batch, ir_add(b->corner.x, row), column);
     pum_pixel at = {b->corner.image, ir_add(b->corner.y, ir_div(row, b->layout.width)),
                     ir_add(b->corner.x, ir_mod(row, b->layout.width))};
-    pum_product_store_pixel(b->p, b->batch, at, column, sums);
+    return pum_product_output_pixel(b->p, b->batch, at, column);
 }

@@ -24,7 +24,10 @@ ir_val pum_block_count_steps(const pum_product_block *b);
 
 // Makes a stage, which is registers for one step's operands, and fetches the step of that number.
 void pum_block_open_stage(pum_product_block *b, int stage);
+// The first starts to load a step, if there is such a step. The second, in the same block of the
+// kernel, computes those operands that are formulas. Work in between hides the wait.
 void pum_block_fetch(const pum_product_block *b, int stage, ir_val step);
+void pum_block_finish_fetch(const pum_product_block *b, int stage, ir_val step);
 // Moves a stage into a buffer in shared memory.
 void pum_block_publish(const pum_product_block *b, int stage, ir_val buffer);
 
@@ -34,5 +37,5 @@ ir_val pum_block_slot_a(const pum_product_block *b, ir_val buffer, ir_val row, i
 ir_val pum_block_slot_b(const pum_product_block *b, ir_val buffer, ir_val column, ir_val tap,
                         ir_val depth);
 
-// Hands over PUM_LANES sums of a row of the block, unless they lie outside the output.
-void pum_block_store(const pum_product_block *b, ir_val row, ir_val column, const ir_val *sums);
+// Where a run of sums of the block goes.
+pum_product_run pum_block_output(const pum_product_block *b, ir_val row, ir_val column);

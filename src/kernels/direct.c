@@ -7,7 +7,6 @@
 #include "kernels/families.h"
 #include "kernels/memory.h"
 #include "kernels/space.h"
-#include "kernels/view.h"
 
 #define MOST_PIXELS 4
 #define MOST_UNROLLED_TAPS 25
@@ -120,36 +119,5 @@ void pum_write_direct_conv(pum_kernel *k)
             ir_if (k->ir, ir_less(point.at[last], pum_extent(k, k->anchor->output, last)))
                 pum_store(k, point, values);
         }
-    }
-}
-
-void pum_write_direct_matmul(pum_kernel *k)
-{
-    const pum_shape *out = pum_shape_in(k, k->anchor->output);
-    const pum_shape *a = pum_shape_in(k, k->anchor->inputs[0]);
-    const pum_shape *b = pum_shape_in(k, k->anchor->inputs[1]);
-    bool transposed = k->anchor->attrs.transpose_b;
-    pum_space space = pum_result_space(k);
-    ir_val index;
-    ir_if (k->ir, pum_launch_space(&space, &index)) {
-        pum_point point = {0};
-        pum_space_locate(&space, index, &point);
-        pum_point in_a = pum_point_unbroadcast(point, out, a);
-        pum_point in_b = pum_point_unbroadcast(point, out, b);
-        ir_val values[PUM_LANES];
-        ir_var sums[PUM_LANES];
-        for (int lane = 0; lane < PUM_LANES; lane++)
-            sums[lane] = ir_local(k->ir, 0);
-        ir_for (k->ir, depth, pum_extent(k, k->anchor->inputs[0], a->rank - 1)) {
-            in_a.at[a->rank - 1] = in_b.at[b->rank - (transposed ? 1 : 2)] = depth;
-            for (int lane = 0; lane < PUM_LANES; lane++) {
-                in_b.at[b->rank - (transposed ? 2 : 1)] = ir_add(point.at[out->rank - 1], lane);
-                ir_val x = pum_load(k, k->anchor->inputs[0], in_a);
-                accumulate(sums[lane], x, pum_load(k, k->anchor->inputs[1], in_b));
-            }
-        }
-        for (int lane = 0; lane < PUM_LANES; lane++)
-            values[lane] = ir_get(sums[lane]);
-        pum_store(k, point, values);
     }
 }

@@ -7,7 +7,6 @@ void pum_write_map(pum_kernel *k);
 void pum_write_update(pum_kernel *k);
 void pum_write_pool(pum_kernel *k);
 void pum_write_direct_conv(pum_kernel *k);
-void pum_write_direct_matmul(pum_kernel *k);  // Of integers.
 void pum_write_product(pum_kernel *k);
 void pum_write_attention(pum_kernel *k);
 void pum_write_reduce(pum_kernel *k);

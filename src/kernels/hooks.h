@@ -65,8 +65,16 @@ ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point poin
 // of `count` along that axis.
 void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out);
 
-// The same as an IR_INT4: PUM_LANES halves, or half as many floats.
-ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, bool halves);
+// The same as an IR_INT4 full of float32, float16 or, from a value of that type, int8.
+ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, pum_dtype dtype);
+
+// Makes the loads behind `count` neighbours now. Later ones, in this block or within it, find them.
+static inline void pum_preload_lanes(pum_kernel *k, pum_id value, pum_point point, int axis,
+                                     int count)
+{
+    for (int lane = 0; lane < count; lane++)
+        pum_load(k, value, pum_point_lane(point, axis, lane));
+}
 
 // An element of the output of `node`, which is a formula, a resize or a grid sample.
 ir_val pum_evaluate(pum_kernel *k, const pum_node *node, pum_point point);
@@ -79,6 +87,10 @@ void pum_bind_result(pum_kernel *k);
 // Hands over the anchor's results at `point` and along the group's lane axis. `point` is in range,
 // and a multiple of PUM_LANES along that axis; lanes past its end are dropped.
 void pum_store(pum_kernel *k, pum_point point, const ir_val *values);
+
+// Reads now what the epilogue will need for the results at `point`, which may be any, so that
+// pum_store() in this block or within it need not wait for memory.
+void pum_preload(pum_kernel *k, pum_point point);
 
 // For a dense result whose elements are smaller than a word, and which has no epilogue: stores
 // PUM_LANES elements in row-major order, from `index` times as many.

@@ -11,18 +11,10 @@ static void write_conv(pum_kernel *k)
         pum_write_direct_conv(k);
 }
 
-static void write_matmul(pum_kernel *k)
-{
-    if (pum_is_integer_product(&k->program->graph, k->anchor))
-        pum_write_direct_matmul(k);
-    else
-        pum_write_product(k);
-}
-
 // Any other op is a formula, which the map family evaluates.
 static void (*const families[PUM_OP_COUNT])(pum_kernel *k) = {
     [PUM_OP_UPDATE] = pum_write_update,       [PUM_OP_CONV] = write_conv,
-    [PUM_OP_MATMUL] = write_matmul,           [PUM_OP_POOL] = pum_write_pool,
+    [PUM_OP_MATMUL] = pum_write_product,      [PUM_OP_POOL] = pum_write_pool,
     [PUM_OP_REDUCE] = pum_write_reduce,       [PUM_OP_NORM] = pum_write_norm,
     [PUM_OP_SOFTMAX] = pum_write_softmax,     [PUM_OP_SCAN] = pum_write_scan,
     [PUM_OP_RECURRENT] = pum_write_recurrent, [PUM_OP_ATTENTION] = pum_write_attention,

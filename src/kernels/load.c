@@ -1,5 +1,6 @@
 // The load hooks: a stored value is read, and any other is evaluated from its formula.
 
+#include "base/numbers.h"
 #include "kernels/functions.h"
 #include "kernels/memory.h"
 #include "kernels/sample.h"
@@ -176,6 +177,8 @@ static lanes_source find_source(pum_kernel *k, pum_id value, pum_point point, in
     const pum_layout *layout = &k->program->layouts[source];
     bool in_memory = layout->stored && !pum_is_literal(&k->program->graph.values[source]);
     bool zero_padded = in_memory && !layout->dense && extent > 1 &&
+                       (count <= PUM_LANES || (!pum_program_varies(k->program, extent) &&
+                                               pum_round_up(extent, PUM_LANES) % count == 0)) &&
                        pum_shape_in(k, source)->dims[layout->lanes] == extent &&
                        ir_identical(last.at[layout->lanes], ir_add(first, count - 1));
     return (lanes_source){
@@ -184,23 +187,30 @@ static lanes_source find_source(pum_kernel *k, pum_id value, pum_point point, in
     };
 }
 
-void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out)
+static void load_run(pum_kernel *k, pum_id value, pum_point point, int axis, int count,
+                     pum_dtype dtype, ir_val *out)
 {
     bool no_tail = find_source(k, value, point, axis, count).no_tail;
     for (int lane = 0; lane < count; lane++) {
         pum_point at = pum_point_lane(point, axis, lane);
-        ir_val inside = ir_less(at.at[axis], pum_extent(k, value, axis));
-        out[lane] = pum_load_if(k, no_tail ? ir_bool(true) : inside, value, at);
+        ir_val inside = no_tail ? ir_bool(true) : ir_less(at.at[axis], pum_extent(k, value, axis));
+        out[lane] =
+            ir_select(inside, pum_convert(pum_load(k, value, at), dtype), pum_zero_of(dtype));
     }
 }
 
-ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, bool halves)
+void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out)
 {
-    int count = halves ? PUM_LANES : PUM_LANES / 2;
-    ir_val lanes[PUM_LANES], words[4];
-    pum_load_lanes(k, value, point, axis, count, lanes);
-    if (halves && !find_source(k, value, point, axis, count).halves)
+    load_run(k, value, point, axis, count, PUM_FLOAT32, out);
+}
+
+ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, pum_dtype dtype)
+{
+    int count = pum_vector_elements(dtype);
+    ir_val lanes[PUM_VECTOR_BYTES], words[4];
+    load_run(k, value, point, axis, count, dtype == PUM_INT8 ? PUM_INT32 : PUM_FLOAT32, lanes);
+    if (dtype == PUM_FLOAT16 && !find_source(k, value, point, axis, count).halves)
         pum_check_half_range(k, lanes, count);
-    pum_pack_words(halves ? PUM_FLOAT16 : PUM_FLOAT32, lanes, count, words);
+    pum_pack_words(dtype, lanes, count, words);
     return ir_vector(k->ir, words, 4);
 }

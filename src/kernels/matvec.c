@@ -61,6 +61,15 @@ static void add_vector(const pum_product *p, ir_val batch, ir_val row, ir_val co
     }
 }
 
+// They come from far away, and can travel while the team prepares the row.
+static void preload_weights(const pum_product *p, ir_val batch, ir_val column, ir_val depth)
+{
+    for (int lane = 0; lane < PUM_LANES; lane++) {
+        pum_product_place in_b = pum_product_b(p, batch, ir_add(column, lane), depth);
+        pum_preload_lanes(p->k, in_b.value, in_b.point, in_b.axis, PUM_LANES);
+    }
+}
+
 void pum_write_matvec(const pum_product *p)
 {
     pum_ir *ir = p->k->ir;
@@ -74,6 +83,10 @@ void pum_write_matvec(const pum_product *p)
     ir_val column = ir_mul(ir_mod(ir_div(team.item, size->rows), runs), PUM_LANES);
     ir_val batch = ir_div(team.item, size->rows * runs);
 
+    pum_product_run out = pum_product_output(p, batch, row, column);
+    pum_preload(p->k, out.point);
+    if (size->depth <= team.size)
+        preload_weights(p, batch, column, ir_min(team.member, size->depth - 1));
     pum_sweep_formula(p->k, &team, p->k->anchor->inputs[0]);
     ir_var sums[PUM_LANES];
     for (int lane = 0; lane < PUM_LANES; lane++)
@@ -81,13 +94,13 @@ void pum_write_matvec(const pum_product *p)
     ir_for (ir, trip, ir_div_up(all.depth, team.size)) {
         ir_val depth = ir_mad(trip, team.size, team.member);
         ir_if (ir, ir_less(depth, all.depth))
-            add_vector(p, batch, row, column, ir_assume(depth, 0, size->depth - 1), sums);
+            add_vector(p, batch, row, column, ir_min(depth, size->depth - 1), sums);
     }
 
     ir_val totals[PUM_LANES];
     for (int lane = 0; lane < PUM_LANES; lane++)
         totals[lane] = ir_get(sums[lane]);
     pum_team_combine(&team, IR_ADD, totals, PUM_LANES);
-    ir_if (ir, ir_and(team.active, ir_equal(team.member, 0)))
-        pum_product_store(p, batch, row, column, totals);
+    ir_if (ir, ir_and(out.inside, ir_and(team.active, ir_equal(team.member, 0))))
+        pum_store(p->k, out.point, totals);
 }

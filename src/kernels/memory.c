@@ -4,8 +4,6 @@
 
 #include <float.h>
 
-#define VECTOR_BYTES 16
-
 ir_array pum_bind(pum_kernel *k, pum_id home, ir_type element, bool writable)
 {
     int slot = 0;
@@ -69,7 +67,7 @@ static ir_val unpack(pum_dtype dtype, ir_val word, ir_val part)
         return ir_select(ir_equal(part, 0), ir_low_half(word), ir_high_half(word));
     if (dtype == PUM_INT32)
         return word;
-    ir_val byte = ir_shift_right(ir_shift_left(word, ir_mad(part, -8, 24)), 24);
+    ir_val byte = ir_byte(word, ir_mul(part, 8));
     if (dtype == PUM_UINT8)
         return ir_and(byte, 0xFF);
     return dtype == PUM_BOOL ? ir_not(ir_equal(byte, 0)) : byte;
@@ -83,7 +81,7 @@ static ir_val read_word(pum_kernel *k, pum_id value, pum_point point, ir_val *pa
     ir_val address = pum_address(k, value, point);
     // The clamp is what makes any coordinates safe. It folds away where ranges prove it idle.
     ir_val vector =
-        ir_min_unsigned(ir_div(address, 4 * per_word), layout->bytes / VECTOR_BYTES - 1);
+        ir_min_unsigned(ir_div(address, 4 * per_word), layout->bytes / PUM_VECTOR_BYTES - 1);
     ir_val word = ir_load_word(pum_bind(k, layout->home, IR_INT4, false), vector,
                                ir_mod(ir_div(address, per_word), 4));
     *part = ir_mod(address, per_word);
@@ -109,12 +107,10 @@ ir_val pum_read_bits(pum_kernel *k, pum_id value, pum_point point, ir_val shift)
 
 static ir_val pack_bytes(const ir_val *values)
 {
-    ir_val word = ir_int(0);
-    for (int i = 0; i < 4; i++) {
-        ir_val byte = values[i].type == IR_BOOL ? ir_select(values[i], 1, 0) : values[i];
-        word = ir_or(word, ir_shift_left(ir_and(byte, 0xFF), 8 * i));
-    }
-    return word;
+    ir_val bytes[4];
+    for (int i = 0; i < 4; i++)
+        bytes[i] = values[i].type == IR_BOOL ? ir_select(values[i], 1, 0) : values[i];
+    return ir_pack_bytes(bytes);
 }
 
 int pum_pack_words(pum_dtype dtype, const ir_val *values, int count, ir_val *words)

@@ -117,12 +117,11 @@ pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val colum
                                ir_bool(true)};
 }
 
-void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
-                       const ir_val *sums)
+pum_product_run pum_product_output(const pum_product *p, ir_val batch, ir_val row, ir_val column)
 {
     pum_product_extents all = pum_product_extents_of(p);
-    ir_if (p->k->ir, ir_and(ir_less(row, all.rows), ir_less(column, all.columns)))
-        pum_store(p->k, output_point(p, batch, row, column), sums);
+    return (pum_product_run){output_point(p, batch, ir_min(row, ir_sub(all.rows, 1)), column),
+                             ir_and(ir_less(row, all.rows), ir_less(column, all.columns))};
 }
 
 // Convolutions by their pixels --------------------------------------------------------------------
@@ -142,9 +141,12 @@ static ir_val lies_in(const pum_product *p, pum_id value, pum_point point)
     return inside;
 }
 
-ir_val pum_product_has_pixel(const pum_product *p, pum_pixel at)
+pum_product_run pum_product_output_pixel(const pum_product *p, ir_val batch, pum_pixel at,
+                                         ir_val column)
 {
-    return lies_in(p, p->k->anchor->output, point_of(p, at, ir_int(0)));
+    pum_point point = point_of(p, at, ir_mad(batch, p->size.columns, column));
+    return (pum_product_run){
+        point, ir_and(lies_in(p, p->k->anchor->output, point), ir_less(column, p->size.columns))};
 }
 
 pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixel at, ir_val depth)
@@ -156,13 +158,6 @@ pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixe
     pum_point point =
         point_of(p, at, ir_mad(batch, operand_shape(p, 1)->dims[1], ir_mul(depth, p->width)));
     return (pum_product_place){image, point, 1, lies_in(p, image, point)};
-}
-
-void pum_product_store_pixel(const pum_product *p, ir_val batch, pum_pixel at, ir_val column,
-                             const ir_val *sums)
-{
-    ir_if (p->k->ir, ir_and(pum_product_has_pixel(p, at), ir_less(column, p->size.columns)))
-        pum_store(p->k, point_of(p, at, ir_mad(batch, p->size.columns, column)), sums);
 }
 
 // Choosing the kernel -----------------------------------------------------------------------------
@@ -191,19 +186,23 @@ static pum_product describe(pum_kernel *k, pum_dtype operands)
     p.size.depth = taps * p.channel_vectors;
     p.size.operands = operands;
     p.size.plane = plane_of(&p);
+    for (int i = 0; i < 2; i++)
+        p.size.computed[i] = pum_program_view_source(k->program, k->anchor->inputs[i],
+                                                     &(int){PUM_NO_AXIS}) == PUM_NONE;
     return p;
 }
 
 void pum_write_product(pum_kernel *k)
 {
     const pum_caps *caps = k->program->target.caps;
+    bool integers = pum_is_integer_product(&k->program->graph, k->anchor);
     pum_product p = describe(k, PUM_FLOAT16);
-    if (p.size.rows <= (k->tile ? 1 : MOST_MATVEC_ROWS)) {
+    if (!integers && p.size.rows <= (k->tile ? 1 : MOST_MATVEC_ROWS)) {
         pum_write_matvec(&p);
         return;
     }
-    if (!k->program->target.fp16)
-        p = describe(k, PUM_FLOAT32);
+    if (integers || !k->program->target.fp16)
+        p = describe(k, integers ? PUM_INT8 : PUM_FLOAT32);
     pum_tile_layout layout;
     bool forced = k->tile && pum_tile_lay_out(k->tile, caps, &p.size, &layout);
     pum_tile tile = forced ? *k->tile : pum_tile_choose(caps, &p.size);

@@ -35,21 +35,24 @@ typedef struct pum_product_place {
 pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, ir_val depth);
 pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val column, ir_val depth);
 
-// Hands over PUM_LANES sums of a row, unless they lie outside. `column` is a multiple of that.
-void pum_product_store(const pum_product *p, ir_val batch, ir_val row, ir_val column,
-                       const ir_val *sums);
+// Where PUM_LANES sums of a row go. The point is safe to use even if they lie outside the output.
+typedef struct pum_product_run {
+    pum_point point;
+    ir_val inside;
+} pum_product_run;
+
+// `column` is a multiple of PUM_LANES.
+pum_product_run pum_product_output(const pum_product *p, ir_val batch, ir_val row, ir_val column);
 
 // The rows of a convolution that has a plane, by their place in it.
 typedef struct pum_pixel {
     ir_val image, y, x;
 } pum_pixel;
 
-// Whether an output pixel exists in this run.
-ir_val pum_product_has_pixel(const pum_product *p, pum_pixel at);
+pum_product_run pum_product_output_pixel(const pum_product *p, ir_val batch, pum_pixel at,
+ ir_val column);
 // A vector of channels of the input. The pixel counts from the start of the padding.
 pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixel at, ir_val depth);
-void pum_product_store_pixel(const pum_product *p, ir_val batch, pum_pixel at, ir_val column,
-                             const ir_val *sums);
 
 // The two ways to compute one.
 void pum_write_tiled(const pum_product *p, const pum_tile *tile);

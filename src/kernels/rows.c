@@ -66,12 +66,20 @@ typedef struct sweep {
     ir_var partial[PUM_LANES];
 } sweep;
 
+// Positions past the end repeat the last.
+static pum_point run_at(const rows *r, ir_val position)
+{
+    pum_point point = r->origin;
+    ir_val last = ir_max(ir_sub(pum_space_count(&r->row), 1), 0);
+    pum_space_locate(&r->row, ir_min(position, last), &point);
+    return point;
+}
+
 // Takes one run of lanes: adds it to the sweep's partial results or, without any, stores it.
 static void visit(const rows *r, const sweep *s, ir_val position)
 {
-    ir_val count = pum_space_count(&r->row), in_row = ir_less(position, count), terms[PUM_LANES];
-    pum_point point = r->origin;
-    pum_space_locate(&r->row, ir_min(position, ir_max(ir_sub(count, 1), 0)), &point);
+    ir_val in_row = ir_less(position, pum_space_count(&r->row)), terms[PUM_LANES];
+    pum_point point = run_at(r, position);
     for (int lane = 0; lane < r->lane_count; lane++) {
         pum_point at = pum_point_lane(point, r->lanes, lane);
         terms[lane] = s->term(r, pum_load(r->k, r->input, at), lane);
@@ -185,6 +193,8 @@ static void find_spread(rows *r, const pum_norm_attrs *norm)
 void pum_write_norm(pum_kernel *k)
 {
     rows r = launch(k, k->anchor->attrs.norm.axes);
+    if (r.row.bound <= r.team.size)
+        pum_preload(k, run_at(&r, r.team.member));
     find_spread(&r, &k->anchor->attrs.norm);
     visit_all(&r, &(sweep){normalised});
 }

@@ -124,6 +124,16 @@ void pum_store(pum_kernel *k, pum_point point, const ir_val *values)
             write_words(k, addresses[lane], results + lane, run);
 }
 
+void pum_preload(pum_kernel *k, pum_point point)
+{
+    // The arithmetic of this rehearsal is unused, and goes. Its loads are found again.
+    ir_val zero = pum_zero_of(k->program->graph.values[k->anchor->output].dtype);
+    for (int lane = 0; lane < pum_lane_count(k); lane++) {
+        pum_point at = pum_point_lane(point, k->group->lanes, lane);
+        run_epilogue(k, zero, &at);
+    }
+}
+
 void pum_store_run(pum_kernel *k, ir_val index, const ir_val *values)
 {
     write_words(k, ir_mul(index, PUM_LANES), values, PUM_LANES);

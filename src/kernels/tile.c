@@ -9,7 +9,9 @@ static pum_box cell_of(const pum_tile *tile, const pum_caps *caps, pum_dtype ope
 {
     if (!tile->matrices)
         return (pum_box){1, 4, 1};
-    int depth = operands == PUM_FLOAT16 ? caps->matrix.k : 0;
+    int depth = operands == PUM_FLOAT16 ? caps->matrix.k
+                : operands == PUM_INT8  ? caps->matrix.byte_k
+                                        : 0;
     return (pum_box){caps->matrix.m, caps->matrix.n, depth / pum_vector_elements(operands)};
 }
 

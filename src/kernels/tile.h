@@ -23,6 +23,7 @@ typedef struct pum_product_size {
     int64_t batch, rows, columns, depth;  // Depths count vectors.
     pum_dtype operands;                   // As they are multiplied.
     pum_plane plane;
+    bool computed[2];  // Whether A, and B, is more than a view of memory.
 } pum_product_size;
 
 static inline int pum_vector_elements(pum_dtype dtype)

@@ -15,12 +15,19 @@
 #define CORE_SHARED_VECTORS 14336
 #define BUSY_THREADS 512    // With fewer, a core's arithmetic idles.
 #define OTHER_REGISTERS 48  // Of a thread, besides its sums and its operands.
-#define LINE_VECTORS 8      // A shorter run wastes part of a cache line.
+#define COMPUTED_STEP 6  // So much longer takes a step that must wait for the loads of a formula.
+#define LINE_VECTORS 8   // A shorter run wastes part of a cache line.
 
 // What one workgroup does in one step, and at its end.
 typedef struct work {
     double threads, fetched, fetches, read, products, sums, stores;
 } work;
+
+// In instructions, or in the time of fp16 matrices: four bytes take one, or half as long as halves.
+static int products_a_vector(const pum_tile *tile, pum_dtype operands)
+{
+    return operands == PUM_FLOAT16 || tile->matrices ? 8 : 4;
+}
 
 static work work_of(const pum_tile *tile, const pum_tile_layout *layout, pum_dtype operands)
 {
@@ -33,7 +40,7 @@ static work work_of(const pum_tile *tile, const pum_tile_layout *layout, pum_dty
         .fetched = (layout->a.lines + layout->b.lines * taps) * block->depth,
         .fetches = layout->a.fetches + layout->b.fetches,
         .read = workers * lines * taps * cells->depth * layout->cell.depth,
-        .products = outputs * taps * block->depth * (operands == PUM_FLOAT16 ? 8 : 4),
+        .products = outputs * taps * block->depth * products_a_vector(tile, operands),
         .sums = outputs * tile->workers.depth,
         .stores = (double)pum_div_up(outputs / PUM_LANES, layout->threads),
     };
@@ -63,7 +70,7 @@ bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_
         waves,  // One thread.
         waves * w.sums / w.threads,
         waves * w.stores,
-        own_steps,
+        own_steps * (size->computed[0] || size->computed[1] ? COMPUTED_STEP : 1),
         own_steps / stages,
         own_steps * extra_barrier,
         own_steps * w.fetches,

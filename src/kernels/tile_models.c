@@ -1,4 +1,4 @@
-// Written by bench/tune.py from measurements on: NVIDIA H100 80GB HBM3, NVIDIA 580.178.04.
+// Written by bench/tune.py from measurements on: NVIDIA H200, NVIDIA 580.178.04.
 
 #include "base/numbers.h"
 #include "kernels/tile_cost.h"
@@ -25,20 +25,20 @@ const pum_tile_model pum_matrix_tiles = {
      7.427e-06, 5.933e-05, 5.932e-05, 0, 0,       0.0001271, 0.0001322, 4.876e-05, 3.142e-07, 0},
 };
 
-// Over 49 products its choice takes 1.04 times as long as the best tile, and 1.27 at worst.
+// Over 63 products its choice takes 1.05 times as long as the best tile, and 1.28 at worst.
 static const pum_tile portable[] = {
-    {false, {4, 2, 16}, {4, 1, 1}, 1, 1}, {false, {4, 2, 16}, {4, 1, 1}, 2, 1},
-    {false, {4, 2, 16}, {4, 2, 1}, 2, 1}, {false, {4, 2, 32}, {4, 1, 1}, 2, 1},
-    {false, {4, 4, 8}, {4, 1, 2}, 2, 1},  {false, {4, 4, 8}, {8, 2, 1}, 2, 1},
-    {false, {4, 4, 16}, {4, 1, 2}, 2, 1}, {false, {8, 8, 2}, {4, 2, 4}, 2, 1},
-    {false, {8, 8, 2}, {8, 1, 4}, 1, 1},  {false, {8, 8, 4}, {8, 2, 2}, 2, 1},
-    {false, {16, 4, 2}, {2, 1, 2}, 1, 1}, {false, {16, 8, 1}, {4, 1, 2}, 1, 1},
-    {false, {16, 8, 1}, {4, 1, 4}, 1, 1}, {false, {16, 8, 1}, {8, 2, 4}, 2, 1},
+    {false, {4, 2, 16}, {4, 2, 1}, 1, 2},       {false, {4, 2, 16}, {4, 2, 1}, 2, 1},
+    {false, {4, 2, 32}, {4, 1, 1}, 2, 1},       {false, {4, 4, 8}, {8, 2, 1}, 2, 1},
+    {false, {8, 4, 8}, {4, 2, 2}, 1, 2},        {false, {8, 8, 2}, {8, 1, 4}, 1, 1},
+    {false, {8, 8, 4}, {8, 2, 2}, 1, 2},        {false, {16, 4, 2}, {2, 1, 2}, 1, 1},
+    {false, {16, 8, 1}, {4, 1, 2}, 1, 1},       {false, {16, 8, 1}, {4, 1, 4}, 1, 1},
+    {false, {16, 8, 1}, {8, 2, 1}, 1, 1, true}, {false, {16, 8, 1}, {8, 2, 4}, 2, 1},
+    {false, {32, 4, 1}, {8, 2, 2}, 1, 1, true},
 };
 
 const pum_tile_model pum_portable_tiles = {
     portable,
     PUM_COUNT_OF(portable),
-    {2.373, 0,        0,         0,         0.05293, 0, 0.06259,   0,         0,         0.003123,
-     0,     0.001086, 8.341e-07, 0.0002856, 0,       0, 5.687e-05, 1.485e-05, 6.942e-06, 0},
+    {2.321, 0,        0, 0,         0.005931, 0,         0.05799,  0,         0,         0.003564,
+     0,     0.001241, 0, 0.0003145, 0,        4.758e-06, 5.28e-05, 1.123e-05, 6.973e-06, 0},
 };

@@ -10,6 +10,8 @@
 #include "kernels/block.h"
 #include "kernels/families.h"
 
+#define FEW_ROUNDS 2  // Of the epilogue: so many are written out, and have their loads made early.
+
 typedef struct position {
     ir_val row, column, depth;
 } position;
@@ -19,6 +21,7 @@ typedef struct tiled {
     const pum_tile *tile;
     const pum_tile_layout *layout;
     pum_ir *ir;
+    bool integers;
     position worker;  // Among the workers.
     ir_var sums[PUM_MOST_SUMS];
 } tiled;
@@ -62,6 +65,8 @@ static void multiply_matrices(const tiled *t, ir_val buffer, ir_val tap, ir_val 
 
 static ir_val add_word_product(pum_dtype operands, ir_val a, ir_val b, ir_val sum)
 {
+    if (operands == PUM_INT8)
+        return ir_add(sum, ir_dot_bytes(a, b));
     if (operands == PUM_FLOAT32)
         return ir_fma(ir_as_float(a), ir_as_float(b), sum);
     sum = ir_fma(ir_low_half(a), ir_low_half(b), sum);
@@ -94,13 +99,16 @@ static void multiply_vectors(const tiled *t, ir_val buffer, ir_val tap, ir_val l
 
 static void multiply(const tiled *t, ir_val buffer)
 {
-    int layers = t->tile->cells.depth, count = t->layout->b.taps * layers;
-    if (t->tile->matrices)
-        for (int i = 0; i < count; i++)
-            multiply_matrices(t, buffer, ir_int(i / layers), ir_int(i % layers));
-    else
-        ir_for (t->ir, i, count)
+    int taps = t->layout->b.taps, layers = t->tile->cells.depth;
+    if (!t->tile->matrices) {
+        ir_for (t->ir, i, taps * layers)
             multiply_vectors(t, buffer, ir_div(i, layers), ir_mod(i, layers));
+        return;
+    }
+    int unrolled = (int)pum_unrolling(t->block.p->k, taps);
+    ir_for (t->ir, tap, taps / unrolled)
+        for (int i = 0; i < unrolled * layers; i++)
+            multiply_matrices(t, buffer, ir_add(tap, i / layers), ir_int(i % layers));
 }
 
 // Writing the result ------------------------------------------------------------------------------
@@ -129,23 +137,26 @@ static void publish_sums(const tiled *t, int pass)
                 continue;
             }
             ir_val words[4];
-            for (int e = 0; e < 4; e++)
-                words[e] = ir_as_int(ir_get(t->sums[4 * own + e]));
+            for (int e = 0; e < 4; e++) {
+                ir_val sum = ir_get(t->sums[4 * own + e]);
+                words[e] = t->integers ? sum : ir_as_int(sum);
+            }
             ir_store(t->block.shared, slot, ir_vector(t->ir, words, 4));
         }
     }
 }
 
-static int runs_a_pass(const tiled *t)
+static int rounds_a_pass(const tiled *t)
 {
-    return rows_a_pass(t) * t->layout->block.columns / PUM_LANES;
+    int runs = rows_a_pass(t) * t->layout->block.columns / PUM_LANES;
+    return (int)pum_div_up(runs, t->layout->threads);
 }
 
 // Within a pass, the run of columns that this thread stores in one of its rounds.
-static position run_of(const tiled *t, int round)
+static position run_of(const tiled *t, ir_val round)
 {
     int runs_a_row = t->layout->block.columns / PUM_LANES;
-    ir_val run = ir_add(ir_thread(t->ir), round * t->layout->threads);
+    ir_val run = ir_mad(round, t->layout->threads, ir_thread(t->ir));
     return (position){ir_div(run, runs_a_row), ir_mul(ir_mod(run, runs_a_row), PUM_LANES)};
 }
 
@@ -157,11 +168,14 @@ static void store_run(const tiled *t, int pass, position run)
             position at = {run.row, ir_add(run.column, lane), ir_int(part)};
             if (lane % 4 == 0)
                 vector = ir_load(t->block.shared, sum_slot(t, at));
-            ir_val sum = ir_as_float(ir_word(vector, lane % 4));
+            ir_val word = ir_word(vector, lane % 4), sum = t->integers ? word : ir_as_float(word);
             totals[lane] = part == 0 ? sum : ir_add(totals[lane], sum);
         }
     }
-    pum_block_store(&t->block, ir_add(run.row, pass * rows_a_pass(t)), run.column, totals);
+    pum_product_run out =
+        pum_block_output(&t->block, ir_add(run.row, pass * rows_a_pass(t)), run.column);
+    ir_if (t->ir, out.inside)
+        pum_store(t->block.p->k, out.point, totals);
 }
 
 static void store_sums(const tiled *t)
@@ -171,11 +185,23 @@ static void store_sums(const tiled *t)
             ir_barrier(t->ir);
         publish_sums(t, pass);
         ir_barrier(t->ir);
-        for (int round = 0; round * t->layout->threads < runs_a_pass(t); round++) {
-            position run = run_of(t, round);
-            ir_if (t->ir, ir_less(run.row, rows_a_pass(t)))
-                store_run(t, pass, run);
+        int unrolled = rounds_a_pass(t) <= FEW_ROUNDS ? rounds_a_pass(t) : 1;
+        ir_for (t->ir, outer, rounds_a_pass(t) / unrolled) {
+            for (int inner = 0; inner < unrolled; inner++) {
+                position run = run_of(t, ir_add(outer, inner));
+                ir_if (t->ir, ir_less(run.row, rows_a_pass(t)))
+                    store_run(t, pass, run);
+            }
         }
+    }
+}
+
+// A small product would otherwise end by waiting for its bias.
+static void preload_epilogue(const tiled *t)
+{
+    for (int round = 0; rounds_a_pass(t) <= FEW_ROUNDS && round < rounds_a_pass(t); round++) {
+        position run = run_of(t, ir_int(round));
+        pum_preload(t->block.p->k, pum_block_output(&t->block, run.row, run.column).point);
     }
 }
 
@@ -190,9 +216,12 @@ static void start_worker(tiled *t)
     t->worker.row = ir_mod(ir_div(worker, workers->columns), workers->rows);
     t->worker.depth = ir_div(worker, layer);
 
+    if (t->tile->matrices && t->integers)
+        pum_ir_use_byte_matrices(t->ir);
+    ir_val zero = t->integers ? ir_int(0) : ir_float(0);
     int cells = t->tile->cells.rows * t->tile->cells.columns;
     for (int i = 0; i < (t->tile->matrices ? cells : 4 * cells); i++)
-        t->sums[i] = ir_local(t->ir, t->tile->matrices ? ir_matrix_zero(t->ir) : ir_float(0));
+        t->sums[i] = ir_local(t->ir, t->tile->matrices ? ir_matrix_zero(t->ir) : zero);
 }
 
 static void sum_over_depth(tiled *t)
@@ -200,6 +229,9 @@ static void sum_over_depth(tiled *t)
     int stages = (int)pum_min(t->tile->stages, t->layout->steps);
     for (int stage = 0; stage < stages; stage++)
         pum_block_open_stage(&t->block, stage);
+    preload_epilogue(t);
+    for (int stage = 0; stage < stages; stage++)
+        pum_block_finish_fetch(&t->block, stage, ir_int(stage));
 
     ir_val steps = pum_block_count_steps(&t->block);
     ir_for (t->ir, round, ir_div_up(steps, stages)) {
@@ -208,10 +240,12 @@ static void sum_over_depth(tiled *t)
             ir_if (t->ir, ir_less(step, steps)) {
                 pum_block_publish(&t->block, stage, buffer);
                 ir_barrier(t->ir);
-                ir_val later = ir_add(step, stages);
-                ir_if (t->ir, ir_less(later, steps))
-                    pum_block_fetch(&t->block, stage, ir_assume(later, 0, t->layout->steps - 1));
+                bool refills = stages < t->layout->steps;
+                if (refills)
+                    pum_block_fetch(&t->block, stage, ir_add(step, stages));
                 multiply(t, buffer);
+                if (refills)
+                    pum_block_finish_fetch(&t->block, stage, ir_add(step, stages));
                 if (t->tile->buffers == 1)
                     ir_barrier(t->ir);
             }
@@ -221,7 +255,10 @@ static void sum_over_depth(tiled *t)
 
 void pum_write_tiled(const pum_product *p, const pum_tile *tile)
 {
-    tiled t = {.tile = tile, .layout = &t.block.layout, .ir = p->k->ir};
+    tiled t = {.tile = tile,
+               .layout = &t.block.layout,
+               .ir = p->k->ir,
+               .integers = p->size.operands == PUM_INT8};
     ir_val has_outputs = pum_block_launch(p, tile, &t.block);
     const pum_box *block = &t.layout->block;
     pum_kernel_name(p->k, "%s %dx%dx%d/%d%s", tile->matrices ? "matrices" : "tiled", block->rows,

@@ -49,8 +49,6 @@ bool pum_is_literal(const pum_value *value)
 
 bool pum_conv_is_product(const pum_graph *graph, const pum_node *conv)
 {
-    if (pum_is_integer_product(graph, conv))
-        return false;
     // A tile lies within one group, so a group's outputs must be whole vectors.
     const pum_shape *weights = &pum_node_input(graph, conv, 1)->shape;
     int64_t groups = conv->attrs.conv.groups;

@@ -16,7 +16,8 @@ static pum_caps gpu_with(int subgroup_size, int matrix_size, int threads, int sh
         .max_bindings = 16,
         .max_binding_bytes = 1 << 30,
         .subgroup_size = subgroup_size,
-        .matrix = {matrix_size, matrix_size, matrix_size},
+        .matrix = {matrix_size, matrix_size, matrix_size, 2 * matrix_size},
+        .byte_dots = matrix_size > 0,
         .float16 = matrix_size > 0,
         .round_to_even = matrix_size > 0,
         .cores = cores,
@@ -80,6 +81,25 @@ static void every_tuned_tile_makes_a_block_of_four_kernels(void **state)
                 4);
 }
 
+static void integer_conv(maker *m, const int *p)
+{
+    pum_window window = {3, 1, 1, 1, 1};
+    pum_id x = typed_input(m, PUM_INT8, PUM_SHAPE(1, 32, p[0], p[0]), -128, 127);
+    pum_id weights = typed_constant(m, PUM_INT8, PUM_SHAPE(32, 32, 3, 3), -128, 127);
+    pum_build_output(m->b,
+                     pum_build_conv(m->b, x, weights, &(pum_conv_attrs){{window, window}, 1}));
+}
+
+// Lavapipe's int8 matrices are too shallow to be used.
+static void integer_products_take_int8_matrices(void **state)
+{
+    (void)state;
+    const pum_caps caps = gpu_with(32, 16, 1024, 49152, 132);
+    assert_true(pum_tile_choose(&caps, &(pum_product_size){1, 4096, 64, 36, PUM_INT8}).matrices);
+    for (int side = 7; side < 1000; side *= 50)
+        assert_true(write_all(&(recipe){"integers", integer_conv, {side}}, &caps, NULL) > 0);
+}
+
 static void few_outputs_split_the_depth(void **state)
 {
     (void)state;
@@ -95,6 +115,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_op_cases_suit_other_gpus),
         cmocka_unit_test(every_tuned_tile_makes_a_block_of_four_kernels),
+        cmocka_unit_test(integer_products_take_int8_matrices),
         cmocka_unit_test(few_outputs_split_the_depth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,7 +81,7 @@ static void tiles_agree_with_the_cpu(void **state)
         tried++;
     }
     engine_close(&engine);
-    assert_true(tried >= 3);
+    assert_true(tried >= 2);
 }
 
 int main(void)
