@@ -1,9 +1,7 @@
 // The payload of Arm's VGF back end is a whole VGF file. Its inputs and outputs are the call's
 // tensors, in order, as they lie in ExecuTorch's memory.
-#include "graph/dtype.h"
 #include "import/executorch/delegate.h"
 #include "import/formulas.h"
-#include "import/spell.h"
 #include "import/vgf/model.h"
 
 static void open_payload(et_loader *outer, pum_bytes bytes, et_payload *out)
@@ -15,19 +13,12 @@ static void open_payload(et_loader *outer, pum_bytes bytes, et_payload *out)
         *out = (et_payload){model, model->file.inputs.count, model->file.outputs.count};
 }
 
-// The two sides may disagree on the sign of an integer, and ExecuTorch copies its bytes.
-static pum_id convert(pum_builder *b, pum_id x, pum_dtype from, pum_dtype to)
-{
-    if (from != to)
-        x = pum_spell_wrap(b, pum_spell_widen(b, x), to);
-    return pum_build_cast(b, x, pum_dtype_carrier(to));
-}
-
 static pum_id take_argument(et_call *call, int index, const pum_value_info *info)
 {
     pum_builder *b = call->b;
     et_value argument = pum_et_arg(call, index);
-    pum_id x = convert(b, pum_et_stored(call, index), pum_et_dtype(call, index), info->dtype);
+    pum_id x =
+        pum_vgf_convert(b, pum_et_stored(call, index), pum_et_dtype(call, index), info->dtype);
     if (argument.kind == ET_TENSOR && argument.order) {
         int order[PUM_MAX_RANK] = {0};
         for (int axis = 0; axis < argument.shape.rank; axis++)
@@ -51,7 +42,7 @@ static void give_result(et_call *call, int index, pum_id x, const pum_value_info
     }
     if (count_of(b, x) == pum_shape_count(&in_memory))
         x = pum_build_reshape(b, x, in_memory);
-    x = pum_build_permute(b, convert(b, x, info->dtype, result->dtype), order);
+    x = pum_build_permute(b, pum_vgf_convert(b, x, info->dtype, result->dtype), order);
     pum_et_return(call, index, x);
 }
 

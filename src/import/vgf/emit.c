@@ -1,6 +1,7 @@
 // Emits the graph for one request: binds the feeds, and goes through the segments in their order.
 #include "graph/dtype.h"
 #include "import/feeds.h"
+#include "import/spell.h"
 #include "import/vgf/model.h"
 #include "import/vgf/tosa/graph.h"
 
@@ -48,6 +49,15 @@ pum_id pum_vgf_borrow(pum_builder *b, pum_dtype dtype, pum_shape shape, const vo
     return id;
 }
 
+pum_id pum_vgf_convert(pum_builder *b, pum_id x, pum_dtype from, pum_dtype to)
+{
+    if (to == PUM_BFLOAT16)
+        return pum_spell_convert(b, x, to);
+    if (from != to)
+        x = pum_spell_wrap(b, pum_spell_widen(b, x), to);
+    return pum_build_cast(b, x, pum_dtype_carrier(to));
+}
+
 static vgf_content *content_of(const vgf_emitter *e, int resource)
 {
     return &e->contents[e->model->file.resources[resource].memory];
@@ -81,7 +91,9 @@ void pum_vgf_write(vgf_emitter *e, int resource, pum_id value)
     pum_value_info info = {0};
     pum_vgf_describe(described->dtype, &described->shape, &info);
     pum_shape shape = pum_build_shape(e->b, value), declared = pum_vgf_declared_shape(&info);
-    if (value != PUM_NONE && !pum_vgf_shape_fits(&shape, &declared))
+    if (value != PUM_NONE && declared.rank == 0)  // A graph gives a scalar one axis.
+        value = pum_build_reshape(e->b, value, declared);
+    else if (value != PUM_NONE && !pum_vgf_shape_fits(&shape, &declared))
         pum_build_fail(e->b, PUM_BAD_INPUT, "a tensor of shape %s does not fit resource %d, of %s",
                        pum_shape_format(&shape).text, resource, pum_shape_format(&declared).text);
     *content_of(e, resource) = (vgf_content){resource, value};
@@ -176,8 +188,8 @@ static void add_outputs(vgf_emitter *e, const pum_request *request)
         for (int in = 0, missing = 0; output == PUM_NONE && in < e->model->file.inputs.count; in++)
             if (e->named[in] == PUM_NONE)
                 pum_build_miss_input(b, &e->model->values[in], missing++);
-        pum_build_output(b, output);
         dtypes[i] = e->model->values[request->outputs[i]].dtype;
+        pum_build_output(b, pum_build_cast(b, output, pum_dtype_carrier(dtypes[i])));
     }
 }
 

@@ -59,6 +59,9 @@ void pum_vgf_write(vgf_emitter *e, int resource, pum_id value);
 // The elements of a constant, which `data` holds as `dtype` at any address.
 pum_id pum_vgf_borrow(pum_builder *b, pum_dtype dtype, pum_shape shape, const void *data);
 
+// To the carrier of `to`. Where the two types disagree on the sign, the bits stay as they are.
+pum_id pum_vgf_convert(pum_builder *b, pum_id x, pum_dtype from, pum_dtype to);
+
 // The type and shape in which a resource or a tensor reaches the caller.
 void pum_vgf_describe(pum_dtype dtype, const pum_shape *shape, pum_value_info *out);
 pum_shape pum_vgf_declared_shape(const pum_value_info *info);

@@ -73,7 +73,9 @@ pum_id pum_tosa_cast(tosa_call *call)
 {
     pum_builder *b = call->b;
     pum_id x = operand(call, 0);
-    if (!is_whole(call->result_dtype) || call->dtype == PUM_BOOL)
+    if (is_float(call->result_dtype))
+        return pum_spell_convert(b, x, call->result_dtype);
+    if (call->result_dtype == PUM_BOOL || call->dtype == PUM_BOOL)
         return x;
     if (is_whole(call->dtype))
         return pum_dtype_size(call->result_dtype) < pum_dtype_size(call->dtype)

@@ -63,14 +63,6 @@ bool pum_tosa_require_rank(tosa_call *call, int input, int rank)
 
 // Tensors -----------------------------------------------------------------------------------------
 
-// The format of a resource may be the unsigned twin of its tensor's type.
-static pum_id change_sign(pum_builder *b, pum_id x, pum_dtype from, pum_dtype to)
-{
-    if (x == PUM_NONE || from == to || pum_dtype_size(to) > sizeof(int16_t))
-        return x;
-    return pum_build_cast(b, pum_spell_wrap(b, pum_spell_widen(b, x), to), pum_dtype_carrier(to));
-}
-
 static pum_id make_constant(pum_builder *b, const tosa_tensor *tensor)
 {
     if (!tensor->uniform)
@@ -85,15 +77,12 @@ static pum_id make_constant(pum_builder *b, const tosa_tensor *tensor)
 // SPIR-V has no tensors without axes, so those are declared with one.
 static pum_id conform(pum_builder *b, pum_id x, const tosa_tensor *declared)
 {
-    pum_shape shape = pum_build_shape(b, x);
-    if (declared->dtype == TOSA_INT48)
-        shape.rank--;
-    else if (declared->dtype == PUM_BFLOAT16)
-        x = pum_spell_convert(b, x, PUM_BFLOAT16);
-    else
+    if (!is_float(declared->dtype))
         x = pum_build_cast(b, x, pum_dtype_carrier(declared->dtype));
-    if (shape.rank == 0 && declared->shape.rank == 1 && declared->dtype != TOSA_INT48)
-        return conform(b, pum_spell_flat(b, x), declared);
+    if (pum_build_shape(b, x).rank == 0 && declared->shape.rank == 1)
+        x = pum_spell_flat(b, x);
+    pum_shape shape = pum_build_shape(b, x);
+    shape.rank -= declared->dtype == TOSA_INT48;
     if (b->status == PUM_OK && declared->shape.rank >= 0 &&
         !pum_vgf_shape_fits(&shape, &declared->shape))
         pum_build_fail(b, PUM_BAD_INPUT, "it has the shape %s, but is declared with %s",
@@ -175,8 +164,8 @@ static void take_input(lifter *l, int index)
     pum_id x = pum_vgf_read(l->e, port->resource);
     if (x == PUM_NONE || b->status != PUM_OK)
         return;
-    x = change_sign(b, x, l->e->model->file.resources[port->resource].dtype, declared->dtype);
-    l->values[port->tensor] = declared->dtype == PUM_BFLOAT16 ? x : conform(b, x, declared);
+    x = pum_vgf_convert(b, x, l->e->model->file.resources[port->resource].dtype, declared->dtype);
+    l->values[port->tensor] = conform(b, x, declared);
     if (b->status != PUM_OK)
         pum_error_prefix(b->error, "input %d of the graph: ", index);
 }
@@ -198,8 +187,10 @@ void pum_tosa_emit(vgf_emitter *e, const vgf_step *step)
         emit_node(&l, &graph->nodes[i]);
     for (int i = 0; i < graph->output_count && b->status == PUM_OK; i++) {
         const tosa_port *port = &graph->outputs[i];
-        pum_vgf_write(e, port->resource,
-                      change_sign(b, value_of(&l, port->tensor), graph->tensors[port->tensor].dtype,
-                                  e->model->file.resources[port->resource].dtype));
+        pum_id y = value_of(&l, port->tensor);
+        if (y != PUM_NONE)
+            y = pum_vgf_convert(b, y, graph->tensors[port->tensor].dtype,
+                                e->model->file.resources[port->resource].dtype);
+        pum_vgf_write(e, port->resource, y);
     }
 }

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { EXPONENT_OF_ONE = 127, FRACTION_BITS = 23 };  // Of float32.
+
 // To the left, or by a negative count to the right. Zeros move in.
 static pum_id shift(pum_builder *b, pum_id x, pum_id count)
 {
@@ -116,6 +118,16 @@ enum { SCALE32, ROUNDING, PER_CHANNEL, INPUT_UNSIGNED, OUTPUT_UNSIGNED };
 enum { INPUT, MULTIPLIER, COUNT, INPUT_ZERO, OUTPUT_ZERO };
 enum { SINGLE_ROUND = 1, INEXACT_ROUND, DOUBLE_ROUND };
 
+// TOSA leaves inexact rounding open, and this is what its reference model does.
+static pum_id scale_in_floats(pum_builder *b, pum_id x, pum_id multiplier, pum_id count)
+{
+    pum_id exponent = subtract(b, whole(b, EXPONENT_OF_ONE), count);
+    pum_id unit = pum_build_unary(b, PUM_FN_BITCAST, shift(b, exponent, whole(b, FRACTION_BITS)));
+    pum_id scale = multiply(b, pum_build_cast(b, multiplier, PUM_FLOAT32), unit);
+    x = multiply(b, pum_build_cast(b, x, PUM_FLOAT32), scale);
+    return pum_build_cast(b, pum_build_unary(b, PUM_FN_ROUND_EVEN, x), PUM_INT32);
+}
+
 // An operand of a rescale, whose bits may stand for a number without a sign.
 static pum_id read_number(tosa_call *call, int input, int unsigned_if)
 {
@@ -136,8 +148,9 @@ pum_id pum_tosa_rescale(tosa_call *call)
     } else {
         pum_id x = read_number(call, INPUT, INPUT_UNSIGNED);
         x = subtract(b, x, read_number(call, INPUT_ZERO, INPUT_UNSIGNED));
-        y = rescale(b, rounding == DOUBLE_ROUND ? PUM_FN_RESCALE_TWICE : PUM_FN_RESCALE, x,
-                    multiplier, count);
+        pum_function_id exact = rounding == DOUBLE_ROUND ? PUM_FN_RESCALE_TWICE : PUM_FN_RESCALE;
+        y = rounding == INEXACT_ROUND ? scale_in_floats(b, x, multiplier, count)
+                                      : rescale(b, exact, x, multiplier, count);
     }
     y = add(b, y, read_number(call, OUTPUT_ZERO, OUTPUT_UNSIGNED));
     if (call->result_dtype == PUM_INT32 ||
@@ -191,12 +204,12 @@ pum_id pum_tosa_shift_logical(tosa_call *call)
 // From the exponent of a float. Clearing the bit below each set one keeps that from rounding up.
 pum_id pum_tosa_count_zeros(tosa_call *call)
 {
-    const int exponent_of_bit_31 = 127 + 31;
     pum_builder *b = call->b;
     pum_id x = call->in[0];
     pum_id sparse = pum_build_binary(b, PUM_FN_AND, x, pum_spell_not(b, shift(b, x, whole(b, -1))));
     pum_id bits = pum_build_unary(b, PUM_FN_BITCAST, pum_build_cast(b, sparse, PUM_FLOAT32));
-    pum_id zeros = subtract(b, whole(b, exponent_of_bit_31), shift(b, bits, whole(b, -23)));
+    pum_id zeros =
+        subtract(b, whole(b, EXPONENT_OF_ONE + 31), shift(b, bits, whole(b, -FRACTION_BITS)));
     return pum_spell_where(b, pum_spell_exceeds(b, x, -1), pum_spell_with(b, PUM_FN_MIN, zeros, 32),
                            0);
 }

@@ -10,7 +10,11 @@
 
 pum_id pum_tosa_concat(tosa_call *call)
 {
-    return pum_build_concat(call->b, call->in, call->in_count, pum_tosa_axis(call));
+    pum_builder *b = call->b;
+    pum_id *parts = pum_build_alloc(b, &b->graph->arena, call->in_count, sizeof *parts);
+    for (int i = 0; parts && i < call->in_count; i++)
+        parts[i] = is_float(call->dtype) ? operand(call, i) : call->in[i];
+    return pum_build_concat(b, parts, call->in_count, pum_tosa_axis(call));
 }
 
 pum_id pum_tosa_pad(tosa_call *call)

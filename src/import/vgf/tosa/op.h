@@ -1,8 +1,9 @@
 // How a TOSA op is spelled in the graph's primitives. Failure is sticky in the builder, and the
 // caller adds the op's name to the message.
 //
-// Between ops a tensor has the carrier of its type, so int8 and fp16 stay narrow in memory. An op
-// widens its operands, and what it returns is narrowed for it: int8 saturates, and floats round.
+// Between ops a tensor has the carrier of its type, so int8 stays narrow in memory: an op widens
+// its operands, and what it returns is saturated for it. Floats of any width may stay float32, as
+// in other formats, until they are cast or leave the graph.
 #pragma once
 
 #include "import/formulas.h"

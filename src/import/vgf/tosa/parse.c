@@ -48,11 +48,6 @@ static int add_tensor(parser *p, tosa_tensor tensor)
     return index;
 }
 
-static bool is_float(pum_dtype dtype)
-{
-    return dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16 || dtype == PUM_BFLOAT16;
-}
-
 // Formats tell signed from unsigned integers, which graphs do not.
 static bool check_resource(parser *p, const tosa_tensor *tensor, int index)
 {

@@ -63,16 +63,38 @@ static pum_id or_ones(pum_builder *b, pum_id bytes, pum_shape shape)
     return bytes != PUM_NONE ? bytes : pum_spell_filled(b, PUM_INT8, shape, 1);
 }
 
+// In a transposed convolution, the taps that meet a pixel repeat with the stride. So one period is
+// computed, from the smallest image of ones that has one, and then laid side by side.
+static pum_id spread_ones(pum_builder *b, const product *p, pum_id weights)
+{
+    pum_conv_attrs period = *p->conv;
+    pum_shape smallest = PUM_SHAPE(1, p->x.shape.dims[1], 1, 1);
+    for (int i = 0; i < 2; i++) {
+        pum_window *w = &period.window[i];
+        smallest.dims[2 + i] = pum_div_up(w->size, w->stride);
+        w->before = (smallest.dims[2 + i] - 1) * w->stride;
+        w->after = w->size - w->stride;
+    }
+    pum_id sums = pum_build_conv(b, or_ones(b, PUM_NONE, smallest), weights, &period);
+    sums = pum_tosa_channels_last(b, sums);
+    for (int i = 0; i < 2 && b->status == PUM_OK; i++) {
+        const pum_window *w = &p->conv->window[i];
+        int64_t end = (p->x.shape.dims[2 + i] - 1) * w->stride + w->size - w->after;
+        sums = pum_tosa_repeat(b, sums, 1 + i, pum_div_up(end, w->stride), false);
+        sums = pum_build_slice(b, sums, 1 + i, w->before, end - w->before, 1);
+    }
+    return sums;
+}
+
 // The product of two terms, in a shape that broadcasts to the result's.
 static pum_id multiply_terms(pum_builder *b, const product *p, pum_id x, pum_id weights)
 {
     weights = or_ones(b, weights, p->weights.shape);
-    if (x != PUM_NONE && !p->conv)
-        return pum_build_matmul(b, x, weights, false);
-    // Which taps of a transposed convolution meet a pixel depends on the position.
-    if (x != PUM_NONE || (p->conv && p->conv->transposed))
-        return pum_tosa_channels_last(
-            b, pum_build_conv(b, or_ones(b, x, p->x.shape), weights, p->conv));
+    if (x != PUM_NONE)
+        return p->conv ? pum_tosa_channels_last(b, pum_build_conv(b, x, weights, p->conv))
+                       : pum_build_matmul(b, x, weights, false);
+    if (p->conv && p->conv->transposed)
+        return spread_ones(b, p, weights);
     pum_axes depth = p->conv ? axes_from(1, p->weights.shape.rank) : 1U << 1;
     pum_id sums = pum_build_reduce(b, pum_spell_widen(b, weights), PUM_REDUCE_SUM, depth);
     return p->conv ? pum_spell_flat(b, sums) : sums;
@@ -93,16 +115,28 @@ static void multiply_out(tosa_call *call, const product *p, tosa_sum *sum)
                                      whole(b, x->factor * w->factor));
 }
 
+// Moves a window's padding into the image, so that each of its taps meets a pixel.
+static void pad_image(pum_window *w, bool transposed, int64_t *before, int64_t *after)
+{
+    if (!transposed) {
+        *before = w->before;
+        *after = w->after;
+        w->before = w->after = 0;
+        return;
+    }
+    *before = pum_max((w->size - 1) / w->stride - pum_div_down(w->before, w->stride), 0);
+    *after = pum_max(pum_div_down(w->size - 1 - w->after, w->stride), 0);
+    w->before += *before * w->stride;
+    w->after += *after * w->stride;
+}
+
 // Padding must add nothing, so it holds the zero point. `x` has its channels second.
 static void convolve_integers(tosa_call *call, pum_id x, int64_t zero, split weights,
                               pum_conv_attrs conv, tosa_sum *sum)
 {
     pum_pad_attrs pad = {PUM_BORDER_CONSTANT, (float)zero};
-    for (int i = 0; !conv.transposed && i < call->shape.rank - 2; i++) {
-        pad.before[2 + i] = conv.window[i].before;
-        pad.after[2 + i] = conv.window[i].after;
-        conv.window[i].before = conv.window[i].after = 0;
-    }
+    for (int i = 0; i < call->shape.rank - 2; i++)
+        pad_image(&conv.window[i], conv.transposed, &pad.before[2 + i], &pad.after[2 + i]);
     x = pum_build_pad(call->b, x, &pad);
     multiply_out(call, &(product){&conv, split_operand(call->b, x, zero), weights}, sum);
 }
