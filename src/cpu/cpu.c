@@ -57,6 +57,12 @@ pum_status pum_cpu_prepare(const pum_graph *graph, const pum_node *node, pum_poo
                            pum_arena *arena, pum_error *error, pum_cpu_op *out)
 {
     *out = (pum_cpu_op){.graph = graph, .node = node, .pool = pool};
+    if (node->op == PUM_OP_SHADER)
+        return pum_fail(
+            error, PUM_UNSUPPORTED,
+            "%s is a shader in SPIR-V, which the CPU cannot run; choose a Vulkan device, "
+            "such as `vulkan`, which may also be a software one",
+            node->name);
     bool prepared = node->op == PUM_OP_HOST ? pum_cpu_prepare_host(out) : prepare_work(out, arena);
     return prepared ? PUM_OK : pum_out_of_memory(error);
 }

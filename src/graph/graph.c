@@ -55,22 +55,27 @@ pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_err
     return PUM_OK;
 }
 
-// Adds the outputs that a host op declares, and gives the node its own list of them.
-static pum_status append_host_outputs(pum_graph *graph, pum_node *node, pum_error *error)
+static pum_status append_outputs(pum_graph *graph, pum_node *node, const pum_tensor *outputs,
+                                 int count, pum_error *error)
 {
-    pum_host_attrs *host = &node->attrs.host;
-    node->output_count = host->output_count;
-    host->outputs = pum_arena_copy(&graph->arena, host->outputs, (size_t)host->output_count,
-                                   sizeof(pum_tensor));
-    if (!host->outputs)
-        return pum_out_of_memory(error);
-    for (int i = 0; i < host->output_count; i++) {
-        pum_value value = {.dtype = host->outputs[i].dtype,
-                           .shape = pum_shape_of_tensor(&host->outputs[i]),
+    node->output_count = count;
+    for (int i = 0; i < count; i++) {
+        pum_value value = {.dtype = outputs[i].dtype,
+                           .shape = pum_shape_of_tensor(&outputs[i]),
                            .producer = graph->node_count};
         PUM_TRY(append_value(graph, value, error));
     }
     return PUM_OK;
+}
+
+// Adds the outputs that a host op declares, and gives the node its own list of them.
+static pum_status append_host_outputs(pum_graph *graph, pum_node *node, pum_error *error)
+{
+    pum_host_attrs *host = &node->attrs.host;
+    host->outputs = pum_arena_copy(&graph->arena, host->outputs, (size_t)host->output_count,
+                                   sizeof(pum_tensor));
+    return host->outputs ? append_outputs(graph, node, host->outputs, host->output_count, error)
+                         : pum_out_of_memory(error);
 }
 
 pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error *error, pum_id *out)
@@ -91,8 +96,12 @@ pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error 
         return pum_out_of_memory(error);
     graph->nodes = nodes;
 
-    PUM_TRY(copy.op == PUM_OP_HOST ? append_host_outputs(graph, &copy, error)
-                                   : append_value(graph, result, error));
+    const pum_shader_attrs *shader = &copy.attrs.shader;
+    if (copy.op == PUM_OP_SHADER)
+        PUM_TRY(append_outputs(graph, &copy, shader->outputs, shader->output_count, error));
+    else
+        PUM_TRY(copy.op == PUM_OP_HOST ? append_host_outputs(graph, &copy, error)
+                                       : append_value(graph, result, error));
     nodes[graph->node_count++] = copy;
     *out = copy.output;
     return PUM_OK;

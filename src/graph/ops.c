@@ -19,20 +19,32 @@ static pum_status infer_copy(pum_inference *check)
     return PUM_OK;
 }
 
+static pum_status infer_declared(pum_inference *check, const pum_tensor *outputs, int count)
+{
+    if (count < 1)
+        return pum_misfit(check, "%s needs at least one output", pum_op_name(check->node->op));
+    for (int i = count - 1; i >= 0; i--) {
+        check->dtype = outputs[i].dtype;
+        check->shape = pum_shape_of_tensor(&outputs[i]);
+        PUM_TRY(pum_check_tensor(check->dtype, &check->shape, check->error));
+    }
+    return PUM_OK;
+}
+
 static pum_status infer_host(pum_inference *check)
 {
     const pum_host_attrs *host = &check->attrs->host;
     if (!host->run || host->output_count < 1)
         return pum_misfit(check, "a host op needs a function and at least one output");
-    for (int i = 0; i < host->output_count; i++) {
-        pum_shape shape = pum_shape_of_tensor(&host->outputs[i]);
-        PUM_TRY(pum_check_tensor(host->outputs[i].dtype, &shape, check->error));
-        if (host->ragged && shape.rank == 0)
+    for (int i = 0; host->ragged && i < host->output_count; i++)
+        if (host->outputs[i].rank == 0)
             return pum_misfit(check, "output %d is a scalar, so it cannot be ragged", i);
-    }
-    check->dtype = host->outputs[0].dtype;
-    check->shape = pum_shape_of_tensor(&host->outputs[0]);
-    return PUM_OK;
+    return infer_declared(check, host->outputs, host->output_count);
+}
+
+static pum_status infer_shader(pum_inference *check)
+{
+    return infer_declared(check, check->attrs->shader.outputs, check->attrs->shader.output_count);
 }
 
 static int64_t conv_terms(const pum_graph *graph, const pum_node *node)
@@ -89,6 +101,7 @@ static const op_info ops[PUM_OP_COUNT] = {
     [PUM_OP_GRID_SAMPLE] = {"grid_sample", 2, 2, pum_infer_grid_sample},
     [PUM_OP_RECURRENT] = {"recurrent", 3, 4, pum_infer_recurrent, recurrent_terms},
     [PUM_OP_HOST] = {"host", 0, INT_MAX, infer_host},
+    [PUM_OP_SHADER] = {"shader", 0, INT_MAX, infer_shader},
 };
 
 const char *pum_op_name(pum_op op)

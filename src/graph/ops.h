@@ -7,6 +7,8 @@
 
 #include "graph/shape.h"
 
+#include <pumice/compute.h>
+
 typedef enum pum_op {
     // x...: attrs.function of operands that broadcast as in NumPy.
     PUM_OP_ELEMENTWISE,
@@ -69,6 +71,9 @@ typedef enum pum_op {
 
     // Any inputs and outputs: a C function, which always runs on the CPU.
     PUM_OP_HOST,
+    // Any inputs and outputs: SPIR-V that others wrote, which runs on Vulkan alone. It sees each
+    // of them as dense memory.
+    PUM_OP_SHADER,
 
     PUM_OP_COUNT
 } pum_op;
@@ -281,6 +286,25 @@ typedef struct pum_host_attrs {
     bool ragged;  // Each output's outermost dimension is only a bound; the data decides.
 } pum_host_attrs;
 
+// What one binding of a shader is given. It starts with the content of `input`, and what it holds
+// in the end is `output`; either may be -1. Buffers with the same output are the same memory.
+typedef struct pum_shader_operand {
+    int input, output;
+    int64_t bytes;            // Of a buffer: those of the value, or up to 3 more.
+    pum_image_options image;  // Its texels are the value's bytes.
+    pum_sampler_options sampler;
+} pum_shader_operand;
+
+// All that it points to must outlive the graph.
+typedef struct pum_shader_attrs {
+    const struct pum_spv_module *module;
+    const struct pum_spv_kernel *kernel;
+    const pum_shader_operand *operands;  // One for each binding that the kernel uses.
+    uint32_t groups[3];
+    const pum_tensor *outputs;  // The type and shape of each.
+    int output_count;
+} pum_shader_attrs;
+
 typedef union pum_attrs {
     pum_function_id function;
     pum_dtype dtype;
@@ -300,6 +324,7 @@ typedef union pum_attrs {
     pum_resize_attrs resize;
     pum_grid_sample_attrs grid_sample;
     pum_host_attrs host;
+    pum_shader_attrs shader;
 } pum_attrs;
 
 const char *pum_op_name(pum_op op);

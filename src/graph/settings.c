@@ -91,6 +91,7 @@ pum_settings pum_node_settings(const pum_node *node, int rank)
     case PUM_OP_RESHAPE:
     case PUM_OP_BROADCAST:
     case PUM_OP_HOST:
+    case PUM_OP_SHADER:
     case PUM_OP_COUNT:
         break;
     }

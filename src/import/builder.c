@@ -299,7 +299,7 @@ static const rule_fn rules[PUM_OP_COUNT] = {
 // A value that makes `node` unnecessary, or PUM_NONE.
 static pum_id avoid_node(pum_builder *b, pum_node *node, const pum_value *result)
 {
-    if (node->op == PUM_OP_HOST || node->op == PUM_OP_COPY)
+    if (node->op == PUM_OP_HOST || node->op == PUM_OP_SHADER || node->op == PUM_OP_COPY)
         return PUM_NONE;
     if (pum_shape_count(&result->shape) == 0)
         return pum_build_constant(b, result->dtype, result->shape, &zero);

@@ -1,8 +1,9 @@
 // Builds a graph, inferring shapes and folding as it goes: a node whose inputs are all constant is
 // computed on the spot, and one that changes nothing (a reshape to the same shape, a concat of one)
 // gives back its input. A reshape of a constant shares its data, and a reshape of a reshape skips
-// the first; so it is with permutes and slices. An empty result is a constant. Copies, host ops and
-// packed weights are never folded, nor is a node that would blow small constants up to a large one.
+// the first; so it is with permutes and slices. An empty result is a constant. Copies, host ops,
+// shaders and packed weights are never folded, nor is a node that would blow small constants up to
+// a large one.
 //
 // Failure is sticky. After the first, every call does nothing and returns the id of a scalar, so
 // formulas can be written without checks; look at `status` before relying on a shape.

@@ -44,20 +44,22 @@ static void index_readers(pum_fuser *f)
             f->readers[f->first_reader[graph->nodes[n].inputs[i] + 1]++] = n;
 }
 
-// What the host provides is stored from the start, and each node on the CPU is a group.
+// What the host provides is stored from the start, and so is what a shader writes. Each such
+// node is a group.
 static void place_host_values(pum_fuser *f)
 {
     for (pum_id n = 0; n < f->graph->node_count; n++) {
         const pum_node *node = &f->graph->nodes[n];
         bool on_cpu = pum_runs_on_cpu(f->graph, node, &f->program->target);
-        f->anchor_of[n] = on_cpu ? n : PUM_NONE;
+        f->anchor_of[n] = on_cpu || node->op == PUM_OP_SHADER ? n : PUM_NONE;
         f->groups[n] = (pum_group){.anchor = n, .on_cpu = on_cpu, .result = node->output};
     }
     for (pum_id v = 0; v < f->graph->value_count; v++) {
         const pum_value *value = &f->graph->values[v];
         pum_id state = pum_graph_state_of(f->graph, v);
         f->layouts[v].home = state == PUM_NONE ? v : state;
-        f->layouts[v].stored = value->producer == PUM_NONE || f->groups[value->producer].on_cpu;
+        f->layouts[v].stored =
+            value->producer == PUM_NONE || f->anchor_of[value->producer] != PUM_NONE;
         f->reads[v] = !pum_is_literal(value);
     }
 }
@@ -247,7 +249,8 @@ static bool place_formulas(pum_fuser *f)
             return false;
         const pum_group *group = pum_fuser_group_ending_at(f, n);
         load total;
-        if (group && !group->on_cpu && !limit_load(f, group, &total))
+        if (group && !group->on_cpu && f->graph->nodes[n].op != PUM_OP_SHADER &&
+            !limit_load(f, group, &total))
             return false;
     }
     return true;

@@ -96,7 +96,7 @@ void pum_choose_lanes(pum_program *program, bool *wanted)
         if (value->kind == PUM_VALUE_CONSTANT)
             layout->dense = !wanted[id];
         else
-            layout->dense = !node || node->op == PUM_OP_UPDATE ||
+            layout->dense = !node || node->op == PUM_OP_UPDATE || node->op == PUM_OP_SHADER ||
                             pum_runs_on_cpu(graph, node, &program->target);
 
         if (layout->dense)

@@ -2,6 +2,7 @@
 
 #include "graph/settings.h"
 #include "passes/passes.h"
+#include "passes/traits.h"
 
 #include <string.h>
 
@@ -55,8 +56,8 @@ static bool pair_shapes(pairing *p, const pum_shape *bound, const pum_shape *act
 
 static bool pair_nodes(pairing *p, const pum_node *bound, const pum_node *actual)
 {
-    if (bound->op != actual->op || bound->op == PUM_OP_HOST || bound->output != actual->output ||
-        bound->input_count != actual->input_count ||
+    if (bound->op != actual->op || pum_role_of(bound) >= PUM_ROLE_FOREIGN ||
+        bound->output != actual->output || bound->input_count != actual->input_count ||
         memcmp(bound->inputs, actual->inputs, (size_t)bound->input_count * sizeof(pum_id)) != 0)
         return false;
     int rank = pum_node_output(p->graph, actual)->shape.rank;

@@ -31,6 +31,8 @@ static bool operands_need_cpu(const pum_graph *graph, const pum_node *node, cons
 
 bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_target *target)
 {
+    if (node->op == PUM_OP_SHADER)
+        return !target->caps;
     return operands_need_cpu(graph, node, target->caps) ||
            !fits_a_binding(pum_node_output(graph, node), target->caps);
 }
@@ -119,6 +121,14 @@ static pum_id stage(pum_builder *b, const pum_node *node, int input, int demand)
     return in_place != PUM_NONE ? in_place : copy(b, x, demand);
 }
 
+// Whether `x` lies in memory as the host or a shader would have it, with no copy to ask for that.
+static bool is_born_dense(const pum_graph *graph, pum_id x)
+{
+    pum_id producer = graph->values[x].producer;
+    return producer == PUM_NONE ? graph->values[x].kind == PUM_VALUE_EXTERNAL
+                                : pum_role_of(&graph->nodes[producer]) >= PUM_ROLE_FOREIGN;
+}
+
 // Both operands of a product want their lanes along the axis that is summed over.
 static int demand_of(const pum_graph *graph, const pum_node *node, int input)
 {
@@ -130,6 +140,11 @@ static int demand_of(const pum_graph *graph, const pum_node *node, int input)
         return input == 0 || node->attrs.transpose_b ? last : last - 1;
     case PUM_OP_ATTENTION:  // It reads each query only once.
         return input == 0 || input == PUM_ATTENTION_MASK ? NO_DEMAND : last;
+    case PUM_OP_SHADER:
+        return pum_node_input(graph, node, input)->kind == PUM_VALUE_CONSTANT ||
+                       is_born_dense(graph, node->inputs[input])
+                   ? NO_DEMAND
+                   : PUM_WANT_DENSE;
     case PUM_OP_RECURRENT:
         return input == 1 ? 0 : NO_DEMAND;
     default:
@@ -184,7 +199,8 @@ pum_status pum_stage_outputs(pum_program *program, pum_error *error)
         pum_value value = graph->values[graph->outputs[i]];
         if (value.kind == PUM_VALUE_EXTERNAL || value.kind == PUM_VALUE_STATE)
             b.name = value.name;
-        else if (pum_is_computed_on_gpu(graph, graph->outputs[i], &program->target) ||
+        else if ((pum_is_computed_on_gpu(graph, graph->outputs[i], &program->target) &&
+                  !is_born_dense(graph, graph->outputs[i])) ||
                  pum_graph_state_of(graph, graph->outputs[i]) != PUM_NONE)
             b.name = graph->nodes[value.producer].name;
         else

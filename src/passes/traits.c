@@ -25,6 +25,7 @@ static const pum_role roles[PUM_OP_COUNT] = {
     [PUM_OP_GRID_SAMPLE] = PUM_ROLE_STENCIL,
     [PUM_OP_RECURRENT] = PUM_ROLE_ROWS,
     [PUM_OP_HOST] = PUM_ROLE_HOST,
+    [PUM_OP_SHADER] = PUM_ROLE_FOREIGN,
 };
 
 pum_role pum_role_of(const pum_node *node)

@@ -11,9 +11,10 @@ typedef enum pum_role {
     // The op needs a kernel of its own.
     PUM_ROLE_STENCIL,  // An element is computed from many; any axis will do for the lanes.
     PUM_ROLE_PRODUCT,
-    PUM_ROLE_ROWS,   // Threads work together along some axes, in fp32.
-    PUM_ROLE_STATE,  // It writes into memory that is there already.
-    PUM_ROLE_HOST,   // There is none.
+    PUM_ROLE_ROWS,     // Threads work together along some axes, in fp32.
+    PUM_ROLE_STATE,    // It writes into memory that is there already.
+    PUM_ROLE_FOREIGN,  // It brings its own, into which nothing can be fused.
+    PUM_ROLE_HOST,     // There is none.
 } pum_role;
 
 pum_role pum_role_of(const pum_node *node);

@@ -69,7 +69,8 @@ static void describe_dispatch(pum_plan *plan, pum_task *task)
     plan->info.dispatches++;
 }
 
-static void describe_cpu_task(pum_plan *plan, pum_task *task)
+// A node on the CPU, or a shader that others wrote.
+static void describe_lone_node(pum_plan *plan, pum_task *task)
 {
     const pum_graph *graph = &plan->program.graph;
     const pum_node *node = pum_task_node(plan, task);
@@ -80,7 +81,7 @@ static void describe_cpu_task(pum_plan *plan, pum_task *task)
         task->info.bytes += (uint64_t)pum_value_bytes(pum_node_input(graph, node, i));
     for (int i = 0; i < node->output_count; i++)
         task->info.bytes += (uint64_t)pum_value_bytes(&graph->values[node->output + i]);
-    plan->info.cpu_ops++;
+    ++*(task->launch ? &plan->info.dispatches : &plan->info.cpu_ops);
 }
 
 static void describe_copy(const pum_plan *plan, pum_task *task)
@@ -91,6 +92,12 @@ static void describe_copy(const pum_plan *plan, pum_task *task)
     task->info.nodes =
         value->producer == PUM_NONE ? value->name : graph->nodes[value->producer].name;
     task->info.bytes = (uint64_t)pum_value_bytes(value);
+    if (task->port) {
+        task->info.kernel = !pum_port_is_image(task->port) ? "to buffer"
+                            : task->upload                 ? "to image"
+                                                           : "from image";
+        task->info.nodes = task->launch->node->name;
+    }
 }
 
 pum_status pum_plan_describe(pum_plan *plan, pum_error *error)
@@ -102,7 +109,8 @@ pum_status pum_plan_describe(pum_plan *plan, pum_error *error)
             describe_copy(plan, task);
             continue;
         }
-        (task->info.kind == PUM_STEP_CPU ? describe_cpu_task : describe_dispatch)(plan, task);
+        (task->info.kind == PUM_STEP_CPU || task->launch ? describe_lone_node
+                                                         : describe_dispatch)(plan, task);
         task->info.flops =
             (uint64_t)pum_node_flops(&plan->program.graph, pum_task_node(plan, task));
         task->info.nodes = name_nodes(plan, task->group);

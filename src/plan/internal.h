@@ -6,6 +6,27 @@
 #include "plan/allocator.h"
 #include "plan/state.h"
 
+// One binding of a shader that others wrote. A storage buffer is a value's own memory. An image or
+// a uniform buffer is an object of its own, which is filled from a value or emptied into one.
+typedef struct pum_port {
+    const struct pum_launch *launch;
+    const pum_spv_binding *binding;
+    const pum_shader_operand *operand;
+    pum_id input, output;           // Or PUM_NONE.
+    const struct pum_port *lender;  // An earlier one, whose image holds the input already.
+    int64_t wave;                   // After which its image holds its value.
+    pum_gpu_image *image;
+    pum_gpu_sampler *sampler;
+    pum_gpu_buffer *uniforms;
+} pum_port;
+
+typedef struct pum_launch {
+    const pum_node *node;
+    pum_gpu_shader *shader;
+    pum_port *ports;
+    int port_count;
+} pum_launch;
+
 // A dispatch, a copy between the host and the device, or a node on the CPU.
 typedef struct pum_task {
     pum_step_info info;
@@ -14,6 +35,8 @@ typedef struct pum_task {
     int flag;                // Of a dispatch: its overflow flag, or -1.
     pum_id value;            // Of a copy.
     bool upload;
+    const pum_launch *launch;  // In place of a kernel.
+    const pum_port *port;      // Of a copy: in place of the host. To upload is to fill it.
     pum_cpu_op op;
     pum_cpu_args args;
     // Tasks of one wave depend on none of each other, and share no memory that one of them writes.
@@ -44,6 +67,7 @@ typedef struct pum_residence {
     int64_t first_wave, last_wave;
     pum_gpu_range device, staging;
     uint8_t *host;
+    const pum_port *image;  // Whose image holds it too, or instead; may be NULL.
 } pum_residence;
 
 struct pum_plan {
@@ -57,6 +81,8 @@ struct pum_plan {
     pum_kernel *kernels;
     int kernel_count;
     pum_gpu_pipelines *pipelines;
+    pum_launch *launches;
+    int launch_count;
     pum_task *tasks;  // In the order of execution.
     int task_count;
     pum_step *steps;
@@ -86,6 +112,25 @@ pum_status pum_plan_describe(pum_plan *plan, pum_error *error);
 pum_status pum_plan_allocate(pum_plan *plan, pum_error *error);
 // Cuts the tasks into steps: records command lists, and prepares the nodes on the CPU.
 pum_status pum_plan_record(pum_plan *plan, pum_error *error);
+
+// launch.c: the shaders that others wrote, through the same phases.
+pum_status pum_plan_list_launches(pum_plan *plan, pum_error *error);
+pum_status pum_plan_equip_launches(pum_plan *plan, pum_error *error);
+// For a task with a launch or a port.
+pum_status pum_plan_launch_command(pum_plan *plan, const pum_task *task, pum_error *error,
+                                   pum_gpu_command *out);
+void pum_plan_destroy_launches(pum_plan *plan);
+bool pum_ports_have_like_images(const pum_port *a, const pum_port *b);
+
+static inline bool pum_port_is_image(const pum_port *port)
+{
+    return port->operand->image.format != 0;
+}
+
+static inline bool pum_port_is_input_itself(const pum_port *port)
+{
+    return port->binding->kind == PUM_SPV_STORAGE_BUFFER && port->output == PUM_NONE;
+}
 
 static inline const pum_node *pum_task_node(const pum_plan *plan, const pum_task *task)
 {

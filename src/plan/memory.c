@@ -158,6 +158,7 @@ pum_status pum_plan_allocate(pum_plan *plan, pum_error *error)
         PUM_TRY(place_heap(plan, heap, blocks, error));
     PUM_TRY(place_constants(plan, error));
     place_states(plan);
+    PUM_TRY(pum_plan_equip_launches(plan, error));
     plan->info.device_bytes =
         plan->info.weight_bytes + plan->info.activation_bytes + plan->info.staging_bytes;
     return PUM_OK;

@@ -126,6 +126,7 @@ void pum_plan_destroy(pum_plan *plan)
         for (int i = 0; i < plan->step_count; i++)
             gpu->api->destroy_list(plan->steps[i].list);
         gpu->api->destroy_pipelines(plan->pipelines);
+        pum_plan_destroy_launches(plan);
         for (int i = 0; i < plan->buffer_count; i++)
             gpu->api->destroy_buffer(gpu, plan->buffers[i]);
         pum_weights_release(plan->engine->weights, &plan->lease);
@@ -176,6 +177,7 @@ const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index)
 const pum_ir *pum_plan_get_kernel(const pum_plan *plan, size_t index)
 {
     const pum_step_info *step = pum_plan_get_step(plan, index);
-    return step && step->kind == PUM_STEP_DISPATCH ? plan->kernels[plan->tasks[index].kernel].ir
-                                                   : NULL;
+    return step && step->kind == PUM_STEP_DISPATCH && !plan->tasks[index].launch
+               ? plan->kernels[plan->tasks[index].kernel].ir
+               : NULL;
 }

@@ -50,8 +50,10 @@ static pum_status record_list(pum_plan *plan, pum_step *step, pum_error *error)
     if (!commands)
         return pum_out_of_memory(error);
     for (int i = 0; i < step->count; i++) {
-        commands[i] = command_for(plan, &plan->tasks[step->first + i]);
-        if (!commands[i].ranges)
+        const pum_task *task = &plan->tasks[step->first + i];
+        if (task->launch)
+            PUM_TRY(pum_plan_launch_command(plan, task, error, &commands[i]));
+        else if (!(commands[i] = command_for(plan, task)).ranges)
             return pum_out_of_memory(error);
     }
     step->commands = commands;

@@ -69,6 +69,18 @@ static void add_cpu_task(scheduler *s, const pum_group *group)
         note_use(s, node->output + i, s->last_on_cpu, true);
 }
 
+// Gives the copy's wave.
+static int64_t add_port_copy(scheduler *s, const pum_port *port, bool fills, int64_t after)
+{
+    pum_task *task = add_task(s, PUM_STEP_COPY, NULL, after);
+    task->launch = port->launch;
+    task->port = port;
+    task->value = fills ? port->input : port->output;
+    task->upload = fills;
+    note_use(s, task->value, task->wave, !fills);
+    return task->wave;
+}
+
 // Makes a value that a kernel reads available on the device.
 static void bring_to_device(scheduler *s, pum_id value)
 {
@@ -76,6 +88,10 @@ static void bring_to_device(scheduler *s, pum_id value)
     if (residence->on_device)
         return;
     residence->on_device = true;
+    if (residence->image) {
+        add_port_copy(s, residence->image, false, residence->image->wave);
+        return;
+    }
     pum_value_kind kind = s->graph->values[value].kind;
     if (kind == PUM_VALUE_CONSTANT || kind == PUM_VALUE_STATE)
         return;
@@ -115,6 +131,67 @@ static void add_dispatch(scheduler *s, const pum_group *group, int index)
                             plan->program.layouts[result].bytes <= MOST_DIRECT_BYTES;
         if (!residence->direct)
             add_copy(s, result, false);
+    }
+}
+
+// Gives a port its input, and the wave after which it has it. An image that is only read is shared
+// with any other that holds the same.
+static int64_t fill_port(scheduler *s, pum_port *port)
+{
+    pum_residence *residence = &s->plan->residences[port->input];
+    bool shares = pum_port_is_image(port) && port->output == PUM_NONE;
+    if (shares && residence->image && pum_ports_have_like_images(residence->image, port)) {
+        port->lender = residence->image;
+        return port->lender->wave;
+    }
+    bring_to_device(s, port->input);
+    int64_t written = s->values[port->input].written;
+    if (pum_port_is_input_itself(port))
+        return written;
+    port->wave = add_port_copy(s, port, true, written);
+    if (shares)
+        residence->image = port;
+    else if (port->binding->kind == PUM_SPV_STORAGE_BUFFER)
+        note_use(s, port->output, port->wave, true);
+    return port->wave;
+}
+
+// An image is emptied only once something needs the value in a buffer.
+static void empty_port(scheduler *s, pum_port *port, int64_t wave)
+{
+    pum_residence *residence = &s->plan->residences[port->output];
+    bool is_first = !residence->on_device;
+    port->wave = wave;
+    if (pum_port_is_image(port)) {
+        residence->image = port;
+        if (residence->is_output || residence->on_host)
+            bring_to_device(s, port->output);
+    } else {
+        residence->on_device = true;
+        note_use(s, port->output, wave, true);
+    }
+    if (residence->on_host && is_first) {
+        residence->direct = s->plan->engine->gpu->caps.unified_memory;
+        if (!residence->direct)
+            add_copy(s, port->output, false);
+    }
+}
+
+static void add_launch(scheduler *s, const pum_group *group, const pum_launch *launch)
+{
+    pum_port *end = launch->ports + launch->port_count;
+    int64_t after = 0;
+    for (pum_port *port = launch->ports; port < end; port++)
+        if (port->input != PUM_NONE)
+            after = pum_max(after, fill_port(s, port));
+    pum_task *task = add_task(s, PUM_STEP_DISPATCH, group, after);
+    task->launch = launch;
+    task->kernel = s->plan->kernel_count + (int)(launch - s->plan->launches);
+    for (pum_port *port = launch->ports; port < end; port++) {
+        if (port->output != PUM_NONE)
+            empty_port(s, port, task->wave);
+        else if (pum_port_is_input_itself(port))
+            note_use(s, port->input, task->wave, false);
     }
 }
 
@@ -170,7 +247,8 @@ static pum_status write_kernels(pum_plan *plan, pum_error *error)
 
     for (int i = 0; i < program->group_count; i++) {
         const pum_group *group = &program->groups[i];
-        if (!group->on_cpu && pum_shape_count(&program->graph.values[group->result].shape) > 0)
+        if (!group->on_cpu && program->graph.nodes[group->anchor].op != PUM_OP_SHADER &&
+            pum_shape_count(&program->graph.values[group->result].shape) > 0)
             plan->kernels[plan->kernel_count++].group = group;
     }
     pum_pool_run(plan->engine->pool, plan->kernel_count, write_kernel, &w);
@@ -200,8 +278,11 @@ pum_status pum_plan_schedule(pum_plan *plan, pum_error *error)
         return pum_out_of_memory(error);
     mark_host_values(plan);
     PUM_TRY(write_kernels(plan, error));
+    PUM_TRY(pum_plan_list_launches(plan, error));
 
     int most_copies = 0;
+    for (int i = 0; i < plan->launch_count; i++)
+        most_copies += 2 * plan->launches[i].port_count;
     for (pum_id v = 0; v < values; v++)
         most_copies +=
             plan->residences[v].on_host || program->graph.values[v].kind == PUM_VALUE_EXTERNAL;
@@ -214,10 +295,12 @@ pum_status pum_plan_schedule(pum_plan *plan, pum_error *error)
         if (residence->linked && residence->on_host)
             add_copy(&s, program->graph.inputs[i], false);
     }
-    for (int i = 0, kernel = 0; i < program->group_count; i++) {
+    for (int i = 0, kernel = 0, launch = 0; i < program->group_count; i++) {
         const pum_group *group = &program->groups[i];
         if (group->on_cpu)
             add_cpu_task(&s, group);
+        else if (program->graph.nodes[group->anchor].op == PUM_OP_SHADER)
+            add_launch(&s, group, &plan->launches[launch++]);
         else if (kernel < plan->kernel_count && plan->kernels[kernel].group == group)
             add_dispatch(&s, group, kernel++);
     }
