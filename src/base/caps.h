@@ -27,6 +27,8 @@ typedef struct pum_caps {
     bool float16;         // Shaders may use the 16-bit float type.
     bool round_to_even;   // ...and may ask that narrowing rounds to nearest even.
     bool unified_memory;  // Kernels reach mapped buffers as fast as any others.
+    // A buffer that a dispatch writes may not be bound to it read-only, not even another range.
+    bool exclusive_writes;
     bool timestamps;
     // The driver runs on the CPU. It takes far longer to compile unrolled code than it ever saves.
     bool software;

@@ -24,6 +24,7 @@ typedef struct placer {
     int alive_count;
     int64_t chunk_limit;
     pum_chunks *chunks;
+    int *banks;  // Of the chunks.
 } placer;
 
 static void drop_dead(placer *p, int64_t now)
@@ -49,7 +50,7 @@ static int find_gap(const placer *p, pum_block *block)
             int64_t room = (top ? p->chunks->sizes[chunk] : p->alive[next]->offset) - start;
             int64_t waste = room >= block->size ? room - block->size : INT64_MAX / 2 - room;
             bool fits = room >= block->size || (top && start + block->size <= p->chunk_limit);
-            if (fits && waste < best_waste) {
+            if (fits && p->banks[chunk] == block->bank && waste < best_waste) {
                 best_waste = waste;
                 position = next;
                 block->chunk = chunk;
@@ -67,8 +68,9 @@ bool pum_place_blocks(pum_block *blocks, int count, int64_t alignment, int64_t c
                       pum_arena *arena, pum_chunks *out)
 {
     *out = (pum_chunks){PUM_NEW(arena, int64_t, count), 0};
-    placer p = {PUM_NEW(arena, const pum_block *, count), 0, chunk_limit, out};
-    if (!out->sizes || !p.alive)
+    placer p = {PUM_NEW(arena, const pum_block *, count), 0, chunk_limit, out,
+                PUM_NEW(arena, int, count)};
+    if (!out->sizes || !p.alive || !p.banks)
         return false;
 
     qsort(blocks, (size_t)count, sizeof *blocks, by_birth);
@@ -80,6 +82,7 @@ bool pum_place_blocks(pum_block *blocks, int count, int64_t alignment, int64_t c
         memmove(p.alive + position + 1, p.alive + position,
                 (size_t)(p.alive_count++ - position) * sizeof(const pum_block *));
         p.alive[position] = block;
+        p.banks[block->chunk] = block->bank;
         out->count += block->chunk == out->count;
         out->sizes[block->chunk] = pum_max(out->sizes[block->chunk], block->offset + block->size);
     }

@@ -7,6 +7,7 @@ typedef struct pum_block {
     int64_t size;
     int64_t first, last;  // The times at which it is alive, both included.
     int owner;            // The caller's.
+    int bank;             // Blocks of different banks never share a chunk.
     int chunk;            // The result: in which allocation it lies, and where.
     int64_t offset;
 } pum_block;

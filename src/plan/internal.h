@@ -65,6 +65,7 @@ typedef struct pum_residence {
     bool on_device, on_host, direct, is_output;
     bool linked;  // An input or output that is copied on the device, between runs.
     int64_t first_wave, last_wave;
+    int bank;
     pum_gpu_range device, staging;
     uint8_t *host;
     const pum_port *image;  // Whose image holds it too, or instead; may be NULL.
@@ -108,6 +109,8 @@ struct pum_plan {
 pum_status pum_plan_schedule(pum_plan *plan, pum_error *error);
 // Fills in the tasks' `info`, and the plan's counts of them.
 pum_status pum_plan_describe(pum_plan *plan, pum_error *error);
+// Gives a dispatch's result another bank than what it reads.
+pum_status pum_plan_choose_banks(pum_plan *plan, pum_error *error);
 // Gives every value its memory, and brings the weights to the device.
 pum_status pum_plan_allocate(pum_plan *plan, pum_error *error);
 // Cuts the tasks into steps: records command lists, and prepares the nodes on the CPU.

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define HOST_ALIGNMENT 64
-#define FLAGS PUM_NONE  // The owner of the block of overflow flags.
+#define FLAGS PUM_NONE  // The owner of the block of overflow flags, and its own bank.
 
 static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
 {
@@ -29,7 +29,7 @@ static bool lives_in(const pum_plan *plan, pum_id id, pum_heap heap)
 static pum_block block_for(const pum_plan *plan, pum_id id, pum_heap heap)
 {
     const pum_residence *residence = &plan->residences[id];
-    pum_block block = {plan->program.layouts[id].bytes, 0, INT64_MAX, id};
+    pum_block block = {plan->program.layouts[id].bytes, 0, INT64_MAX, id, residence->bank};
     bool external = plan->program.graph.values[id].kind == PUM_VALUE_EXTERNAL;
     if (heap == PUM_HEAP_DEVICE ? !residence->linked
                                 : heap == PUM_HEAP_HOST && !residence->is_output && !external) {
@@ -101,7 +101,8 @@ static pum_status place_heap(pum_plan *plan, pum_heap heap, pum_block *blocks, p
             blocks[count++] = block_for(plan, id, heap);
     if (heap == PUM_HEAP_READBACK && plan->flag_count > 0) {
         int64_t size = (int64_t)plan->flag_count * plan->engine->gpu->caps.binding_alignment;
-        blocks[count++] = (pum_block){size, 0, INT64_MAX, FLAGS};
+        int bank = plan->engine->gpu->caps.exclusive_writes ? FLAGS : 0;
+        blocks[count++] = (pum_block){size, 0, INT64_MAX, FLAGS, bank};
     }
     if (count == 0)
         return PUM_OK;
@@ -154,6 +155,8 @@ pum_status pum_plan_allocate(pum_plan *plan, pum_error *error)
     for (pum_id id = 0; id < graph->value_count; id++)
         plan->rows[id] = graph->values[id].shape.dims[0];
 
+    if (plan->engine->gpu && plan->engine->gpu->caps.exclusive_writes)
+        PUM_TRY(pum_plan_choose_banks(plan, error));
     for (pum_heap heap = 0; heap < PUM_HEAP_COUNT; heap++)
         PUM_TRY(place_heap(plan, heap, blocks, error));
     PUM_TRY(place_constants(plan, error));

@@ -54,7 +54,8 @@ static pum_status place_on_gpu(pum_state *state, pum_error *error)
     int count = 0;
     for (int i = 0; i < state->count; i++)
         if (!state->tensors[i].host)
-            blocks[count++] = (pum_block){state->tensors[i].bytes, .owner = i};
+            blocks[count++] = (pum_block){state->tensors[i].bytes, .owner = i,
+                                          .bank = gpu->caps.exclusive_writes ? i : 0};
     pum_chunks chunks;
     if (!pum_place_blocks(blocks, count, pum_max(gpu->caps.binding_alignment, PUM_CACHE_LINE),
                           gpu->caps.max_buffer_bytes, &state->arena, &chunks))
