@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Times Pumice beside PyTorch and ncnn on one GPU, in fp16, from host input to host output.
+"""Times Pumice beside PyTorch, ncnn and ONNX Runtime on one GPU, from host input to host output.
 
 Results are saved as they come. The same command run again measures only what is missing or has
 failed, so it can be stopped, or run in parts. The tables go to standard output, progress to
 standard error. The exit status is 1 if a measurement has failed.
 
 The part `ncnn` needs NumPy and the ncnn wheel, but none of the packages that the wheel asks for.
-The others need PyTorch, torchvision, timm, transformers and onnxscript.
+The others need PyTorch, torchvision, timm, transformers and onnxscript, and `webgpu` also needs
+wgpu-native, onnxruntime and onnxruntime-ep-webgpu.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from pathlib import Path
 import cases
 import report
 import wheel_search
-from parts import PEERS, Benchmark
+from parts import Benchmark
 from program import Pumice, driver_caches
 from results import Entry, Key, Results
 from timing import Failure
@@ -76,7 +77,7 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     options = list(wheel_search.OPTION_SETS)
     add_choice("--parts", parts, "what to measure", parts)
     add_choice("--networks", networks, "on which", networks)
-    add_choice("--skip", [*PEERS, "ncnn", "no-matrices"], "contenders to leave out", [])
+    add_choice("--skip", [*report.PEERS, "no-matrices"], "contenders to leave out", [])
     add_choice("--ncnn-options", options, "sets to try", options)
     add("--results", type=Path, default=BUILD / "results.json", help="default: build/results.json")
     add("--again", action="store_true", help="also measure what the results already hold")

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import cpu_count
 from pathlib import Path
@@ -94,6 +94,11 @@ class Benchmark:
         names = ("model.onnx", "input.npy", "expected.npy")
         return method(Files(*(self.export_folder(case) / name for name in names)))
 
+    def measure_on_exports(self, keyed: dict[Key, tuple[Case, Callable[[Files], Entry]]]) -> None:
+        self.export([case for key, (case, _) in keyed.items() if self.wanted(key)])
+        for key, (case, how) in keyed.items():
+            self.measure(key, partial(self.on_export, case, how))
+
     def time_exports(self) -> None:
         """Pumice's share of the parts `pytorch`, `scaling` and `start`."""
         sizes, in_place = self.sizes, self.pumice.time_in_place
@@ -105,10 +110,9 @@ class Benchmark:
                 for name, state in STARTS.items()
             ),
         ]
-        keyed = {Key(part, case.network, name): (case, how) for part, name, case, how in tasks}
-        self.export([case for key, (case, _) in keyed.items() if self.wanted(key)])
-        for key, (case, how) in keyed.items():
-            self.measure(key, partial(self.on_export, case, how))
+        self.measure_on_exports(
+            {Key(part, case.network, name): (case, how) for part, name, case, how in tasks}
+        )
 
     def time_pytorch(self) -> None:
         setup = self.results.setup
@@ -120,6 +124,24 @@ class Benchmark:
         }
         for call, key in zip(self.side_by_side("Peer", list(jobs.values())), jobs, strict=True):
             self.measure(key, partial(call, "measure", self.pumice.runs))
+
+    def time_onnxruntime(self, precision: str, files: Files) -> Entry:
+        with child("ort_runner:Peer", files, precision) as call:
+            return dict(call("measure", self.pumice.runs))
+
+    def time_webgpu(self) -> None:
+        contenders: dict[str, Callable[[Files], Entry]] = {}
+        for precision in ("fp32", "fp16"):
+            on_webgpu = replace(self.pumice, device="webgpu", precision=precision)
+            contenders[f"pumice-{precision}"] = on_webgpu.time_copying
+            contenders[f"onnxruntime-{precision}"] = partial(self.time_onnxruntime, precision)
+        contenders["no-matrices"] = self.pumice.masking("no-matrices").time_copying
+        keyed = {
+            Key("webgpu", case.network, name): (case, method)
+            for case in self.sizes.against_pytorch()
+            for name, method in contenders.items()
+        }
+        self.measure_on_exports(keyed)
 
     # Networks as ncnn files
 
@@ -154,3 +176,4 @@ class Benchmark:
         self.time_exports()
         self.time_pytorch()
         self.time_ncnn()
+        self.time_webgpu()

@@ -48,6 +48,7 @@ class Pumice:
     device: str
     runs: int
     mask: str = ""
+    precision: str = "fp16"
     caches: str | None = None  # A folder for the driver's cache and Pumice's own.
 
     def __call__(self, *arguments: object) -> str:
@@ -68,7 +69,7 @@ class Pumice:
 
     def flags(self, files: Files) -> list[object]:
         flags: list[object] = [files.model, "-i", files.input, "--device", self.device]
-        flags += ["--precision", "fp16", "--no-fallback"]
+        flags += ["--precision", self.precision, "--no-fallback"]
         flags += ["--cache", Path(self.caches, "pumice") if self.caches else "off"]
         return flags + (["--mask", self.mask] if self.mask else [])
 

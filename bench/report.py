@@ -22,6 +22,7 @@ from timing import Failure
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 OUTSIDE_THE_MEAN = {"realesrgan-x2"}  # It would count one network twice.
 PEERS = {"cuda-graph": "PyTorch", "ncnn": "ncnn", "compile": "PyTorch"}
+PEERS |= dict.fromkeys(["onnxruntime-fp32", "onnxruntime-fp16"], "ONNX Runtime")
 STARTS = {
     "warm": "Shader caches warm",
     "cold": "Shader caches cold",
@@ -152,11 +153,32 @@ def starting(results: Results) -> list[Row]:
     ]
 
 
+def on_webgpu(results: Results) -> list[Row]:
+    rows = [{"Network": TITLES[network]} for network in measured(results, "webgpu")]
+    mean = {"Network": "**Geometric mean**"}
+    for precision in ("fp32", "fp16"):
+        speedups = []
+        for row, network in zip(rows, measured(results, "webgpu"), strict=True):
+            names = f"pumice-{precision}", f"onnxruntime-{precision}"
+            ours, theirs = results.row("webgpu", network, *names)
+            speedups.append(ratio(theirs, ours))
+            row[f"Pumice, {precision}"] = cell(ours.get("median_ms"), ".2f")
+            row[f"ONNX Runtime, {precision}"] = cell(theirs.get("median_ms"), ".2f")
+            row[f"Speed-up, {precision}"] = cell(speedups[-1], ".1f")
+        value = geometric_mean(speedups)
+        mean[f"Speed-up, {precision}"] = f"**{value:.1f}**" if value else "-"
+    for row, network in zip(rows, measured(results, "webgpu"), strict=True):
+        portable = results.get(Key("webgpu", network, "no-matrices"))
+        row["Vulkan without matrices, fp16"] = cell(portable.get("median_ms"), ".2f")
+    return [*rows, mean]
+
+
 SECTIONS: dict[str, Callable[[Results], list[Row]]] = {
     "pytorch": against_pytorch,
     "ncnn": against_ncnn,
     "scaling": scaling,
     "start": starting,
+    "webgpu": on_webgpu,
 }
 
 
