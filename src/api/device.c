@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define MOST_THREADS 256
-#define MOST_INDEX 9999
 
 static const pum_device_info cpu_info = {
     .id = "cpu",
@@ -19,24 +18,9 @@ static const pum_device_info cpu_info = {
 pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *error)
 {
     PUM_REQUIRE(visit, error);
-    pum_status status = pum_vulkan_list(visit, user, error);
+    pum_status status = pum_gpu_list_all(visit, user, error);
     visit(user, &cpu_info);
     return status;
-}
-
-// Reads "vulkan", which gives -1, or "vulkan:N".
-static bool parse_vulkan(const char *name, int *index)
-{
-    static const char prefix[] = "vulkan";
-    if (strncmp(name, prefix, sizeof prefix - 1) != 0)
-        return false;
-    const char *rest = name + sizeof prefix - 1;
-    *index = -1;
-    if (*rest != ':')
-        return *rest == '\0';
-    for (*index = 0; *++rest >= '0' && *rest <= '9' && *index <= MOST_INDEX;)
-        *index = *index * 10 + (*rest - '0');
-    return *rest == '\0' && rest[-1] != ':';
 }
 
 static pum_status open_gpu(pum_engine *engine, const pum_device_options *options, pum_error *error)
@@ -51,16 +35,13 @@ static pum_status open_gpu(pum_engine *engine, const pum_device_options *options
         .threads = pum_pool_size(engine->pool),
         .logger = engine->logger,
     };
-    if (!wanted.real_only && !parse_vulkan(name, &wanted.index))
-        return pum_fail(error, PUM_BAD_ARGUMENT,
-                        "there is no device \"%s\"; use auto, cpu, vulkan or vulkan:N", name);
 
     pum_arena arena = {0};
     wanted.cache = options->cache ? options->cache : pum_user_cache_folder(&arena);
     if (wanted.cache && strcmp(wanted.cache, "off") == 0)
         wanted.cache = NULL;
     pum_error cause;
-    pum_status status = pum_vulkan_open(&wanted, &cause, &engine->gpu);
+    pum_status status = pum_gpu_open(name, &wanted, &cause, &engine->gpu);
     pum_arena_release(&arena);
 
     if (wanted.real_only && (status == PUM_NO_DEVICE || status == PUM_DEVICE_ERROR)) {

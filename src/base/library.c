@@ -33,3 +33,12 @@ const char *const *pum_library_vulkan_names(void)
 #endif
     return names;
 }
+
+const char *pum_library_wgpu_name(void)
+{
+#ifdef __APPLE__
+    return "libwgpu_native.dylib";
+#else
+    return "libwgpu_native.so";
+#endif
+}

@@ -11,3 +11,4 @@ void pum_library_close(pum_library *library);
 
 // The names under which this system may have Vulkan's loader: the usual one first, NULL last.
 const char *const *pum_library_vulkan_names(void);
+const char *pum_library_wgpu_name(void);

@@ -214,6 +214,13 @@ typedef struct pum_gpu_options {
     pum_logger logger;
 } pum_gpu_options;
 
-// Both give PUM_NO_DEVICE, with what is missing and what to install, if there is nothing to use.
+// These give PUM_NO_DEVICE, with what is missing and what to install, if there is nothing to use.
 pum_status pum_vulkan_list(pum_device_fn visit, void *user, pum_error *error);
 pum_status pum_vulkan_open(const pum_gpu_options *options, pum_error *error, pum_gpu **out);
+pum_status pum_webgpu_list(pum_device_fn visit, void *user, pum_error *error);
+pum_status pum_webgpu_open(const pum_gpu_options *options, pum_error *error, pum_gpu **out);
+
+// The same over all back ends. `name` is "auto", or as in pum_device_options, and gives the index.
+pum_status pum_gpu_list_all(pum_device_fn visit, void *user, pum_error *error);
+pum_status pum_gpu_open(const char *name, const pum_gpu_options *options, pum_error *error,
+                        pum_gpu **out);

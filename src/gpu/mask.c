@@ -43,6 +43,10 @@ static const word words[] = {
     {"max-buffer-bytes", FIELD(max_buffer_bytes), WIDEST_ALIGNMENT, HUGE_NUMBER},
     {"cores", FIELD(cores), 1, 65536},
     {"slowest-flops", FIELD(slowest_flops), 1, HUGE_NUMBER},
+    {"webgpu-defaults", .stands_for =
+                            "no-subgroups,no-timestamps,no-dots,wide-alignment,max-threads=256,"
+                            "max-groups=65535,max-shared-bytes=16384,max-bindings=8,"
+                            "max-binding-bytes=134217728,max-buffer-bytes=268435456"},
     {"minimal", .stands_for = "vulkan-1.0,no-timestamps,wide-alignment,max-threads=128,"
                               "max-groups=65535,max-shared-bytes=16384,max-bindings=4,"
                               "max-binding-bytes=134217728,max-buffer-bytes=1073741824"},

@@ -86,6 +86,7 @@ static void copy_live(pum_ir *ir, const bool *live, int32_t *renamed)
         renamed[id] = ir->code_count;
         ir->code[ir->code_count++] = copy;
     }
+    ir->info.instructions = ir->code_count - 1;
 }
 
 // Fails if memory runs out.

@@ -92,6 +92,7 @@ typedef struct pum_ir_info {
     bool subgroups;
     int shared_bytes;
     int binding_count;
+    int instructions;
     uint64_t written;  // Bit i is set if binding i is writable.
 } pum_ir_info;
 

@@ -23,7 +23,10 @@ void engine_open(const tier *t, pum_engine *out)
     pum_error error;
     *out = (pum_engine){0};
     pum_gpu_options options = {.index = -1, .mask = t->mask, .threads = pum_core_count()};
-    assert_ok(pum_vulkan_open(&options, &error, &out->gpu), error);
+    bool webgpu = t->webgpu || getenv("PUMICE_ALL_ON_WEBGPU");
+    if (webgpu && !getenv("PUMICE_WGPU"))
+        skip();
+    assert_ok((webgpu ? pum_webgpu_open : pum_vulkan_open)(&options, &error, &out->gpu), error);
     if (t->needs_matrices && !out->gpu->info.matrices) {
         engine_close(out);
         skip();

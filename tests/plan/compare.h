@@ -10,6 +10,7 @@ typedef struct tier {
     const char *mask;
     bool fp16;
     bool needs_matrices;
+    bool webgpu;
 } tier;
 
 // Skips the test if the device cannot be that tier.

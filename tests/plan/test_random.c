@@ -185,6 +185,7 @@ int main(void)
         {"half precision", "no-unified-memory", true},
         {"single precision", "", false},
         {"four bindings", "minimal", true},
+        {"WebGPU", "", false, .webgpu = true},
     };
     return run_on_tiers(graphs_agree_with_the_cpu, tiers, PUM_COUNT_OF(tiers));
 }

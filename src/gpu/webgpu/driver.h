@@ -1,4 +1,4 @@
-// What the WebGPU back end asks of WebGPU itself. There are two drivers: native.c, over
+// What the WebGPU back end asks of WebGPU itself. There are two drivers: native/, over
 // wgpu-native, and the browser's bridge in web/, where these functions are imports and objects are
 // numbers.
 //
@@ -23,6 +23,7 @@ typedef struct pum_wg_adapter {
     int32_t subgroup_size;
     bool timestamps;
     bool directives;  // WGSL must say `enable subgroups`. Otherwise it must not.
+    bool dots;        // WGSL has dot4I8Packed().
 } pum_wg_adapter;
 
 // PUM_NO_DEVICE, with what is missing and what to install, unless there is an adapter.
@@ -66,6 +67,8 @@ pum_status pum_wg_create_bindings(pum_wg *wg, pum_wg_object *pipeline, const pum
 
 pum_status pum_wg_create_timestamps(pum_wg *wg, int count, pum_error *error, pum_wg_object **out);
 
+double pum_wg_tick_ns(pum_wg *wg);  // The unit of timestamps: 1 in a browser.
+
 // Commands ----------------------------------------------------------------------------------------
 
 typedef enum pum_wg_action {
@@ -73,7 +76,7 @@ typedef enum pum_wg_action {
     // beginning and end are written to number `stamp` and the next.
     PUM_WG_DISPATCH,
     PUM_WG_COPY,     // `from` to `to`, which lies in another buffer.
-    PUM_WG_RESOLVE,  // The first `stamp` of `timestamps` to `to`, in nanoseconds, 8 bytes each.
+    PUM_WG_RESOLVE,  // The first `stamp` of `timestamps` to `to`, 8 bytes each.
 } pum_wg_action;
 
 typedef struct pum_wg_command {
