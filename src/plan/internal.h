@@ -107,6 +107,8 @@ struct pum_plan {
 
 // Writes the kernels, lists the tasks in their order, and finds on which sides each value is used.
 pum_status pum_plan_schedule(pum_plan *plan, pum_error *error);
+// Puts inputs and outputs into the places that the options offer, where they fit.
+void pum_plan_take_places(pum_plan *plan);
 // Fills in the tasks' `info`, and the plan's counts of them.
 pum_status pum_plan_describe(pum_plan *plan, pum_error *error);
 // Gives a dispatch's result another bank than what it reads.

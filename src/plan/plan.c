@@ -23,9 +23,10 @@ static pum_status report_fallback(const pum_plan *plan, pum_error *error)
         pum_error_append(&list, " and %zu more", plan->info.cpu_ops - named);
     if (plan->options.no_fallback)
         return pum_fail(error, PUM_UNSUPPORTED,
-                        "these nodes have no GPU kernel or exceed the device's limits: %s; allow "
-                        "the fallback to run them on the CPU",
-                        list.message);
+                        "these nodes have no GPU kernel or exceed the device's limits: %s; %s",
+                        list.message,
+                        plan->options.embedded ? "a list has no steps on the CPU, so use a session"
+                                               : "allow the fallback to run them on the CPU");
     pum_log(&plan->engine->logger, PUM_LOG_WARNING,
             "these nodes run on the CPU, since they have no GPU kernel or exceed the device's "
             "limits: %s",
@@ -55,6 +56,7 @@ static pum_status build(pum_plan *plan, pum_error *error)
     PUM_TRY(report_fallback(plan, error));
     PUM_TRY(start_compiling(plan, error));
     plan->times.lower = pum_period_since(start);
+    pum_plan_take_places(plan);
     PUM_TRY(pum_plan_allocate(plan, error));
     plan->times.weights = pum_period_since(plan->times.lower.end_ms);
     plan->info.lower_ms = pum_period_ms(plan->times.lower);

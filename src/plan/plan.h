@@ -26,6 +26,8 @@ typedef struct pum_plan_options {
     // and is read only while the plan is created.
     const bool *device_inputs, *device_outputs;
     int device_input_count;  // The inputs after these come from the host.
+    // For those that do, memory of the caller's to use if its size and offset suit; likewise.
+    const pum_gpu_range *input_places, *output_places;
     const pum_state *state;  // If the graph has any. It must outlive the plan.
     const pum_tile *tile;    // For tuning and tests: overrides the choice for every product.
 } pum_plan_options;
@@ -64,6 +66,11 @@ pum_gpu_range pum_plan_device_output(const pum_plan *plan, int index);
 // Starts a run, or goes on with the one under way. PUM_PENDING until it has ended, well or badly,
 // unless `wait` is set. Allocates nothing.
 pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error);
+
+// Of an embedded plan that is ready: a command, or false after the last.
+bool pum_plan_get_command(const pum_plan *plan, int index, pum_gpu_command *out);
+// Once those have run: PUM_OVERFLOW if a value did not fit, which is then forgotten.
+pum_status pum_plan_check_overflow(const pum_plan *plan, pum_error *error);
 
 // Unless `computed`, it has no data, and a ragged output has its bound. Nor has one on the GPU.
 pum_tensor pum_plan_output(const pum_plan *plan, int index, bool computed);

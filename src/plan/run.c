@@ -26,6 +26,11 @@ static pum_status check_overflow(const pum_plan *plan, const pum_step *step, pum
     return status;
 }
 
+pum_status pum_plan_check_overflow(const pum_plan *plan, pum_error *error)
+{
+    return check_overflow(plan, &(pum_step){0, plan->task_count}, error);
+}
+
 static void note_time(pum_plan *plan, int task, pum_period span)
 {
     plan->tasks[task].info.start_ms =
