@@ -44,6 +44,12 @@ typedef struct pum_gpu_range {
     int64_t offset, size;
 } pum_gpu_range;
 
+// A caller's size or offset. One that is too large stays so, and can still be added to.
+static inline int64_t pum_signed(uint64_t bytes)
+{
+    return bytes < INT64_MAX / 2 ? (int64_t)bytes : INT64_MAX / 2;
+}
+
 static inline bool pum_ranges_overlap(pum_gpu_range a, pum_gpu_range b)
 {
     return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;

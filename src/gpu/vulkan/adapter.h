@@ -111,7 +111,7 @@ const char *pum_vk_extension(const pum_vk_adapter *adapter, pum_vk_part part);
 // features.c --------------------------------------------------------------------------------------
 
 // Makes a pNext chain of the features that belong to `parts`, and returns its head.
-void *pum_vk_chain_features(pum_vk_features *features, const bool parts[PUM_VK_PART_COUNT]);
+void *pum_vk_chain_features(pum_vk_features *all, const bool parts[PUM_VK_PART_COUNT]);
 
 // Adds to `info` what the device offers and the mask leaves, as pum_vulkan_add_features() tells.
 // False, with `info` unchanged, if memory has run out.

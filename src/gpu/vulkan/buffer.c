@@ -65,6 +65,16 @@ VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size,
     }
 }
 
+VkResult pum_vk_allocate_shared(pum_vk_device *device, int64_t size, uint32_t allowed,
+                                const void *next, pum_vk_memory *out)
+{
+    int best = pum_vk_choose_memory(device->adapter, PUM_MEMORY_DEVICE,
+                                    device->gpu.caps.unified_memory, allowed);
+    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, next, (VkDeviceSize)size,
+                                 (uint32_t)(best >= 0 ? best : __builtin_ctz(allowed))};
+    return allocate(device, &info, out);
+}
+
 void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory)
 {
     device->vk.FreeMemory(device->handle, memory->handle, NULL);

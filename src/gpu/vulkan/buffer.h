@@ -43,6 +43,10 @@ pum_status pum_vk_check_size(pum_vk_device *device, int64_t size, pum_error *err
 // Takes the best of the `allowed` types that has room. `next` extends the VkMemoryAllocateInfo.
 VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size, uint32_t allowed,
                          const void *next, pum_vk_memory *out);
+// The same for memory that exists already, or is to be exported. The host's, or a camera's, may be
+// of a type that we would not have chosen. `allowed` is not 0.
+VkResult pum_vk_allocate_shared(pum_vk_device *device, int64_t size, uint32_t allowed,
+                                const void *next, pum_vk_memory *out);
 void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory);
 
 // What to flush or invalidate for a range: the whole atoms that it touches.

@@ -43,8 +43,9 @@ typedef struct feature {
     size_t version_offset;
 } feature;
 
-#define OWN(field, name)                                                                           \
-#name, offsetof(pum_vk_features, field.name), offsetof(pum_vk_features, field)
+#define AT(member) offsetof(pum_vk_features, member)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these name members.
+#define OWN(field, name) "" #name, AT(field.name), AT(field)
 #define CORE(name)                                                                                 \
     OWN(core, name), VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,                                 \
         offsetof(VkPhysicalDeviceFeatures2, features.name)
