@@ -15,7 +15,7 @@
 //
 // The conventions are those of pumice.h, and besides:
 //
-// Device    All this needs a Vulkan device. On the CPU device, creating fails with PUM_UNSUPPORTED.
+// Device    All this needs a Vulkan device. On any other, creating fails with PUM_UNSUPPORTED.
 // Lifetime  An object keeps its device alive, and a list all that its commands name, so objects may
 //           be released in any order and at any time. Only host memory is borrowed.
 // Threads   A list may be used by one thread at a time, and all other objects by several.
@@ -179,6 +179,7 @@ PUM_API void pum_sampler_release(pum_sampler *sampler);
 //          after any leading ones. Channels are in the order RGBA. Those beyond C are dropped, or
 //          written as 0, and alpha as 1. To a float, UNORM and SRGB texels go from 0 to 1, with no
 //          change of gamma, and SNORM ones from -1 to 1; to an integer they are their stored codes.
+//          In a cast, an image of rank 0 takes the shape of the other end.
 typedef struct pum_array {
     pum_dtype dtype;
     int rank;
@@ -271,7 +272,7 @@ typedef struct pum_dispatch {
     // If both are all zeros, there is a thread for each texel or item of the argument with this
     // name, or by default of the first binding that is written. x runs along an array's last axis,
     // y along the one before, and the last axis on which the workgroup is wider than 1 takes all
-    // that remain.
+    // the array's axes that remain.
     const char *grid_from;
 } pum_dispatch;
 
@@ -284,7 +285,8 @@ PUM_API pum_status pum_shader_run(pum_shader *shader, const pum_dispatch *dispat
 typedef struct pum_model_call {
     size_t size;
     // Values of the model by name, inner ones included. Inputs have a type and a shape. An output
-    // of rank 0 takes both from the model, and only needs a place with room for it.
+    // of rank 0 takes both from the model, and only needs a place with room for it; any other is
+    // cast to its type.
     //
     // An input that decides a shape or a branch, or a position in a cache, must lie on the host.
     // Submitting checks that it still holds what the list was made for.
@@ -347,7 +349,7 @@ PUM_API pum_status pum_list_add_copy(pum_list *list, const pum_array *from, cons
 PUM_API pum_status pum_list_add_cast(pum_list *list, const pum_array *from, const pum_array *to,
                                      pum_error *error);
 
-// Waits for pipelines and records the commands. Submitting does this too; call it to take the cost
+// Records the commands. Submitting does this too; call it to take the cost
 // early. From then on, running the list allocates nothing.
 PUM_API pum_status pum_list_prepare(pum_list *list, pum_error *error);
 

@@ -59,7 +59,7 @@ PUM_API const char *pum_version(void);
 
 typedef enum pum_status {
     PUM_OK = 0,
-    PUM_PENDING = 1,       // Not a failure: the work goes on. Only pum_session_poll() returns it.
+    PUM_PENDING = 1,       // Not a failure: the work goes on. Only polling returns it.
     PUM_BAD_ARGUMENT = 2,  // The call itself is wrong: a NULL, an unknown name or option.
     PUM_NO_MEMORY = 3,     // On the host or on the device.
     PUM_IO_ERROR = 4,      // A file is missing or cannot be read.

@@ -77,7 +77,7 @@ typedef struct pum_vulkan_handles {
     uint32_t queue_family;
 } pum_vulkan_handles;
 
-// Those of any Vulkan device, Pumice's own included, for as long as it lives. NULL for the CPU.
+// Those of any Vulkan device, Pumice's own included, for as long as it lives. NULL for others.
 PUM_API const pum_vulkan_handles *pum_vulkan_get_handles(const pum_device *device);
 
 // Your buffers and images -------------------------------------------------------------------------

@@ -23,9 +23,10 @@ pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *error)
     return status;
 }
 
-static pum_status open_gpu(pum_engine *engine, const pum_device_options *options, pum_error *error)
+static pum_status open_gpu(pum_engine *engine, pum_borrow_fn borrow, const void *theirs,
+                           const pum_device_options *options, pum_error *error)
 {
-    const char *name = options->device ? options->device : "auto";
+    const char *name = borrow ? "vulkan" : options->device ? options->device : "auto";
     if (strcmp(name, "cpu") == 0)
         return PUM_OK;
     pum_gpu_options wanted = {
@@ -41,7 +42,8 @@ static pum_status open_gpu(pum_engine *engine, const pum_device_options *options
     if (wanted.cache && strcmp(wanted.cache, "off") == 0)
         wanted.cache = NULL;
     pum_error cause;
-    pum_status status = pum_gpu_open(name, &wanted, &cause, &engine->gpu);
+    pum_status status = borrow ? borrow(theirs, &wanted, &cause, &engine->gpu)
+                               : pum_gpu_open(name, &wanted, &cause, &engine->gpu);
     pum_arena_release(&arena);
 
     if (wanted.real_only && (status == PUM_NO_DEVICE || status == PUM_DEVICE_ERROR)) {
@@ -52,8 +54,8 @@ static pum_status open_gpu(pum_engine *engine, const pum_device_options *options
     return status == PUM_OK ? PUM_OK : pum_fail(error, status, "%s", cause.message);
 }
 
-static pum_status open_device(pum_device *device, const pum_device_options *options,
-                              pum_error *error)
+static pum_status open_device(pum_device *device, pum_borrow_fn borrow, const void *theirs,
+                              const pum_device_options *options, pum_error *error)
 {
     pum_engine *engine = &device->engine;
     engine->logger = (pum_logger){options->log, options->log_user};
@@ -61,7 +63,7 @@ static pum_status open_device(pum_device *device, const pum_device_options *opti
     engine->pool = pum_pool_create((int)pum_min(threads, MOST_THREADS));
     if (!engine->pool)
         return pum_out_of_memory(error);
-    PUM_TRY(open_gpu(engine, options, error));
+    PUM_TRY(open_gpu(engine, borrow, theirs, options, error));
 
     device->info = engine->gpu ? engine->gpu->info : cpu_info;
     if (!engine->gpu)
@@ -70,7 +72,9 @@ static pum_status open_device(pum_device *device, const pum_device_options *opti
     return engine->weights ? PUM_OK : pum_out_of_memory(error);
 }
 
-pum_status pum_device_open(const pum_device_options *options, pum_error *error, pum_device **out)
+pum_status pum_device_open_with(pum_borrow_fn borrow, const void *theirs,
+                                const pum_device_options *options, pum_error *error,
+                                pum_device **out)
 {
     PUM_REQUIRE(out, error);
     *out = NULL;
@@ -82,13 +86,18 @@ pum_status pum_device_open(const pum_device_options *options, pum_error *error, 
     atomic_init(&device->references, 1);
 
     double start = pum_clock_ms();
-    pum_status status = open_device(device, &own, error);
+    pum_status status = open_device(device, borrow, theirs, &own, error);
     device->opening = pum_period_since(start);
     if (status == PUM_OK)
         *out = device;
     else
         pum_device_release(device);
     return status;
+}
+
+pum_status pum_device_open(const pum_device_options *options, pum_error *error, pum_device **out)
+{
+    return pum_device_open_with(NULL, NULL, options, error, out);
 }
 
 void pum_device_release(pum_device *device)

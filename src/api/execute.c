@@ -48,19 +48,24 @@ static pum_status convert_inputs(pum_session *session, pum_error *error)
     return PUM_OK;
 }
 
+pum_status pum_check_limit(const char *input, const pum_limit *limit, int64_t number,
+                           pum_error *error)
+{
+    if (number >= limit->low && number <= limit->high)
+        return PUM_OK;
+    bool low = number < limit->low;
+    return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" holds %lld, but must be at %s %lld: %s",
+                    input, (long long)number, low ? "least" : "most",
+                    (long long)(low ? limit->low : limit->high), limit->reason);
+}
+
 static pum_status check_limit(const pum_session *session, const pum_limit *limit, pum_error *error)
 {
     const pum_feed *feed = &session->feeds[limit->feed];
     if (!feed->data)
         return PUM_OK;
-    int64_t number = ((const int32_t *)feed->data)[limit->element];
-    if (number >= limit->low && number <= limit->high)
-        return PUM_OK;
-    bool low = number < limit->low;
-    return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" holds %lld, but must be at %s %lld: %s",
-                    session->model->source.values[feed->value].name, (long long)number,
-                    low ? "least" : "most", (long long)(low ? limit->low : limit->high),
-                    limit->reason);
+    return pum_check_limit(session->model->source.values[feed->value].name, limit,
+                           ((const int32_t *)feed->data)[limit->element], error);
 }
 
 // Makes the stage for the present feeds the current one.

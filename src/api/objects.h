@@ -29,6 +29,15 @@ typedef struct pum_shared_state {
     pum_state state;
 } pum_shared_state;
 
+// Opens a GPU that the caller has made, and describes in `theirs`.
+typedef pum_status (*pum_borrow_fn)(const void *theirs, const pum_gpu_options *options,
+                                    pum_error *error, pum_gpu **out);
+
+// pum_device_open(), for the GPU that `borrow` gives unless that is NULL.
+pum_status pum_device_open_with(pum_borrow_fn borrow, const void *theirs,
+                                const pum_device_options *options, pum_error *error,
+                                pum_device **out);
+
 // Copies a caller's options, which may be NULL or come from an older or a newer header, into a
 // struct of `size` bytes that begins with its own size.
 pum_status pum_read_options(const void *given, const char *type, size_t size, pum_error *error,

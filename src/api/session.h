@@ -113,6 +113,10 @@ pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
 pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,
                           pum_error *error, size_t *out);
 
+// Refuses `number`, which the named input holds, unless it lies within the limit.
+pum_status pum_check_limit(const char *input, const pum_limit *limit, int64_t number,
+                           pum_error *error);
+
 // Takes a hold on the state of `other`, or with NULL on a new one.
 pum_status pum_session_hold_state(pum_session *session, pum_session *other, pum_error *error);
 void pum_session_release_state(pum_session *session);

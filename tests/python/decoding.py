@@ -17,14 +17,19 @@ import numpy as np
 from binding import FP16, ROOT, Model, Session
 
 
-def allocations_by_token(path, steps, folder):
+def count_allocations(folder, script, *arguments):
+    """Runs a program of this folder, and gives the counts that it prints."""
     counter = folder / "counter.so"
     source = Path(__file__).with_name("allocation_counter.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-O1", source, "-o", counter], check=True)
     # A sanitizer has an allocator of its own.
     environment = os.environ | {"LD_PRELOAD": str(counter), "PUMICE": str(ROOT / "build/pumice")}
-    command = [sys.executable, __file__, path, str(steps)]
+    command = [sys.executable, Path(__file__).with_name(script), *arguments]
     return json.loads(subprocess.check_output(command, env=environment))
+
+
+def allocations_by_token(path, steps, folder):
+    return count_allocations(folder, "decoding.py", path, str(steps))
 
 
 def feeds(tokens, position):

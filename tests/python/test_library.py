@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = ROOT / "build/libpumice.so"
-HEADER = ROOT / "include/pumice/pumice.h"
+HEADERS = sorted((ROOT / "include/pumice").glob("*.h"))
 LINK = [f"-I{ROOT}/include", f"-L{LIBRARY.parent}", f"-Wl,-rpath,{LIBRARY.parent}", "-lpumice"]
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
@@ -32,9 +32,10 @@ def test_needs_only_libc_and_libm():
     assert sorted(needed) == ["libc", "libm"]
 
 
-def test_exports_exactly_what_the_header_declares():
-    declared = set(re.findall(r"^PUM_API [^(]*\b(\w+)\(", HEADER.read_text(), re.MULTILINE))
-    assert "pum_session_run" in declared
+def test_exports_exactly_what_the_headers_declare():
+    text = "".join(header.read_text() for header in HEADERS)
+    declared = set(re.findall(r"^PUM_API [^(]*\b(\w+)\(", text, re.MULTILINE))
+    assert {"pum_session_run", "pum_list_run", "pum_vulkan_record"} <= declared
     assert all(name.startswith("pum_") for name in declared)
     assert symbols("--defined-only") == declared
 
@@ -44,16 +45,26 @@ def test_can_neither_abort_nor_print():
     assert not symbols("--undefined-only") & forbidden
 
 
+@pytest.mark.parametrize("header", [header.name for header in HEADERS])
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11")])
-def test_header_serves_c_and_cxx(tmp_path, language, standard):
+def test_header_serves_c_and_cxx(tmp_path, language, standard, header):
     source, program = tmp_path / "source", tmp_path / "program"
     source.write_text(
-        "#include <pumice/pumice.h>\n"
+        f"#include <pumice/{header}>\n"
         "#include <string.h>\n"
         "int main(void) { return strcmp(pum_version(), PUM_VERSION) != 0; }\n"
     )
     output_of("cc", "-x", language, f"-std={standard}", *STRICT, source, *LINK, "-o", program)
     assert subprocess.run([program], check=False).returncode == 0
+
+
+def test_the_code_for_android_compiles(tmp_path):
+    source, built = ROOT / "src/gpu/vulkan/android.c", tmp_path / "android.o"
+    flags = ["-std=c11", "-DVK_USE_PLATFORM_ANDROID_KHR", "-Wno-missing-field-initializers"]
+    output_of(
+        "cc", *STRICT, *flags, f"-I{ROOT}/include", f"-I{ROOT}/src", "-c", source, "-o", built
+    )
+    assert b"vkGetAndroidHardwareBufferPropertiesANDROID" in built.read_bytes()
 
 
 def test_example_removes_noise(tmp_path):
