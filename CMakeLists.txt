@@ -101,6 +101,7 @@ if(PUMICE_TESTS)
     enable_testing()
     add_custom_target(shaders)  # All that clang-tidy needs built.
     add_subdirectory(tests)
-    pumice_programs(bench pumice_plan)
+    pumice_programs(bench pumice_api)
     pumice_programs(examples pumice)
+    target_link_libraries(examples_upscale PRIVATE vulkan)
 endif()
