@@ -284,7 +284,7 @@ static void time_tiles(rig *r)
         printf("tile %d %d %d %d %d %d %d %d %d %d %.3f %.2g", t->matrices, t->workers.rows,
                t->workers.columns, t->workers.depth, t->cells.rows, t->cells.columns,
                t->cells.depth, t->stages, t->buffers, t->patches, microseconds[i], apart);
-        double terms[PUM_COST_TERMS];
+        double terms[PUM_COST_TERMS + 1];
         pum_tile_count_terms(t, &r->gpu->caps, &r->size, terms);
         for (int term = 0; term < PUM_COST_TERMS; term++)
             printf(" %g", terms[term]);

@@ -82,9 +82,11 @@ class Scenario:
     def run(self, runs: int) -> dict[str, Any]:
         deploy, times = installed("emulation_layer") / "deploy", self.folder / "times.json"
         libraries = [str(deploy / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        # Older loaders stack layers in the order in which they find them: the graph's must be first.
+        manifests = sorted((deploy / "share/vulkan/explicit_layer.d").glob("*.json"))
         env = {
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),
-            "VK_LAYER_PATH": str(deploy / "share/vulkan/explicit_layer.d"),
+            "VK_LAYER_PATH": os.pathsep.join(map(str, manifests)),
             "VK_INSTANCE_LAYERS": LAYERS,
         }
         flags = ["--scenario", self.folder / "scenario.json", "--output", self.folder]

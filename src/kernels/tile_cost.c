@@ -18,6 +18,10 @@
 #define COMPUTED_STEP 6  // So much longer takes a step that must wait for the loads of a formula.
 #define LINE_VECTORS 8   // A shorter run wastes part of a cache line.
 
+// Microseconds to unpack a vector of weights, found on an H200 with 4-bit ones.
+#define UNPACKING_IN_A_THREAD 0.25
+#define UNPACKING_IN_A_CORE 0.0004
+
 // What one workgroup does in one step, and at its end.
 typedef struct work {
     double threads, fetched, fetches, read, products, sums, stores;
@@ -47,7 +51,7 @@ static work work_of(const pum_tile *tile, const pum_tile_layout *layout, pum_dty
 }
 
 bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_product_size *size,
-                          double terms[PUM_COST_TERMS])
+                          double terms[PUM_COST_TERMS + 1])
 {
     pum_tile_layout layout;
     if (!pum_tile_lay_out(tile, caps, size, &layout))
@@ -63,7 +67,7 @@ bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_
     double resident = fmin(fmax(floor(room), 1), groups), waves = ceil(groups / resident);
     double own_steps = waves * steps, core_steps = groups * steps;
 
-    const double counted[PUM_COST_TERMS] = {
+    const double counted[PUM_COST_TERMS + 1] = {
         1,                   // The dispatch.
         stages * w.fetches,  // Code, which has to be fetched too.
 
@@ -86,6 +90,10 @@ bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_
         core_steps * w.read,
         core_steps * w.products,
         core_steps * w.products / fmin(resident * w.threads, BUSY_THREADS),
+
+        size->computed[1] ? layout.b.fetches * (own_steps * UNPACKING_IN_A_THREAD +
+                                                core_steps * w.threads * UNPACKING_IN_A_CORE)
+                          : 0,
     };
     memcpy(terms, counted, sizeof counted);
     return true;
@@ -96,9 +104,10 @@ static bool choose_among(const pum_tile_model *model, const pum_caps *caps,
 {
     double least = INFINITY;
     for (int i = 0; i < model->tile_count; i++) {
-        double terms[PUM_COST_TERMS], cost = 0;
+        double terms[PUM_COST_TERMS + 1];
         if (!pum_tile_count_terms(&model->tiles[i], caps, size, terms))
             continue;
+        double cost = terms[PUM_COST_TERMS];
         for (int term = 0; term < PUM_COST_TERMS; term++)
             cost += terms[term] * model->microseconds[term];
         if (cost < least) {

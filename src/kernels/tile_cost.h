@@ -14,6 +14,6 @@ typedef struct pum_tile_model {
 
 extern const pum_tile_model pum_matrix_tiles, pum_portable_tiles;
 
-// False if the device cannot run the tile.
+// False if the device cannot run the tile. After the terms comes a cost that is not fitted.
 bool pum_tile_count_terms(const pum_tile *tile, const pum_caps *caps, const pum_product_size *size,
-                          double terms[PUM_COST_TERMS]);
+                          double terms[PUM_COST_TERMS + 1]);
