@@ -172,5 +172,9 @@ pum_status pum_plan_launch_command(pum_plan *plan, const pum_task *task, pum_err
     pum_gpu *gpu = plan->engine->gpu;
     if (!(task->port ? make_copy(plan, task, out) : make_launch(plan, task->launch, out)))
         return pum_out_of_memory(error);
+    if (!task->port) {
+        plan->info.pipelines++;
+        plan->info.pipelines_compiled += task->launch->shader->compiled;
+    }
     return blame(task->launch, gpu->api->check(gpu, out, error), error);
 }

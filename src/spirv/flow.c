@@ -49,8 +49,8 @@ static bool is_loop(const block *b)
 // Gives a block's successors one by one, and then NULL. `*edge` starts at 0.
 static block *next_successor(const flow *f, const block *b, bool structural, int *edge)
 {
-    const pum_spv_op *merge = structural ? merge_of(b) : NULL;
-    int extra = merge ? merge->count : 0;
+    const pum_spv_op *merge = b->terminator - 1;
+    int extra = structural && merge_of(b) ? merge->count : 0;
     while (*edge < extra + b->terminator->count) {
         const pum_spv_op *op = *edge < extra ? merge : b->terminator;
         int operand = *edge < extra ? *edge : *edge - extra;
