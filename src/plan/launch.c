@@ -76,7 +76,9 @@ static pum_status equip_launch(pum_plan *plan, pum_launch *launch, pum_error *er
     pum_gpu *gpu = plan->engine->gpu;
     const pum_shader_attrs *attrs = &launch->node->attrs.shader;
     if (!gpu->api->create_shader)
-        return pum_fail(error, PUM_UNSUPPORTED, "only a Vulkan device runs a shader in SPIR-V");
+        return pum_fail(
+            error, PUM_UNSUPPORTED,
+            "it is a shader in SPIR-V, which this device cannot run; choose a Vulkan device");
     for (int i = 0; i < launch->port_count; i++)
         PUM_TRY(equip_port(plan, &launch->ports[i], error));
     return gpu->api->create_shader(gpu, attrs->module, attrs->kernel, error, &launch->shader);
@@ -100,15 +102,13 @@ pum_status pum_plan_equip_launches(pum_plan *plan, pum_error *error)
 void pum_plan_destroy_launches(pum_plan *plan)
 {
     pum_gpu *gpu = plan->engine->gpu;
-    for (int i = 0; i < plan->launch_count; i++) {
+    for (int i = 0; gpu->api->create_shader && i < plan->launch_count; i++) {
         const pum_launch *launch = &plan->launches[i];
-        if (launch->shader)
-            gpu->api->destroy_shader(gpu, launch->shader);
-        for (const pum_port *port = launch->ports; port - launch->ports < launch->port_count;
-             port++) {
-            gpu->api->destroy_image(gpu, port->image);
-            gpu->api->destroy_sampler(gpu, port->sampler);
-            gpu->api->destroy_buffer(gpu, port->uniforms);
+        gpu->api->destroy_shader(gpu, launch->shader);
+        for (int p = 0; p < launch->port_count; p++) {
+            gpu->api->destroy_image(gpu, launch->ports[p].image);
+            gpu->api->destroy_sampler(gpu, launch->ports[p].sampler);
+            gpu->api->destroy_buffer(gpu, launch->ports[p].uniforms);
         }
     }
 }

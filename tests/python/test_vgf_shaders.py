@@ -379,6 +379,7 @@ LATER = {
         scaling(y=result(v.BUFFER, v.F32, (-1,))), *FEEDS
     ),
     "choose a Vulkan device": lambda: run(scaling(), *FEEDS, device="cpu"),
+    "this device cannot run": lambda: run(scaling(), *FEEDS, device="webgpu"),
     "workgroups": lambda: run(scaling(groups=(1, 1 << 31, 1)), *FEEDS),
     "RGBA16_FLOAT": lambda: run(one_binding(*STORE, result(v.IMAGE, v.RGBA16_FLOAT, (2, 2, 4)))),
     "1048576": lambda: run(one_binding(*STORE, result(v.IMAGE, v.RGBA32_FLOAT, (1, 1 << 20, 4)))),
