@@ -396,4 +396,4 @@ def test_what_depends_on_the_sizes_or_the_device_is_refused_by_the_session(messa
 
 def test_damaged_files_are_survived_under_the_sanitizers():
     spirv(SCALE)  # Skips if there is no compiler.
-    run_sanitized(ROOT / "tests/python/vgf_shader_damage.py", "600")
+    run_sanitized(ROOT / "tests/python/vgf_shader_damage.py", "300")
