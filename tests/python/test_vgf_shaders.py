@@ -394,6 +394,9 @@ def test_what_depends_on_the_sizes_or_the_device_is_refused_by_the_session(messa
     assert "shader_0" in caught.value.message
 
 
-def test_damaged_files_are_survived_under_the_sanitizers():
-    spirv(SCALE)  # Skips if there is no compiler.
-    run_sanitized(ROOT / "tests/python/vgf_shader_damage.py", "300")
+def test_damaged_files_are_survived_under_the_sanitizers(tmp_path):
+    chains = sorted((ROOT / "tests/vgf/chains").glob("*.npz"))
+    files = [passing(), scaling(), *(np.load(path)["model"].tobytes() for path in chains)]
+    for index, file in enumerate(files):
+        (tmp_path / f"{index}.vgf").write_bytes(file)
+    run_sanitized(ROOT / "tests/python/vgf_shader_damage.py", "500", *sorted(tmp_path.iterdir()))

@@ -1,16 +1,16 @@
 """Imports files with shaders after changing a few words, up to where the CPU refuses the shader.
 
-python tests/python/vgf_shader_damage.py COUNT [FIRST_SEED]
+python tests/python/vgf_shader_damage.py COUNT FILE...
 """
 
 import random
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
-from binding import INPUTS, ROOT, Failure, Model, Session
-from test_vgf_shaders import passing, scaling
+from binding import INPUTS, Failure, Model, Session
 
 MOST_ELEMENTS = 1 << 20
 
@@ -43,10 +43,9 @@ def attempt(seed, files):
     return False
 
 
-def main(count, first="0"):
-    chains = sorted((ROOT / "tests/vgf/chains").glob("*.npz"))
-    files = [passing(), scaling(), *(np.load(path)["model"].tobytes() for path in chains)]
-    outcomes = Counter(attempt(int(first) + seed, files) for seed in range(int(count)))
+def main(count, *paths):
+    files = [Path(path).read_bytes() for path in paths]
+    outcomes = Counter(attempt(seed, files) for seed in range(int(count)))
     assert len(outcomes) == 2, outcomes
 
 
