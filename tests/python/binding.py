@@ -187,7 +187,7 @@ class Model:
         for index in range(library().pum_model_count_values(self.handle, which)):
             info = library().pum_model_get_value(self.handle, which, size(index)).contents
             shape = tuple(info.shape[: info.rank]) if info.rank >= 0 else None
-            result[info.name.decode()] = DTYPES[info.dtype], shape
+            result[info.name.decode(errors="replace")] = DTYPES[info.dtype], shape
         return result
 
 
