@@ -392,7 +392,7 @@ def uniform_constants(g):
     x = g.input("i32", 3, 4, low=-99, high=99)
     rows = g.constant("i32", np.tile([1, 2, 3, 4], (3, 1)))
     x = g.bitwise_xor(g.add(x, g.constant("i32", np.full((3, 4), -7))), rows)
-    g.output(g.maximum(x, g.constant("i32", np.zeros((3, 4)))))
+    g.output(g.maximum(x, g.constant("i32", np.zeros((3, 4)))), g.inputs[0])
 
 
 # Networks
