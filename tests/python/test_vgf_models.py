@@ -10,14 +10,22 @@ from vgf_fixtures import FOLDER, REAL_MODELS, digest, picture
 NSS = REAL_MODELS["nss"][0]
 
 
-@pytest.mark.parametrize("name", REAL_MODELS)
-def test_every_bit(models, name):
+@pytest.mark.parametrize(
+    ("name", "device", "mask"),
+    [
+        ("nss", "cpu", ""),
+        ("nss", "vulkan", "no-int64"),
+        ("vww4", "cpu", ""),
+        pytest.param("nss", "vulkan", "", marks=pytest.mark.slow),
+        pytest.param("vww4", "vulkan", "", marks=pytest.mark.slow),
+        pytest.param("vww4", "vulkan", "no-int64", marks=pytest.mark.slow),
+    ],
+)
+def test_every_bit(models, name, device, mask):
     file, shape = REAL_MODELS[name]
     model, want = Model(models / file), json.loads((FOLDER / "real_models.json").read_text())[name]
-    feeds = dict.fromkeys(model.values(INPUTS), picture(shape))
-    for device, mask in ("cpu", ""), ("vulkan", ""), ("vulkan", "no-int64"):
-        session = Session(model, device, mask=mask, no_fallback=True)
-        assert digest(session.run(feeds)) == want, (device, mask)
+    session = Session(model, device, mask=mask, no_fallback=True)
+    assert digest(session.run(dict.fromkeys(model.values(INPUTS), picture(shape)))) == want
 
 
 def test_only_convolutions_reach_memory(models):

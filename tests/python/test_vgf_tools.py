@@ -22,6 +22,7 @@ def test_cases(name, options):
     graph = build(name, seed=len(str(options)))
     case = Fixture(graph.vgf(*options), graph.feeds, graph.reference())
     case.check("cpu")
+    case.check("vulkan")
     case.check("vulkan", mask="no-int64")
 
 

@@ -1,4 +1,4 @@
-"""Loads and runs fixtures with a few bytes changed. Each must run or fail with a message.
+"""Runs the fixtures, and then some with a few bytes changed: those must run or fail with a message.
 
 python tests/python/vgf_damage.py COUNT [FIRST_SEED]
 """
@@ -27,6 +27,8 @@ def attempt(seed, cases):
 
 def main(count, first="0"):
     cases = list(map(fixture, NAMES))
+    for case in cases:
+        case.check("cpu")
     statuses = Counter(attempt(int(first) + seed, cases) for seed in range(int(count)))
     assert {Status.OK, Status.BAD_MODEL, Status.UNSUPPORTED, Status.BAD_INPUT} <= set(statuses)
 
