@@ -51,11 +51,11 @@ static block *find_room(pum_arena *arena, size_t bytes)
     return insert_block(&arena->blocks, BLOCK_BYTES);
 }
 
-void *pum_arena_alloc(pum_arena *arena, size_t count, size_t size)
+void *pum_arena_alloc(pum_arena *arena, uint64_t count, size_t size)
 {
     if (size && count > (size_t)PTRDIFF_MAX / 2 / size)
         return NULL;
-    size_t bytes = count * size;
+    size_t bytes = (size_t)count * size;
     block *room = find_room(arena, bytes);
     if (!room)
         return NULL;

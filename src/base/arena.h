@@ -9,9 +9,9 @@ typedef struct pum_arena {
 } pum_arena;
 
 // Zeroed room for `count` items, aligned to 16 bytes. NULL only if the size overflows or memory has
-// run out: an empty request succeeds.
-void *pum_arena_alloc(pum_arena *arena, size_t count, size_t size);
-#define PUM_NEW(arena, type, count) ((type *)pum_arena_alloc(arena, (size_t)(count), sizeof(type)))
+// run out: an empty request succeeds. The count is wide, since size_t may have only 32 bits.
+void *pum_arena_alloc(pum_arena *arena, uint64_t count, size_t size);
+#define PUM_NEW(arena, type, n) ((type *)pum_arena_alloc(arena, (uint64_t)(n), sizeof(type)))
 
 void *pum_arena_copy(pum_arena *arena, const void *items, size_t count, size_t size);
 char *pum_arena_string(pum_arena *arena, const char *text, size_t length);  // Adds the NUL.

@@ -44,7 +44,7 @@ void *pum_build_check_memory(pum_builder *b, void *memory)
 void *pum_build_alloc(pum_builder *b, pum_arena *arena, int64_t count, size_t size)
 {
     return b->status == PUM_OK
-               ? pum_build_check_memory(b, pum_arena_alloc(arena, (size_t)count, size))
+               ? pum_build_check_memory(b, pum_arena_alloc(arena, (uint64_t)count, size))
                : NULL;
 }
 

@@ -127,7 +127,7 @@ static pum_status run_node(pum_evaluator *e, const pum_node *node, bool costly, 
     }
     for (int i = 0; i < node->output_count; i++) {
         int64_t size = pum_value_bytes(&b->graph->values[node->output + i]);
-        outputs[i] = pum_arena_alloc(&b->graph->arena, (size_t)size, 1);
+        outputs[i] = pum_arena_alloc(&b->graph->arena, (uint64_t)size, 1);
         if (!outputs[i])
             return pum_out_of_memory(b->error);
         e->evaluations[node->output + i] = (pum_evaluation){outputs[i], .costly = costly};

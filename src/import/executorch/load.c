@@ -53,7 +53,7 @@ void *pum_et_load_alloc(et_loader *loader, int64_t count, size_t size)
     if (!pum_et_expect(loader, fits, "it lists more than it can hold"))
         return NULL;
     *budget -= bytes;
-    return pum_et_check_memory(loader, pum_arena_alloc(loader->arena, (size_t)count, size));
+    return pum_et_check_memory(loader, pum_arena_alloc(loader->arena, (uint64_t)count, size));
 }
 
 const char *pum_et_load_text(et_loader *loader, const char *text)

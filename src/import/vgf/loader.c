@@ -42,5 +42,5 @@ void *pum_vgf_alloc(vgf_loader *loader, int64_t count, size_t size)
 {
     if (!pum_vgf_spend(loader, count, size))
         return NULL;
-    return pum_vgf_check_memory(loader, pum_arena_alloc(loader->arena, (size_t)count, size));
+    return pum_vgf_check_memory(loader, pum_arena_alloc(loader->arena, (uint64_t)count, size));
 }
