@@ -21,7 +21,7 @@ typedef struct target {
 static target scaled_target(const ncnn_layer *layer, int64_t input, int factor_id)
 {
     float factor = param_float(layer, factor_id, 1);
-    int64_t size = (int64_t)fminf(fmaxf((float)input * factor, 0), INT32_MAX);
+    int64_t size = (int64_t)fminf(fmaxf((float)input * factor, 0), (float)INT32_MAX);
     return (target){size, param_flag(layer, factor_id + 2) ? 0 : factor};
 }
 
