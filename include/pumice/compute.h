@@ -15,7 +15,7 @@
 //
 // The conventions are those of pumice.h, and besides:
 //
-// Device    All this needs a Vulkan device. On any other, creating fails with PUM_UNSUPPORTED.
+// Device    A list needs a GPU, and all other objects a Vulkan one, or creating is PUM_UNSUPPORTED.
 // Lifetime  An object keeps its device alive, and a list all that its commands name, so objects may
 //           be released in any order and at any time. Only host memory is borrowed.
 // Threads   A list may be used by one thread at a time, and all other objects by several.
