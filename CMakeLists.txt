@@ -14,6 +14,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${PUMICE_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32)
+    add_subdirectory(web)
+    return()
+endif()
+
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections,--as-needed)
 if(PUMICE_SANITIZE)

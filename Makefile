@@ -1,11 +1,13 @@
 # make             builds build/pumice and build/libpumice.so
 # make setup       installs what the build needs, on Debian or Ubuntu
 # make demo        sets up, builds, and cleans a noisy picture on the best device
+# make web         builds the npm package and the demo page, and serves that (docs/web.md)
+# make web-package only builds them, in build/web
 # make test        sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
 # make test-slow   runs the tests that take long or download models
 # make format      formats the C and Python files
 
-.PHONY: all setup demo test test-slow format clean
+.PHONY: all setup demo web web-package test test-slow format clean
 
 all: build/build.ninja
 	cmake --build --preset release
@@ -21,6 +23,16 @@ demo: setup
 	build/pumice run examples/denoise/denoise.param -i examples/denoise/noisy.png --png -o build/demo
 	@echo 'Before: examples/denoise/noisy.png'
 	@echo 'After:  build/demo/0_clean.png'
+
+web-package:
+	@tools/setup web
+	cmake --preset web
+	cmake --build --preset web
+
+PORT ?= 8000
+web: web-package
+	@echo 'Open http://localhost:$(PORT)/'
+	@python3 -m http.server --bind 127.0.0.1 --directory build/web/demo $(PORT)
 
 test:
 	@tools/setup test
