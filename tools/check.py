@@ -20,11 +20,12 @@ from xml.etree import ElementTree
 import includes
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE, SANITIZE = ROOT / "build", ROOT / "build/sanitize"
-C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples"])
+RELEASE, SANITIZE, WEB = ROOT / "build", ROOT / "build/sanitize", ROOT / "build/web"
+C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples", "web"])
 CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"
 ENV = ROOT / "tools/env"
 WORKERS = "2"
+WEB_TOOLS = ["clang-14", "wasm-ld-14", "chromium", "npm", "tsc"]
 
 # Tests that run whole networks, which take too long under the sanitizers.
 OPTIMISED_TESTS = [
@@ -83,9 +84,15 @@ def build_shaders() -> bool:
     return configure("sanitize") and run_quietly(*command)
 
 
+def has_web_tools(tally: Tally, purpose: str) -> bool:
+    missing = [tool for tool in WEB_TOOLS if not shutil.which(tool)]
+    tally.add("skipped", f"{purpose}, for want of {', '.join(missing)}", int(bool(missing)))
+    return not missing
+
+
 def tidy() -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
-    sources = [path for path in C_FILES if path.suffix == ".c"]
+    sources = [path for path in C_FILES if path.suffix == ".c" and ROOT / "web" not in path.parents]
     command = [CLANG_TIDY, "--quiet", "-p", str(SANITIZE)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = pool.map(lambda path: run_quietly(*command, path), sources)
@@ -99,6 +106,8 @@ def lint(tally: Tally) -> None:
     tally.require("ruff check", python_tool("ruff", "check", "--quiet"))
     tally.require("ruff format", python_tool("ruff", "format", "--quiet", "--diff"))
     tally.require("mypy", python_tool("mypy", "--no-error-summary"))
+    if has_web_tools(tally, "the lint of web/"):
+        tally.require("tsc", run("tsc", "--project", "web"))
     if not (shutil.which(CLANG_FORMAT) and shutil.which(CLANG_TIDY)):
         tally.add("skipped", f"the lint of C, which needs {CLANG_FORMAT} and {CLANG_TIDY}")
         return
@@ -163,16 +172,26 @@ def python_tests(tally: Tally) -> None:
     run_suite(tally, "pytest", *flags, *OPTIMISED_TESTS, program=RELEASE / "pumice")
 
 
+def web_tests(tally: Tally, *flags: str) -> None:
+    """The optimised library gives the results to compare with."""
+    if not has_web_tools(tally, "the tests of web/"):
+        return
+    if tally.require("the builds for the web", build("strict") and build("web")):
+        run_suite(tally, "pytest", "--quiet", "tests/web", *flags, program=RELEASE / "pumice")
+
+
 def slow_tests(tally: Tally) -> None:
     """In one process, since the table of ONNX ops reuses the results of the tests before it."""
     if tally.require("the optimised build", build("strict")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
+    web_tests(tally, "-m", "slow")
 
 
 STAGES = {
     "lint": lint,
     "c": c_tests,
     "python": python_tests,
+    "web": web_tests,
     "slow": slow_tests,
     "format": format_sources,
 }
@@ -193,7 +212,7 @@ def summarise(tally: Tally) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stages", nargs="*", help=f"any of {', '.join(STAGES)}")
-    stages = parser.parse_args().stages or ["lint", "c", "python"]
+    stages = parser.parse_args().stages or ["lint", "c", "python", "web"]
     if unknown := set(stages) - set(STAGES):
         parser.error(f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}")
     tally = Tally()
