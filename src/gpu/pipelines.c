@@ -215,7 +215,7 @@ pum_status pum_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *erro
     if (set->stopped)
         return pum_fail(error, set->error.status, "%s", set->error.message);
     const pum_compiler *compiler = set->compiler;
-    for (int i = 0; compiler->api->poll && i < set->member_count; i++)
+    for (int i = 0; i < set->member_count; i++)
         PUM_TRY(compiler->api->poll(compiler->gpu, set->members[i].pipeline->program, wait, error));
     if (report)
         *report = (pum_gpu_compile_report){set->distinct, set->compiled, set->span, set->builds,
@@ -241,7 +241,7 @@ pum_status pum_find_kernel(const pum_gpu_list_desc *desc, const pum_gpu_command 
     const pum_gpu_pipelines *set = command->pipelines ? command->pipelines : desc->pipelines;
     int index = command->kernel;
     if (!set || index < 0 || index >= set->member_count || !set->members[index].pipeline->program)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "there is no compiled kernel %d", index);
+        return pum_fail(error, PUM_BAD_ARGUMENT, "kernel %d is not compiled", index);
     const member *found = &set->members[index];
     *out = (pum_built_kernel){pum_ir_get_info(found->kernel), found->pipeline->program};
     return PUM_OK;

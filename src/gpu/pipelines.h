@@ -12,7 +12,7 @@ typedef struct pum_compiler_api {
     // On any thread. `compiled` tells whether that took the driver's compiler.
     pum_status (*build)(pum_gpu *gpu, const pum_ir *kernel, pum_error *error, bool *compiled,
                         void **program);
-    // For a back end whose programs go on compiling after `build`; else NULL.
+    // PUM_PENDING while a program goes on compiling after `build`, unless `wait` is set.
     pum_status (*poll)(pum_gpu *gpu, void *program, bool wait, pum_error *error);
     void (*destroy)(pum_gpu *gpu, void *program);
 } pum_compiler_api;

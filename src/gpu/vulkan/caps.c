@@ -1,17 +1,7 @@
 // From what a driver advertises to what kernels may rely on. Every vendor's quirk is here.
 #include "base/numbers.h"
+#include "gpu/estimates.h"
 #include "gpu/vulkan/adapter.h"
-
-// For what the driver does not tell. The rates are below those of the slowest device of each kind.
-static const struct {
-    int cores;
-    double slowest_flops;
-} estimates[] = {
-    [PUM_DEVICE_DISCRETE] = {32, 1e12},
-    [PUM_DEVICE_INTEGRATED] = {8, 5e10},
-    [PUM_DEVICE_VIRTUAL] = {8, 5e10},
-    [PUM_DEVICE_SOFTWARE] = {2, 2e9},
-};
 
 static bool has_all(VkFlags flags, VkFlags wanted)
 {
@@ -242,7 +232,7 @@ static int count_cores(const pum_vk_adapter *adapter)
     uint32_t cores =
         adapter->nvidia.shaderSMCount + adapter->arm.shaderCoreCount +
         amd->shaderEngineCount * amd->shaderArraysPerEngineCount * amd->computeUnitsPerShaderArray;
-    return cores ? (int)cores : estimates[pum_vk_kind(adapter)].cores;
+    return cores ? (int)cores : pum_estimate_for(pum_vk_kind(adapter)).cores;
 }
 
 pum_caps pum_vk_caps(const pum_vk_adapter *adapter, const pum_mask *mask)
@@ -260,7 +250,7 @@ pum_caps pum_vk_caps(const pum_vk_adapter *adapter, const pum_mask *mask)
         .timestamps = family >= 0 && adapter->families[family].timestampValidBits > 0,
         .software = pum_vk_kind(adapter) == PUM_DEVICE_SOFTWARE,
         .cores = count_cores(adapter),
-        .slowest_flops = estimates[pum_vk_kind(adapter)].slowest_flops,
+        .slowest_flops = pum_estimate_for(pum_vk_kind(adapter)).slowest_flops,
     };
     derive_limits(adapter, &caps);
     derive_subgroups(adapter, &caps);

@@ -261,12 +261,12 @@ static pum_status open_device(pum_vk_device *device, const pum_vulkan_options *t
                               const pum_gpu_options *options, pum_error *error)
 {
     device->logger = options->logger;
-    device->compile_threads = options->threads > 0 ? options->threads : pum_core_count();
-    device->table_lock = pum_mutex_create();
+    int threads = options->threads > 0 ? options->threads : pum_core_count();
+    device->compiler = (pum_compiler){&pum_vk_compiler, &device->gpu, threads, pum_mutex_create()};
     bool cached = options->cache && options->cache[0];
     if (cached)
         device->cache = pum_arena_string(&device->arena, options->cache, strlen(options->cache));
-    if (!device->table_lock || (cached && !device->cache))
+    if (!device->compiler.lock || (cached && !device->cache))
         return pum_out_of_memory(error);
 
     PUM_TRY(pum_mask_parse(options->mask, error, &device->mask));
@@ -295,7 +295,7 @@ static void close_device(pum_gpu *gpu)
     for (int i = 0; i < PUM_VK_MAX_QUEUES; i++)
         pum_mutex_destroy(device->queues[i].lock);
     pum_mutex_destroy(device->transfer_queue.lock);
-    pum_mutex_destroy(device->table_lock);
+    pum_mutex_destroy(device->compiler.lock);
     pum_arena_release(&device->arena);
     free(device);
 }
@@ -312,8 +312,8 @@ static const pum_gpu_api vulkan_api = {
     .create_shader = pum_vk_create_shader,
     .destroy_shader = pum_vk_destroy_shader,
     .compile = pum_vk_compile,
-    .poll_pipelines = pum_vk_poll_pipelines,
-    .destroy_pipelines = pum_vk_destroy_pipelines,
+    .poll_pipelines = pum_poll_pipelines,
+    .destroy_pipelines = pum_destroy_pipelines,
     .check = pum_vk_check_command,
     .record = pum_vk_record,
     .submit = pum_vk_submit,

@@ -3,6 +3,7 @@
 
 #include "base/thread.h"
 #include "gpu/commands.h"
+#include "gpu/pipelines.h"
 #include "gpu/vulkan/instance.h"
 
 #include <pumice/vulkan.h>
@@ -43,11 +44,9 @@ typedef struct pum_vk_device {
 
     _Atomic uint64_t heap_use[VK_MAX_MEMORY_HEAPS];
 
-    int compile_threads;
+    pum_compiler compiler;
     const char *cache;
     atomic_bool cache_failed;
-    pum_mutex *table_lock;
-    struct pum_vk_pipeline *table;  // Every pipeline that a set refers to.
 } pum_vk_device;
 
 static inline pum_vk_device *pum_vk_device_of(pum_gpu *gpu)

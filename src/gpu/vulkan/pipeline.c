@@ -1,59 +1,6 @@
-// The life of the pipeline of one of our kernels.
 #include "gpu/vulkan/pipeline.h"
 
 #include <stdlib.h>
-
-// The device's table ------------------------------------------------------------------------------
-
-static pum_vk_pipeline *find_or_add(pum_vk_device *device, const pum_ir_info *kernel)
-{
-    for (pum_vk_pipeline *known = device->table; known; known = known->next)
-        if (pum_hash_equal(known->hash, kernel->hash) && known->subgroups == kernel->subgroups)
-            return known;
-
-    pum_vk_pipeline *fresh = calloc(1, sizeof *fresh);
-    if (!fresh || !(fresh->build_lock = pum_mutex_create())) {
-        free(fresh);
-        return NULL;
-    }
-    fresh->hash = kernel->hash;
-    fresh->subgroups = kernel->subgroups;
-    fresh->next = device->table;
-    device->table = fresh;
-    return fresh;
-}
-
-pum_vk_pipeline *pum_vk_pipeline_acquire(pum_vk_device *device, const pum_ir_info *kernel)
-{
-    pum_mutex_lock(device->table_lock);
-    pum_vk_pipeline *pipeline = find_or_add(device, kernel);
-    if (pipeline)
-        pipeline->references++;
-    pum_mutex_unlock(device->table_lock);
-    return pipeline;
-}
-
-void pum_vk_pipeline_release(pum_vk_device *device, pum_vk_pipeline *pipeline)
-{
-    if (!pipeline)
-        return;
-    pum_mutex_lock(device->table_lock);
-    bool last = --pipeline->references == 0;
-    if (last) {
-        pum_vk_pipeline **link = &device->table;
-        while (*link != pipeline)
-            link = &(*link)->next;
-        *link = pipeline->next;
-    }
-    pum_mutex_unlock(device->table_lock);
-    if (!last)
-        return;
-    pum_vk_destroy_program(device, &pipeline->program);
-    pum_mutex_destroy(pipeline->build_lock);
-    free(pipeline);
-}
-
-// Building ----------------------------------------------------------------------------------------
 
 static VkResult create_program(pum_vk_device *device, const pum_ir_info *kernel, pum_spirv code,
                                bool *compiled, pum_vk_program *out)
@@ -76,22 +23,57 @@ static VkResult create_program(pum_vk_device *device, const pum_ir_info *kernel,
     return pum_vk_create_program(device, &source, compiled, out);
 }
 
-pum_status pum_vk_pipeline_build(pum_vk_device *device, pum_vk_pipeline *pipeline,
-                                 const pum_ir_info *kernel, pum_spirv code, pum_error *error,
-                                 bool *compiled)
+static pum_status build_from(pum_vk_device *device, const pum_ir_info *kernel, pum_spirv code,
+                             pum_error *error, bool *compiled, void **out)
 {
-    *compiled = false;
-    VkResult result = VK_SUCCESS;
-    pum_mutex_lock(pipeline->build_lock);
-    if (!pipeline->ready) {
-        result = create_program(device, kernel, code, compiled, &pipeline->program);
-        pipeline->ready = result == VK_SUCCESS;
+    pum_vk_program *program = calloc(1, sizeof *program);
+    if (!program)
+        return pum_out_of_memory(error);
+    VkResult result = create_program(device, kernel, code, compiled, program);
+    if (result == VK_SUCCESS) {
+        *out = program;
+        return PUM_OK;
     }
-    pum_mutex_unlock(pipeline->build_lock);
-
+    pum_vk_destroy_program(device, program);
+    free(program);
     pum_status status = pum_vk_check(device, result, "compile a kernel", error);
     if (status == PUM_DEVICE_ERROR)
         pum_error_append(error, ". Update the driver, or ask for simpler kernels with the device "
                                 "mask no-matrices, no-subgroups or minimal");
     return status;
+}
+
+static pum_status build(pum_gpu *gpu, const pum_ir *kernel, pum_error *error, bool *compiled,
+                        void **program)
+{
+    pum_arena arena = {0};
+    pum_spirv code;
+    pum_status status = pum_ir_emit_spirv(kernel, &arena, error, &code);
+    if (status == PUM_OK)
+        status = build_from(pum_vk_device_of(gpu), pum_ir_get_info(kernel), code, error, compiled,
+                            program);
+    pum_arena_release(&arena);
+    return status;
+}
+
+static pum_status poll(pum_gpu *gpu, void *program, bool wait, pum_error *error)
+{
+    (void)program, (void)wait;
+    return pum_vk_check_alive(pum_vk_device_of(gpu), error);
+}
+
+static void destroy(pum_gpu *gpu, void *program)
+{
+    pum_vk_destroy_program(pum_vk_device_of(gpu), program);
+    free(program);
+}
+
+const pum_compiler_api pum_vk_compiler = {build, poll, destroy};
+
+pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
+                          pum_gpu_pipelines **out)
+{
+    *out = NULL;
+    PUM_TRY(pum_vk_check_alive(pum_vk_device_of(gpu), error));
+    return pum_compile_pipelines(&pum_vk_device_of(gpu)->compiler, kernels, count, error, out);
 }

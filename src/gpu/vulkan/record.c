@@ -5,7 +5,6 @@
 // whose fence was awaited, have written.
 #include "base/numbers.h"
 #include "gpu/vulkan/list.h"
-#include "gpu/vulkan/pipeline.h"
 
 #include <stdlib.h>
 
@@ -44,12 +43,10 @@ static pum_status add_kernel(recorder *r, const pum_gpu_command *command, pum_er
 {
     pum_vk_device *device = r->list->device;
     const pum_caps *caps = &device->gpu.caps;
-    const pum_vk_kernel *kernel = pum_vk_find_kernel(
-        command->pipelines ? command->pipelines : r->desc->pipelines, command->kernel);
-    if (!kernel)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "kernel %d is not compiled", command->kernel);
+    pum_built_kernel kernel;
+    PUM_TRY(pum_find_kernel(r->desc, command, error, &kernel));
 
-    for (int i = 0; i < kernel->info->binding_count; i++) {
+    for (int i = 0; i < kernel.info->binding_count; i++) {
         pum_gpu_range range = command->ranges[i];
         if (range.offset % caps->binding_alignment || range.size > caps->max_binding_bytes)
             return pum_fail(error, PUM_BAD_ARGUMENT,
@@ -58,12 +55,12 @@ static pum_status add_kernel(recorder *r, const pum_gpu_command *command, pum_er
                             i, (long long)range.size, (long long)range.offset,
                             (long long)caps->max_binding_bytes, caps->binding_alignment);
         PUM_TRY(pum_check_gpu_range(range, error));
-        pum_use use = kernel->info->written >> i & 1 ? PUM_USE_KERNEL_WRITE : PUM_USE_KERNEL_READ;
+        pum_use use = kernel.info->written >> i & 1 ? PUM_USE_KERNEL_WRITE : PUM_USE_KERNEL_READ;
         if (!add_access(r, use, range, NULL))
             return pum_out_of_memory(error);
     }
-    VkResult result = pum_vk_describe_kernel(r->list, kernel->info, &kernel->pipeline->program,
-                                             command->ranges, out);
+    VkResult result =
+        pum_vk_describe_kernel(r->list, kernel.info, kernel.program, command->ranges, out);
     return pum_vk_check(device, result, "record commands", error);
 }
 
