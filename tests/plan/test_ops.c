@@ -6,10 +6,9 @@
 
 static const tier tiers[] = {
     {"fp16 with matrices, as a discrete card", "no-unified-memory", true, true},
-    {"fp16 without matrices", "no-matrices,no-float16,non-coherent,cores=64", true},
     {"fp32, unrolled as for a GPU", "unrolled,cores=1,max-threads=128", false},
-    {"fp16 at the minimum limits", "minimal,max-groups=16,slowest-flops=100000", true},
-    {"fp16 on WebGPU at its default limits", "webgpu-defaults", true, .webgpu = true},
+    {"fp16 at the minimum limits", "minimal,non-coherent,max-groups=16,slowest-flops=100000", true},
+    {"fp16 on WebGPU at its default limits", "webgpu-defaults,cores=64", true, .webgpu = true},
 };
 
 static void cases_agree_with_the_cpu(void **state)

@@ -20,6 +20,7 @@ DTYPES = [
 INPUTS, OUTPUTS, ALL_VALUES = range(3)
 FP32, FP16 = 1, 2
 Dims = c.c_int64 * 8
+GPU = "webgpu" if os.environ.get("PUMICE_ALL_ON_WEBGPU") else "vulkan"
 
 
 class Status(IntEnum):
@@ -146,6 +147,7 @@ def view(tensor, data):
 @cache
 def device(name, mask=""):
     """Stays open until the process ends."""
+    name = GPU if name == "vulkan" else name
     given = options(DeviceOptions, device=name.encode(), mask=mask.encode() or None)
     return call("device_open", given, out=address())
 

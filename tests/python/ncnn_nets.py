@@ -5,7 +5,9 @@ import struct
 import ncnn
 import numpy as np
 
-DEVICES = {"cpu": ["--device", "cpu"], "vulkan": ["--device", "vulkan", "--no-fallback"]}
+from binding import GPU
+
+DEVICES = {"cpu": ["--device", "cpu"], "vulkan": ["--device", GPU, "--no-fallback"]}
 
 
 def bare(values):

@@ -51,15 +51,25 @@ static bool covers(const range_set *set, pum_gpu_range range)
     return false;
 }
 
-// A kernel writes the whole of its result, but leaves a single word, its flag, as the host had it.
-static void note_use(recorder *r, pum_gpu_range range, bool writes)
+static void note_use(recorder *r, pum_gpu_range range, bool reads, bool writes)
 {
     if (!range.buffer->mapped)
         return;
-    if ((!writes || range.size == PUM_WG_WORD) && !covers(&r->written, range))
+    if (reads && !covers(&r->written, range))
         r->read.ranges[r->read.count++] = range;
     if (writes)
         r->written.ranges[r->written.count++] = range;
+}
+
+// A kernel writes the whole of its result, but may leave a single word, its flag, as the host had
+// it. With their padding, the flags of a plan join up into one range.
+static void note_binding(recorder *r, pum_gpu_range range, bool writable)
+{
+    bool is_flag = range.size == PUM_WG_WORD;
+    int64_t room = (range.buffer->size - range.offset) / PUM_WG_WORD * PUM_WG_WORD;
+    if (is_flag)
+        range.size = pum_min(r->list->device->gpu.caps.binding_alignment, room);
+    note_use(r, range, !writable || is_flag, writable);
 }
 
 static int by_place(const void *a, const void *b)
@@ -70,16 +80,15 @@ static int by_place(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-// Joins ranges that touch, or that are single words with only padding between them.
-static void join(range_set *set, int64_t alignment)
+// Joins ranges that touch.
+static void join(range_set *set)
 {
     qsort(set->ranges, (size_t)set->count, sizeof *set->ranges, by_place);
     int kept = 0;
     for (int i = 0; i < set->count; i++) {
         pum_gpu_range next = set->ranges[i], *last = kept ? &set->ranges[kept - 1] : NULL;
         int64_t end = last ? last->offset + last->size : 0;
-        bool flags = next.size == PUM_WG_WORD && next.offset == end - PUM_WG_WORD + alignment;
-        if (last && last->buffer == next.buffer && (next.offset <= end || flags))
+        if (last && last->buffer == next.buffer && next.offset <= end)
             last->size = pum_max(end, next.offset + next.size) - last->offset;
         else
             set->ranges[kept++] = next;
@@ -112,8 +121,8 @@ static pum_status make_range(recorder *r, int64_t size, bool readable, pum_error
 static pum_status add_copy(recorder *r, const pum_gpu_command *command, pum_error *error)
 {
     PUM_TRY(pum_wg_check_command(&r->list->device->gpu, command, error));
-    note_use(r, command->ranges[0], false);
-    note_use(r, command->ranges[1], true);
+    note_use(r, command->ranges[0], true, false);
+    note_use(r, command->ranges[1], false, true);
     pum_wg_range from = pum_wg_range_of(command->ranges[0]);
     pum_wg_range to = pum_wg_range_of(command->ranges[1]), between;
     if (from.buffer == to.buffer) {
@@ -147,7 +156,7 @@ static pum_status add_dispatch(recorder *r, const pum_gpu_command *command, pum_
     pum_wg_range ranges[PUM_IR_MAX_BINDINGS];
     for (int i = 0; i < info->binding_count; i++) {
         PUM_TRY(pum_check_gpu_range(command->ranges[i], error));
-        note_use(r, command->ranges[i], info->written >> i & 1);
+        note_binding(r, command->ranges[i], info->written >> i & 1);
         ranges[i] = pum_wg_range_of(command->ranges[i]);
     }
     pum_wg_object **bindings = own(r);
@@ -244,8 +253,8 @@ static pum_status record(recorder *r, pum_error *error)
         PUM_TRY((command->kernel >= 0 ? add_dispatch : add_copy)(r, command, error));
         list->stamps[i] = r->stamping && (command->stamped || list->timed) ? r->dispatches - 1 : -1;
     }
-    join(&r->read, list->device->gpu.caps.binding_alignment);
-    join(&r->written, list->device->gpu.caps.binding_alignment);
+    join(&r->read);
+    join(&r->written);
     list->uploads = r->read.ranges;
     list->upload_count = r->read.count;
     return add_results(r, error);
