@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from binding import DTYPES, INPUTS, OUTPUTS, Session, Status
+from binding import DTYPES, INPUTS, OUTPUTS, ROOT, Model, Session, Status
 from decoding import count_allocations
 from executorch_fixtures import difference, fixture
 from lists import Array, List, empty_outputs, like
@@ -188,3 +188,20 @@ def test_a_replay_allocates_nothing(tmp_path):
     first, *later = count_allocations(tmp_path, "lists.py")
     assert first > 0
     assert later == [0, 0, 0]
+
+
+@pytest.mark.parametrize("name", ["warp", "int8_passes"])
+def test_a_vgf_with_shaders_of_its_own_runs_on_the_callers_buffers(name):
+    with np.load(ROOT / f"tests/vgf/chains/{name}.npz") as file:
+        feeds = dict(file)
+    model, want = Model(feeds.pop("model").tobytes()), feeds.pop("output")
+    commands, got = List("no-matrices,no-unified-memory"), np.zeros_like(want)
+    inputs = {key: like(x, buffer=commands.buffer(x.nbytes)) for key, x in feeds.items()}
+    for key, x in feeds.items():
+        commands.copy(x, inputs[key])
+    output = like(got, buffer=commands.buffer(got.nbytes))
+    commands.model(model, inputs, dict.fromkeys(model.values(OUTPUTS), output))
+    commands.copy(output, got)
+    for _ in range(2):
+        commands.run()
+        np.testing.assert_array_equal(got, want)
