@@ -298,8 +298,8 @@ typedef struct pum_model_call {
     pum_session *share_state;
 } pum_model_call;
 
-// Gives the type and the shape of each of the call's outputs in `out`, and compiles nothing. Of the
-// arguments, only names, and the types and shapes of inputs, need to be set.
+// Gives each of the call's outputs in `out`, as an array without a place, and compiles nothing. Of
+// the arguments, only names, and the types and shapes of inputs, need to be set.
 PUM_API pum_status pum_model_infer_outputs(pum_model *model, const pum_model_call *call,
                                            pum_error *error, pum_array *out);
 

@@ -21,6 +21,8 @@
 //     pum_model_release(model);
 //     pum_device_release(device);
 //
+// compute.h adds your own shaders, buffers and images, and vulkan.h your own device.
+//
 // Errors    A call that can fail returns a pum_status and, if `error` is not NULL, words the cause
 //           there. An object that was to be created is then NULL. The library never aborts and
 //           prints nothing.

@@ -73,7 +73,7 @@ typedef struct pum_vulkan_handles {
     VkPhysicalDevice physical_device;
     PFN_vkGetInstanceProcAddr get_proc_addr;
     VkDevice device;
-    VkQueue queue;  // That of lists.
+    VkQueue queue;  // That of lists. Submit to it only while no other thread calls Pumice.
     uint32_t queue_family;
 } pum_vulkan_handles;
 
