@@ -134,3 +134,14 @@ def test_unfit_buffers_leave_the_model_usable(run):
         assert re.match(pattern, failure)
     assert on_cpu.startswith("BAD_ARGUMENT: the model is on the CPU")
     np.testing.assert_array_equal(y, -2 * X)
+
+
+def test_parts_of_words_are_refused(run):
+    script = """
+        const buffer = makeBuffer(device, Int8Array.of(1, 2, 3, 4));
+        const input = (length) => ({buffer, shape: [length]});
+        return [await failure(model.run({x: input(3)})), (await model.run({x: input(4)})).y];
+    """
+    failure, y = run(script, "g (int8[n] x) => (int8[n] y) { y = Neg(x) }")
+    assert re.match("UNSUPPORTED: .*multiples of 4", failure)
+    np.testing.assert_array_equal(y, [-1, -2, -3, -4])

@@ -141,7 +141,7 @@ def test_failures(host, site):
         (site.add({"a.onnx": b"<!DOCTYPE html>"}), {}, "BAD_MODEL: a.onnx is a web page"),
         (site.add({"a.onnx": b""}), {}, "BAD_MODEL: a.onnx is empty"),
         (site.add({"a.onnx": onnx_bytes(AFFINE)[:-20]}), {}, "BAD_MODEL: .*a.onnx"),
-        (site.add({"a.param": param}), {}, "IO_ERROR: .*a.bin"),
+        (site.add({"a.param": param}), {}, "IO_ERROR: a.bin is missing.* the option `weights`"),
         (42, {}, "BAD_ARGUMENT: a file must be a URL"),
         (site.add({"a.param": param}), {"device": "cuda"}, "BAD_ARGUMENT: there is no device cuda"),
         (site.add({"a.param": param}), {"precision": "fp8"}, "BAD_ARGUMENT: there is no precision"),

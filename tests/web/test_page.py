@@ -13,10 +13,11 @@ from nets import DENOISE, on_cpu, planes
 from onnx_text import parse
 
 MARKUP = "<img src=x onerror='window.broken=1'><b>"
-# The mean of each colour as a score, and the picture itself in more channels than a picture has.
+# Twice the mean of each colour as a score, and more channels than a picture has.
 COLOURS = """g (float[1, 3, 16, 16] x, float[2] other) => (float[1, 3] y, float[1, 6, 16, 16] z) {
     p = GlobalAveragePool(x)
-    y = Flatten(p)
+    d = Add(p, p)
+    y = Flatten(d)
     z = Concat <axis = 1> (x, x)
 }"""
 
@@ -86,7 +87,7 @@ def test_a_classifier_whose_names_are_markup(demo, tmp_path):
         item.name += MARKUP
     for node in model.graph.node:
         for names in node.input, node.output:
-            names[:] = [name if name == "p" else name + MARKUP for name in names]
+            names[:] = [name if name in "pd" else name + MARKUP for name in names]
     path, labels, picture = (tmp_path / name for name in (f"{MARKUP}.onnx", "a.txt", "<b>.png"))
     onnx.save(model, path)
     labels.write_text("".join(f"{colour}{MARKUP}\n" for colour in ("red", "green", "blue")))
@@ -96,7 +97,8 @@ def test_a_classifier_whose_names_are_markup(demo, tmp_path):
     demo.keep_screenshot("classifier")
     assert demo.texts(".name") == [name + MARKUP for name in "xyz"]
     assert demo.texts(".label") == [name + MARKUP for name in ("green", "blue", "red")]
-    assert demo.texts(".label + span") == ["50.6%", "30.8%", "18.6%"]
+    scores = np.exp(2 * np.array([255, 128, 0]) / 255)
+    assert demo.texts(".label + span") == [f"{share:.1%}" for share in scores / scores.sum()]
     assert demo.texts(".chooser strong") == [path.name, picture.name]
     assert f'"other{MARKUP}" is no picture' in demo.texts("#notes")[0]
     assert demo.texts("img, b") == []

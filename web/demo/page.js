@@ -221,7 +221,8 @@ async function refresh() {
             (error) => {
                 loading = null;
                 byId("views").replaceChildren();
-                for (const figure of document.querySelectorAll("dd")) figure.textContent = "";
+                for (const figure of document.querySelectorAll("dd"))
+                    figure.textContent = figure.matches("dt + dd") ? "–" : "";
                 showStatus(error.message);
                 return "failed";
             },

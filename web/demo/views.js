@@ -43,12 +43,12 @@ export function card(role, name, { dtype, shape }, ...content) {
 /** @param {Tensor} tensor @param {string[]} labels */
 function ranking(tensor, labels) {
     const scores = numbersOf(tensor);
-    const { least, most, mean } = summarize(scores);
-    const areShares = least >= 0 && Math.abs(mean * scores.length - 1) < 0.02;
+    const { least, most } = summarize(scores);
+    const areShares = least >= 0 && most <= 1;
     // Integers have a scale that the file does not tell, so a softmax would mean nothing.
     const raw = !tensor.dtype.includes("float");
     const weights = scores.map((score) => (areShares ? score : Math.exp(score - most)));
-    const total = weights.reduce((sum, weight) => sum + weight, 0);
+    const total = areShares ? 1 : weights.reduce((sum, weight) => sum + weight, 0);
     const best = [...scores.keys()].sort((a, b) => scores[b] - scores[a]).slice(0, RANKED);
     const rows = best.map((index) => {
         const share = raw ? (scores[index] - least) / (most - least) : weights[index] / total;

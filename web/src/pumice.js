@@ -58,23 +58,26 @@ async function seekFile(core, model, name, options) {
  * @param {LoadOptions} options
  */
 async function parse(core, source, { name, weights }, options) {
-    // The set also yields what is added during the loop.
-    const missed = core.missed.values();
-    for (let sought = 0; ; ) {
+    const sought = new Set();
+    const findAnother = async () => {
+        for (const file of core.missed) {
+            if (sought.has(file)) continue;
+            sought.add(file);
+            if (await seekFile(core, source, file, options)) return true;
+        }
+        return false;
+    };
+    for (;;) {
         try {
-            return core.scoped((scope) =>
-                core.obtain(
-                    word,
-                    "pum_model_load",
-                    scope.text(name),
-                    scope.put(MODEL_OPTIONS, { weights }),
-                ),
-            );
+            return core.scoped((scope) => {
+                const given = scope.put(MODEL_OPTIONS, { weights });
+                return core.obtain(word, "pum_model_load", scope.text(name), given);
+            });
         } catch (error) {
-            let found = false;
-            for (; !found && sought < core.missed.size && !hasStatus(error, "NO_MEMORY"); sought++)
-                found = await seekFile(core, source, missed.next().value, options);
-            if (!found) throw error;
+            if (hasStatus(error, "IO_ERROR") && (await findAnother())) continue;
+            if (error instanceof PumiceError)
+                error.message = error.message.replace("--weights", "the option `weights`");
+            throw error;
         }
     }
 }
