@@ -21,7 +21,8 @@ import includes
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASE, SANITIZE, WEB = ROOT / "build", ROOT / "build/sanitize", ROOT / "build/web"
-C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples", "web"])
+C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples"])
+WEB_C_FILES = includes.c_files(ROOT, ["web"])
 CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"
 ENV = ROOT / "tools/env"
 WORKERS = "2"
@@ -90,10 +91,10 @@ def has_web_tools(tally: Tally, purpose: str) -> bool:
     return not missing
 
 
-def tidy() -> bool:
+def tidy(files: list[Path], build_folder: Path) -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
-    sources = [path for path in C_FILES if path.suffix == ".c" and ROOT / "web" not in path.parents]
-    command = [CLANG_TIDY, "--quiet", "-p", str(SANITIZE)]
+    sources = [path for path in files if path.suffix == ".c"]
+    command = [CLANG_TIDY, "--quiet", "-p", str(build_folder)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = pool.map(lambda path: run_quietly(*command, path), sources)
         return all(list(results))
@@ -106,17 +107,20 @@ def lint(tally: Tally) -> None:
     tally.require("ruff check", python_tool("ruff", "check", "--quiet"))
     tally.require("ruff format", python_tool("ruff", "format", "--quiet", "--diff"))
     tally.require("mypy", python_tool("mypy", "--no-error-summary"))
-    if has_web_tools(tally, "the lint of web/"):
-        tally.require("tsc", run("tsc", "--project", "web"))
     if not (shutil.which(CLANG_FORMAT) and shutil.which(CLANG_TIDY)):
         tally.add("skipped", f"the lint of C, which needs {CLANG_FORMAT} and {CLANG_TIDY}")
         return
-    tally.require("clang-format", run(CLANG_FORMAT, "--dry-run", "--Werror", *C_FILES))
-    tally.require("clang-tidy", build_shaders() and tidy())
+    tally.require(
+        "clang-format", run(CLANG_FORMAT, "--dry-run", "--Werror", *C_FILES, *WEB_C_FILES)
+    )
+    tally.require("clang-tidy", build_shaders() and tidy(C_FILES, SANITIZE))
+    if has_web_tools(tally, "the lint of web/"):
+        tally.require("clang-tidy of web/", configure("web") and tidy(WEB_C_FILES, WEB))
+        tally.require("tsc", run("tsc", "--project", "web"))
 
 
 def format_sources(tally: Tally) -> None:
-    tally.require("clang-format", run(CLANG_FORMAT, "-i", *C_FILES))
+    tally.require("clang-format", run(CLANG_FORMAT, "-i", *C_FILES, *WEB_C_FILES))
     tally.require("ruff format", python_tool("ruff", "format"))
 
 
