@@ -94,11 +94,11 @@ def test_results_outlast_the_growth_of_memory(host, affine):
 def test_addresses_beyond_two_gibibytes(node, site):
     """Weights that no tensor lies in push all that follows up there."""
     script = """
-        const chunks = Array(128).fill(new Uint8Array(1 << 24));
+        const chunks = Array(127).fill(new Uint8Array(1 << 24));
         const pull = (stream) => (chunks.length ? stream.enqueue(chunks.pop()) : stream.close());
         const options = {device: "cpu", weights: new Response(new ReadableStream({pull}))};
         const model = await pumice.load(url, options);
-        const { y } = await model.run({x: new Float32Array(1 << 20).fill(3)});
+        const { y } = await model.run({x: new Float32Array(1 << 23).fill(3)});
         await model.release();
         return y.data.every((value) => value === -6);
     """
