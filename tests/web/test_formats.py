@@ -102,6 +102,23 @@ def test_vgf(host, site):
     check_against_cpu(host, site.add({"net.vgf": case.model}), case.model, vgf_feeds(case))
 
 
+# WGSL allows both.
+COARSE_SINE = "SwiftShader's sin() and cos() are off by up to 2e-4"
+LATITUDES = {
+    "container/branches": COARSE_SINE,
+    "elementwise/functions": COARSE_SINE,
+    "xnnpack/arithmetic": COARSE_SINE,
+    "float_functions": COARSE_SINE,
+    "casts": "SwiftShader's pack2x16float() makes a NaN of an infinity",
+}
+
+
+def expect_latitude(request, name):
+    if name in LATITUDES:
+        mark = pytest.mark.xfail(reason=LATITUDES[name], raises=AssertionError, strict=True)
+        request.applymarker(mark)
+
+
 def programs(wanted=lambda case: True):
     cases = filter(wanted, all_fixtures())
     each = [pytest.param(c, kind, id=f"{c.name}-{kind}") for c in cases for kind in c.kinds]
@@ -119,7 +136,8 @@ def test_every_fixture_in_32_bits(node, site):
 
 @pytest.mark.slow
 @programs()
-def test_executorch_fixture(chromium, site, case, kind):
+def test_executorch_fixture(chromium, site, request, case, kind):
+    expect_latitude(request, case.name)
     check_executorch(chromium, site, case, kind)
 
 
@@ -131,7 +149,8 @@ def test_executorch_fixture_in_half(chromium, site, case, kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", vgf_fixtures.NAMES)
-def test_vgf_fixture(chromium, site, name):
+def test_vgf_fixture(chromium, site, request, name):
+    expect_latitude(request, name)
     check_vgf(chromium, site, name)
 
 
