@@ -11,6 +11,7 @@
     "PUMICE_WGPU to the path of its library"
 
 enum {
+    MOST_COPIERS = 8,
     VENDOR_NVIDIA = 0x10DE,
     LAVAPIPE_BITS_A_LANE = 32,
 };
@@ -180,7 +181,8 @@ static pum_status find_adapters(pum_wg *wg, pum_error *error)
 static pum_status start(pum_wg *wg, pum_error *error)
 {
     wg->lock = pum_mutex_create();
-    if (!wg->lock)
+    wg->copiers = pum_pool_create((int)pum_min(pum_core_count(), MOST_COPIERS));
+    if (!wg->lock || !wg->copiers)
         return pum_out_of_memory(error);
     PUM_TRY(load_library(wg, error));
     wg_instance_extras extras = {{NULL, WG_CHAINED_INSTANCE_EXTRAS}, WG_PRIMARY_BACKENDS};
@@ -217,6 +219,7 @@ void pum_wg_disconnect(pum_wg *wg)
         wg->call.InstanceRelease(wg->instance);
     else
         pum_library_close(wg->library);
+    pum_pool_destroy(wg->copiers);
     pum_mutex_destroy(wg->lock);
     free(wg);
 }

@@ -19,6 +19,7 @@ struct pum_wg {
     wg_handle instance, device, queue;
     wg_handle adapters[PUM_WG_MOST_ADAPTERS];  // The best first.
     int adapter_count;
+    pum_pool *copiers;  // Of large results.
 
     atomic_uint failures;
     pum_mutex *lock;  // Over the next.

@@ -107,7 +107,7 @@ pum_status pum_wg_finish_read(pum_wg *wg, pum_wg_object *buffer, bool wait,
     }
     const uint8_t *content = wg->call.BufferGetConstMappedRange(buffer->handle, 0, buffer->size);
     for (int i = 0; i < count; i++)
-        memcpy(pieces[i].to, content + pieces[i].offset, pieces[i].size);
+        pum_pool_copy(wg->copiers, pieces[i].to, content + pieces[i].offset, pieces[i].size);
     wg->call.BufferUnmap(buffer->handle);
     return PUM_OK;
 }
