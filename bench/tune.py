@@ -140,7 +140,8 @@ def select(problems: list[Problem], weights: Floats) -> tuple[list[Tile], Floats
         costs[i, timed], ratios[i, timed] = p.terms @ weights, p.times / p.times.min()
 
     def regret(tiles: list[int]) -> Floats:
-        return ratios[:, tiles][np.arange(len(problems)), costs[:, tiles].argmin(axis=1)]
+        best = costs[:, tiles].argmin(axis=1, keepdims=True)
+        return np.take_along_axis(ratios[:, tiles], best, axis=1).ravel()
 
     chosen: list[int] = []
     loss = np.inf

@@ -165,7 +165,7 @@ static const option option_table[] = {
      "multiplies (pixel - mean) (default: 1/255)"},
 
     {"--device", NULL, "DEVICE", WITH_MODEL, read_text, FIELD(device),
-     "auto (default), cpu, vulkan, or an id from 'pumice devices'"},
+     "auto (default), cpu, vulkan, webgpu, or an id from 'pumice devices'"},
     {"--precision", NULL, "auto|fp16|fp32", WITH_MODEL, read_precision, FIELD(precision),
      "auto (default) is fp16 where that is faster and values fit"},
     {"--no-fallback", NULL, NULL, WITH_MODEL, read_flag, FIELD(no_fallback),

@@ -15,6 +15,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import includes
@@ -26,6 +27,7 @@ WEB_C_FILES = includes.c_files(ROOT, ["web"])
 CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"
 ENV = ROOT / "tools/env"
 WORKERS = "2"
+TIDY_BATCH = 8  # Files for one process, which is slow to start.
 WEB_TOOLS = ["clang-14", "wasm-ld-14", "chromium", "npm", "tsc"]
 
 # Tests that run whole networks, which take too long under the sanitizers.
@@ -33,6 +35,16 @@ OPTIMISED_TESTS = [
     "tests/python/test_bench.py",
     "tests/python/test_ncnn_models.py",
     "tests/python/test_onnx_models.py",
+    "tests/python/test_vgf_models.py",
+    "tests/python/test_webgpu.py",
+]
+# Those that the slow stage runs again, with WebGPU in the place of Vulkan.
+WEBGPU_TESTS = [
+    "tests/python/test_executorch_fixtures.py",
+    "tests/python/test_ncnn_models.py",
+    "tests/python/test_onnx_models.py",
+    "tests/python/test_vgf_models.py",
+    "tests/python/test_vgf_ops.py",
 ]
 
 
@@ -95,9 +107,9 @@ def tidy(files: list[Path], build_folder: Path) -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
     sources = [path for path in files if path.suffix == ".c"]
     command = [CLANG_TIDY, "--quiet", "-p", str(build_folder)]
+    batches = [sources[first : first + TIDY_BATCH] for first in range(0, len(sources), TIDY_BATCH)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda path: run_quietly(*command, path), sources)
-        return all(list(results))
+        return all(list(pool.map(lambda batch: run_quietly(*command, *batch), batches)))
 
 
 def lint(tally: Tally) -> None:
@@ -184,11 +196,19 @@ def web_tests(tally: Tally, *flags: str) -> None:
         run_suite(tally, "pytest", "--quiet", "tests/web", *flags, program=RELEASE / "pumice")
 
 
+def webgpu_tests(tally: Tally) -> None:
+    if tally.require("the optimised build", build("strict")):
+        flags = ["--quiet", "--numprocesses", WORKERS, *WEBGPU_TESTS]
+        with patch.dict(os.environ, PUMICE_ALL_ON_WEBGPU="1"):
+            run_suite(tally, "pytest", *flags, program=RELEASE / "pumice")
+
+
 def slow_tests(tally: Tally) -> None:
     """In one process, since the table of ONNX ops reuses the results of the tests before it."""
     if tally.require("the optimised build", build("strict")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
     web_tests(tally, "-m", "slow")
+    webgpu_tests(tally)
 
 
 STAGES = {
@@ -196,6 +216,7 @@ STAGES = {
     "c": c_tests,
     "python": python_tests,
     "web": web_tests,
+    "webgpu": webgpu_tests,
     "slow": slow_tests,
     "format": format_sources,
 }

@@ -36,6 +36,7 @@ def test_network_has_its_published_size(name):
 
 
 # The x2 upscaler holds every layer of the x4 one.
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in networks.NETWORKS if name != "realesrgan-x4"])
 def test_network_gives_a_lively_result_in_the_wheel(name, tmp_path):
     param = networks.write(name, tmp_path)
