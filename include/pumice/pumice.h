@@ -154,7 +154,7 @@ PUM_API pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *e
 typedef struct pum_device_options {
     size_t size;
     // "auto" (the default) takes the best real GPU, or else the CPU with a warning to `log`.
-    // "vulkan" takes the best Vulkan device, a software one included. Any id is accepted too.
+    // "vulkan" and "webgpu" take their best device, a software one included. Any id will do too.
     const char *device;
     // The folder for compiled pipelines, or "off". The default is in the user's cache folder.
     const char *cache;
