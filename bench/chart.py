@@ -34,7 +34,7 @@ def add_legend(svg: Element, series: list[tuple[str, str]]) -> None:
     for name, colour in series:
         add(svg, "rect", x=x, y=LEGEND_TOP, width=BAR_HEIGHT, height=BAR_HEIGHT, fill=colour)
         add(svg, "text", name, x=x + BAR_HEIGHT + 6, y=LEGEND_TOP + BAR_HEIGHT - 2)
-        x += round(len(name) * CHARACTER_WIDTH) + BAR_HEIGHT + MARGIN
+        x += round(len(name) * CHARACTER_WIDTH) + BAR_HEIGHT + 2 * MARGIN
 
 
 def add_group(svg: Element, group: Group, top: int, scale: float) -> int:
