@@ -82,7 +82,7 @@ class Scenario:
     def run(self, runs: int) -> dict[str, Any]:
         deploy, times = installed("emulation_layer") / "deploy", self.folder / "times.json"
         libraries = [str(deploy / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
-        # Older loaders stack layers in the order in which they find them: the graph's must be first.
+        # Older loaders stack layers in the order of finding, and the graph's must be first.
         manifests = sorted((deploy / "share/vulkan/explicit_layer.d").glob("*.json"))
         env = {
             "LD_LIBRARY_PATH": os.pathsep.join(libraries),

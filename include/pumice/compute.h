@@ -171,11 +171,9 @@ PUM_API void pum_sampler_release(pum_sampler *sampler);
 //          arrives when waiting or polling finds the list finished. The memory must last until
 //          then.
 // Buffer   A shader's buffers begin at an `offset` that suits the device; multiples of 256 suit
-// all.
-//          Everywhere else any offset will do.
+//          all. Everywhere else any offset will do.
 // Image    Shaders and copies take the image as it is, and ignore the type and the shape. Models
-// and
-//          casts see it as an array of that type, and of the shape [C, H, W] or else [H, W, C],
+//          and casts see it as an array of that type, and of the shape [C, H, W] or else [H, W, C],
 //          after any leading ones. Channels are in the order RGBA. Those beyond C are dropped, or
 //          written as 0, and alpha as 1. To a float, UNORM and SRGB texels go from 0 to 1, with no
 //          change of gamma, and SNORM ones from -1 to 1; to an integer they are their stored codes.
@@ -349,8 +347,8 @@ PUM_API pum_status pum_list_add_copy(pum_list *list, const pum_array *from, cons
 PUM_API pum_status pum_list_add_cast(pum_list *list, const pum_array *from, const pum_array *to,
                                      pum_error *error);
 
-// Records the commands. Submitting does this too; call it to take the cost
-// early. From then on, running the list allocates nothing.
+// Records the commands. Submitting does this too; call it to take the cost early. From then on,
+// running the list allocates nothing.
 PUM_API pum_status pum_list_prepare(pum_list *list, pum_error *error);
 
 // Hands the list to the device as one submission, and returns. Then poll until the status is not

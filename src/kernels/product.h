@@ -50,7 +50,7 @@ typedef struct pum_pixel {
 } pum_pixel;
 
 pum_product_run pum_product_output_pixel(const pum_product *p, ir_val batch, pum_pixel at,
- ir_val column);
+                                         ir_val column);
 // A vector of channels of the input. The pixel counts from the start of the padding.
 pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixel at, ir_val depth);
 

@@ -37,8 +37,7 @@ static position cell_at(const tiled *t, int row, int column, ir_val depth)
     };
 }
 
-// The two inner loops: each multiplies one layer of a worker's cells, for one tap
-// ------------------
+// The two inner loops: each multiplies one layer of a worker's cells, for one tap -----------------
 
 static void multiply_matrices(const tiled *t, ir_val buffer, ir_val tap, ir_val layer)
 {

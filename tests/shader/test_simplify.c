@@ -237,8 +237,7 @@ static void constants_fold(void **state)
     assert_same(ir_low_half(ir_int(0xc1003c00)), 1.0f);
 }
 
-// Vectorising
-// ---------------------------------------------------------------------------------------
+// Vectorising -------------------------------------------------------------------------------------
 
 static ir_val load_half(ir_array array, ir_val address)
 {

@@ -23,8 +23,7 @@ static bool open_segment(vgf_loader *loader, vgf_model *model, int index, vgf_st
     return loader->status == PUM_OK;
 }
 
-// Names
-// ---------------------------------------------------------------------------------------------
+// Names -------------------------------------------------------------------------------------------
 
 typedef struct namer {
     vgf_loader *loader;

@@ -97,8 +97,7 @@ static int find_tensor(parser *p, uint32_t id)
     return p->tensor_of[id];
 }
 
-// Instructions
-// --------------------------------------------------------------------------------------
+// Instructions ------------------------------------------------------------------------------------
 
 // The port that an instruction's operand `operand` names, or NULL.
 static tosa_port *find_port(parser *p, const pum_spv_op *op, int operand, tosa_port *ports,
