@@ -1,6 +1,6 @@
 // Built-in functions of shading languages are coarse, differ between drivers, and are undefined on
-// part of their domain: tanh overflows to NaN, pow refuses negative bases. So only exp, log, sin
-// and cos are taken from the device. Where a closed form cancels, a short Taylor series takes over.
+// part of their domain: tanh overflows to NaN, pow refuses negative bases. So only exp and log
+// are taken from the device. Where a closed form cancels, a short Taylor series takes over.
 
 #include "kernels/functions.h"
 
@@ -62,22 +62,27 @@ static ir_val log_one_plus(ir_val x)
     return ir_select(ir_less(ir_abs(x), 0.25), near, ir_log(ir_add(x, 1.0)));
 }
 
-// Devices promise sin and cos only from -pi to pi. The first part of 2 pi multiplies exactly.
-static ir_val within_one_turn(ir_val x)
+// sin(x + phase * pi). Devices promise their own only to 5e-4, and some do little better.
+static ir_val shifted_sine(ir_val x, double phase)
 {
-    const double coarse = 6.28125;
-    ir_val turns = ir_round_even(ir_mul(x, 1 / (2 * PI)));
-    return ir_fma(turns, coarse - 2 * PI, ir_fma(turns, -coarse, x));
+    const double coarse = 3.140625;  // The first part of pi, which multiplies exactly.
+    ir_val whole = ir_round_even(ir_fma(x, 1 / PI, phase)), turns = ir_sub(whole, phase);
+    ir_val r = ir_fma(turns, coarse - PI, ir_fma(turns, -coarse, x));
+    r = ir_select(ir_less(2.0, ir_abs(r)), 0.0, r);  // Of an x too large to have a phase.
+    ir_val sum =
+        SERIES(ir_mul(r, r), 1, -1 / 6., 1 / 120., -1 / 5040., 1 / 362880., -1 / 39916800.);
+    ir_val half = ir_mul(whole, 0.5);
+    return negate_if(ir_less(ir_floor(half), half), ir_mul(r, sum));
 }
 
 static ir_val sine(ir_val x)
 {
-    return ir_sin(within_one_turn(x));
+    return shifted_sine(x, 0);
 }
 
 static ir_val cosine(ir_val x)
 {
-    return ir_cos(within_one_turn(x));
+    return shifted_sine(x, 0.5);
 }
 
 static ir_val tangent(ir_val x)

@@ -43,8 +43,6 @@ static const signature signatures[IR_FN_COUNT] = {
     [IR_RSQRT] = {"ir_rsqrt", 1, IR_FLOATS},
     [IR_EXP] = {"ir_exp", 1, IR_FLOATS},
     [IR_LOG] = {"ir_log", 1, IR_FLOATS},
-    [IR_SIN] = {"ir_sin", 1, IR_FLOATS},
-    [IR_COS] = {"ir_cos", 1, IR_FLOATS},
     [IR_FMA] = {"ir_fma", 3, IR_FLOATS, .commutes = true},
     [IR_SELECT] = {"ir_select", 3, IR_SCALARS},
     [IR_TO_FLOAT] = {"ir_to_float", 1, IR_INTS, IR_FLOAT},

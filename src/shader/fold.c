@@ -74,8 +74,6 @@ static float (*const float_functions[IR_FN_COUNT])(float) = {
     [IR_RSQRT] = reciprocal_root,
     [IR_EXP] = expf,
     [IR_LOG] = logf,
-    [IR_SIN] = sinf,
-    [IR_COS] = cosf,
 };
 
 static ir_val fold_floats(ir_fn fn, const ir_val *operands)

@@ -189,8 +189,6 @@ typedef enum ir_fn {
     IR_RSQRT,
     IR_EXP,
     IR_LOG,
-    IR_SIN,
-    IR_COS,
     IR_FMA,
 
     IR_SELECT,    // A bool and two scalars of one type.
@@ -239,8 +237,6 @@ ir_val pum_ir_ternary(ir_fn fn, ir_val a, ir_val b, ir_val c);
 #define ir_rsqrt(a) pum_ir_unary(IR_RSQRT, a)
 #define ir_exp(a) pum_ir_unary(IR_EXP, a)
 #define ir_log(a) pum_ir_unary(IR_LOG, a)
-#define ir_sin(a) pum_ir_unary(IR_SIN, a)
-#define ir_cos(a) pum_ir_unary(IR_COS, a)
 #define ir_fma(a, b, c) pum_ir_ternary(IR_FMA, IR(a), IR(b), IR(c))
 #define ir_select(condition, yes, no) pum_ir_ternary(IR_SELECT, condition, IR(yes), IR(no))
 #define ir_to_float(a) pum_ir_unary(IR_TO_FLOAT, a)

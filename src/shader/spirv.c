@@ -66,8 +66,6 @@ static const struct {
     [IR_RSQRT] = {GLSL | GLSLstd450InverseSqrt},
     [IR_EXP] = {GLSL | GLSLstd450Exp},
     [IR_LOG] = {GLSL | GLSLstd450Log},
-    [IR_SIN] = {GLSL | GLSLstd450Sin},
-    [IR_COS] = {GLSL | GLSLstd450Cos},
     [IR_FMA] = {GLSL | GLSLstd450Fma},
     [IR_SELECT] = {SpvOpSelect},
     [IR_TO_FLOAT] = {SIGNED | SpvOpConvertSToF},

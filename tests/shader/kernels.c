@@ -107,8 +107,6 @@ pum_ir *every_function_kernel(const pum_caps *caps)
         ir_rsqrt(x),
         ir_exp(x),
         ir_log(x),
-        ir_sin(x),
-        ir_cos(x),
         ir_fma(x, y, 0.1f),
         ir_select(p, x, INFINITY),
         ir_select(p, q, ir_bool(true)),

@@ -102,15 +102,8 @@ def test_vgf(host, site):
     check_against_cpu(host, site.add({"net.vgf": case.model}), case.model, vgf_feeds(case))
 
 
-# WGSL allows both.
-COARSE_SINE = "SwiftShader's sin() and cos() are off by up to 2e-4"
-LATITUDES = {
-    "container/branches": COARSE_SINE,
-    "elementwise/functions": COARSE_SINE,
-    "xnnpack/arithmetic": COARSE_SINE,
-    "float_functions": COARSE_SINE,
-    "casts": "SwiftShader's pack2x16float() makes a NaN of an infinity",
-}
+# WGSL allows this.
+LATITUDES = {"casts": "SwiftShader's pack2x16float() makes a NaN of an infinity"}
 
 
 def expect_latitude(request, name):
