@@ -11,7 +11,8 @@ pum_status pum_list_create(pum_device *device, const pum_list_options *options, 
 {
     PUM_REQUIRE(out, error);
     *out = NULL;
-    if (!device || !device->engine.gpu)  // Models, copies and casts need no more than any GPU has.
+    PUM_REQUIRE(device, error);
+    if (!device->engine.gpu)  // Models, copies and casts need no more than any GPU has.
         PUM_TRY(pum_require_vulkan(device, error));
     pum_list_options own;
     PUM_TRY(pum_read_options(options, "pum_list_options", sizeof own, error, &own));

@@ -162,7 +162,7 @@ static void reduce(const rows *r, pum_reduction kind, ir_val *totals)
 void pum_write_reduce(pum_kernel *k)
 {
     rows r = launch(k, k->anchor->attrs.reduce.axes);
-    ir_val totals[PUM_LANES];
+    ir_val totals[PUM_LANES] = {0};
     reduce(&r, k->anchor->attrs.reduce.kind, totals);
     ir_if (k->ir, ir_and(r.team.active, ir_equal(r.team.member, 0)))
         pum_store(k, r.origin, totals);

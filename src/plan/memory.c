@@ -155,7 +155,7 @@ pum_status pum_plan_allocate(pum_plan *plan, pum_error *error)
     for (pum_id id = 0; id < graph->value_count; id++)
         plan->rows[id] = graph->values[id].shape.dims[0];
 
-    if (plan->engine->gpu && plan->engine->gpu->caps.exclusive_writes)
+    if (plan->kernel_count > 0 && plan->engine->gpu->caps.exclusive_writes)
         PUM_TRY(pum_plan_choose_banks(plan, error));
     for (pum_heap heap = 0; heap < PUM_HEAP_COUNT; heap++)
         PUM_TRY(place_heap(plan, heap, blocks, error));

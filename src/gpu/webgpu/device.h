@@ -39,7 +39,7 @@ pum_status pum_wg_check_range(pum_gpu_range range, pum_error *error);
 pum_status pum_wg_check_command(pum_gpu *gpu, const pum_gpu_command *command, pum_error *error);
 pum_status pum_wg_record(pum_gpu *gpu, const pum_gpu_list_desc *desc, pum_error *error,
                          int *barriers, pum_gpu_list **out);
-void pum_wg_destroy_list(pum_gpu_list *list);
-pum_status pum_wg_submit_list(pum_gpu_list *list, pum_error *error);
-pum_status pum_wg_poll_list(pum_gpu_list *list, bool wait, pum_error *error);
-pum_status pum_wg_read_times(pum_gpu_list *list, pum_error *error, pum_period *out);
+void pum_wg_destroy_list(pum_gpu_list *base);
+pum_status pum_wg_submit_list(pum_gpu_list *base, pum_error *error);
+pum_status pum_wg_poll_list(pum_gpu_list *base, bool wait, pum_error *error);
+pum_status pum_wg_read_times(pum_gpu_list *base, pum_error *error, pum_period *out);

@@ -232,6 +232,7 @@ typedef struct wg_future {
     X(void, CommandBufferRelease, (wg_handle))
 
 typedef struct wg_functions {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
 #define WG_FIELD(result, name, parameters) result(*name) parameters;
     WG_FUNCTIONS(WG_FIELD)
 } wg_functions;

@@ -69,11 +69,17 @@ static pum_status load_library(pum_wg *wg, pum_error *error)
         return pum_fail(error, PUM_NO_DEVICE,
                         "WebGPU is missing: %s cannot be loaded. " HOW_TO_INSTALL, name);
 
+#define NAME(result, name, parameters) {"wgpu" #name, offsetof(wg_functions, name)},
+    static const struct {
+        const char *symbol;
+        size_t offset;
+    } wanted[] = {WG_FUNCTIONS(NAME)};
     bool whole = true;
-#define LOAD(result, name, parameters)                                                             \
-    whole &= (wg->call.name =                                                                      \
-                  (result(*) parameters)pum_library_find(wg->library, "wgpu" #name)) != NULL;
-    WG_FUNCTIONS(LOAD)
+    for (size_t i = 0; i < PUM_COUNT_OF(wanted); i++) {
+        pum_function found = pum_library_find(wg->library, wanted[i].symbol);
+        memcpy((char *)&wg->call + wanted[i].offset, &found, sizeof found);
+        whole &= found != NULL;
+    }
     unsigned version = wg->call.GetVersion ? wg->call.GetVersion() >> 24 : 0;
     if (!whole || version != WG_VERSION)
         return pum_fail(

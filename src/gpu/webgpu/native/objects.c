@@ -69,7 +69,7 @@ pum_status pum_wg_write(pum_wg *wg, const pum_wg_range *range, const void *data,
     wg->call.QueueWriteBuffer(wg->queue, range->buffer->handle, (uint64_t)range->offset, data,
                               (size_t)range->size);
     PUM_TRY(pum_wg_check(wg, before, "write a buffer", error));
-    if ((wg->unsubmitted_bytes += range->size) > MOST_STAGED_BYTES) {
+    if (atomic_fetch_add(&wg->unsubmitted_bytes, range->size) + range->size > MOST_STAGED_BYTES) {
         wg->unsubmitted_bytes = 0;
         wg->call.QueueSubmit(wg->queue, 0, NULL);
     }
