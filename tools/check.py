@@ -198,7 +198,7 @@ def web_tests(tally: Tally, *flags: str) -> None:
 
 def webgpu_tests(tally: Tally) -> None:
     if tally.require("the optimised build", build("strict")):
-        flags = ["--quiet", "--numprocesses", WORKERS, *WEBGPU_TESTS]
+        flags = ["--quiet", "--numprocesses", WORKERS, "-m", "", *WEBGPU_TESTS]
         with patch.dict(os.environ, PUMICE_ALL_ON_WEBGPU="1"):
             run_suite(tally, "pytest", *flags, program=RELEASE / "pumice")
 

@@ -96,6 +96,7 @@ def test_publishing_rewrites_its_own_tables_and_draws_the_chart(tmp_path):
     assert all(part in words for part in ("A <GPU>", "2.00 ms", "67%"))
 
 
+@pytest.mark.slow
 def test_comparison_checks_and_times_both_runtimes(pumice, tmp_path):
     environment = pumice.environment({"MESA_SHADER_CACHE_DISABLE": "false"})
     # On the system's own driver: ncnn is not ours to validate, and emulated matrices are slow.

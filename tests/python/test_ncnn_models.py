@@ -1,7 +1,7 @@
 """Real models against the ncnn wheel's fp32 result, on every device and at two sizes.
 
 A software driver compiles each plan for some ten seconds. So on Vulkan each size gets one
-precision, unless PUMICE_THOROUGH is set.
+precision, unless PUMICE_THOROUGH is set, and images in fp32 are left to the slow tests.
 """
 
 import os
@@ -72,7 +72,11 @@ def test_every_model_has_a_test(models):
 
 @pytest.mark.parametrize(
     ("name", "size", "setting"),
-    [(name, *run) for name, model in IMAGE_MODELS.items() for run in runs(model[3])],
+    [
+        pytest.param(name, size, setting, marks=pytest.mark.slow if "fp32" in setting else ())
+        for name, model in IMAGE_MODELS.items()
+        for size, setting in runs(model[3])
+    ],
     ids=str,
 )
 def test_image_model(pumice, models, tmp_path, name, size, setting):

@@ -1,7 +1,7 @@
 """Real models against ONNX Runtime, on every device, without fallback, and at two shapes.
 
-A software driver takes long to compile a plan, so the quick tests give each shape one precision on
-Vulkan. The slow ones run both shapes in one session.
+A software driver takes long to compile a plan, so the quick tests give Vulkan one shape in fp16.
+The slow ones run both shapes in one session, in each precision.
 """
 
 import numpy as np
@@ -28,7 +28,6 @@ each_setting = pytest.mark.parametrize(
     [
         pytest.param("cpu", slice(None), id="cpu"),
         pytest.param("vulkan-fp16", slice(1), id="fp16-first"),
-        pytest.param("vulkan-fp32", slice(-1, None), id="fp32-last"),
         pytest.param("vulkan-fp16", slice(None), id="fp16-both", marks=pytest.mark.slow),
         pytest.param("vulkan-fp32", slice(None), id="fp32-both", marks=pytest.mark.slow),
     ],
