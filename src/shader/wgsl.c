@@ -127,7 +127,6 @@ typedef struct printer {
     const pum_ir *ir;
     pum_text *out;
     placement *places;
-    bool accessed[PUM_IR_MAX_BINDINGS + IR_MAX_SHARED_ARRAYS];
     bool needs_from_bits;
     int depth;
     int named[26];  // By letter.
@@ -176,8 +175,6 @@ static void place_values(printer *p)
                 p->places[instruction->operands[i].id].user = id;
             }
         }
-        if (ir_accesses_array(instruction))
-            p->accessed[instruction->operands[0].i] = true;
     }
 }
 
@@ -406,11 +403,6 @@ static void print_main(printer *p)
         }
     }
     put(p, ") {\n");
-    // A layout that is derived from the code would leave out a binding that it does not mention.
-    for (int i = 0; i < ir->array_count; i++) {
-        if (!ir->arrays[i].shared && !p->accessed[i])
-            pum_text_printf(p->out, "    _ = arrayLength(&b%d);\n", ir->arrays[i].binding);
-    }
     for (int32_t id = 1; id < ir->code_count; id++) {
         if (p->places[id].nesting == 0)
             print_statement(p, id);

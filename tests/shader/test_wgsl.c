@@ -97,7 +97,7 @@ static void extensions_are_enabled_where_used(void **state)
     const char *text = print(state, control_kernel(&rich_caps));
     assert_null(strstr(text, "enable"));
     assert_contains(text, "var<workgroup> s1: array<vec4u, 64>;");
-    assert_contains(text, "_ = arrayLength(&b2);");
+    assert_contains(text, "@binding(2) var<storage, read> b2: array<u32>;");
 
     text = print(state, shuffle_kernel());
     assert_contains(text, "enable subgroups;");
