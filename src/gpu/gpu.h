@@ -190,8 +190,8 @@ typedef struct pum_gpu_api {
     // binding or the device is PUM_BAD_INPUT.
     pum_status (*check)(pum_gpu *gpu, const pum_gpu_command *command, pum_error *error);
     // Records commands once, to be replayed often, and keeps nothing of `desc`. They take effect as
-    // if run in order, yet there is a barrier only where byte ranges or images conflict; `barriers`
-    // receives their number.
+    // if run in order, yet there is a barrier only where byte ranges or images conflict;
+    // `barriers`, unless NULL, receives their number.
     pum_status (*record)(pum_gpu *gpu, const pum_gpu_list_desc *desc, pum_error *error,
                          int *barriers, pum_gpu_list **out);
     // Neither allocates. The list sees what the host and finished lists have written. Once polling

@@ -79,8 +79,8 @@ def empty_outputs(model, inputs, names):
 class List:
     """Takes NumPy arrays, which it keeps alive, wherever it takes an Array."""
 
-    def __init__(self, mask="no-matrices"):
-        self.device, self.kept, self.made = device("vulkan", mask), [], []
+    def __init__(self, mask="no-matrices", api="vulkan"):
+        self.device, self.kept, self.made = device(api, mask), [], []
         self.handle = self.create("list", None)
 
     def __del__(self):

@@ -13,6 +13,7 @@ import pytest
 
 import executorch_fixtures
 from binding import FP16, INPUTS, ROOT, Model, Session, Status
+from lists import List
 from onnx_compare import assert_near, oracle
 from onnx_text import assert_same, check, failure, floats, load, parse, reference
 from vgf_fixtures import FOLDER, REAL_MODELS, digest, picture
@@ -111,6 +112,17 @@ def test_a_linked_value_stays_on_the_device():
     session.link("y", "x")
     results = [session.run(feeds)[1] for feeds in ({"x": np.ones(5, "f4")}, {}, {}, {})]
     assert [z[0] for z in results] == [-1, -2, -4, -8]
+
+
+def test_a_list_runs_a_model_and_a_cast():
+    x, y, whole = floats(8) * 10, np.zeros(8, "f4"), np.zeros(8, "i4")
+    commands = List(api="webgpu")
+    commands.model(load("g (float[8] x) => (float[8] y) { y = Add(x, x) }"), {"x": x}, {"y": y})
+    commands.cast(y, whole)
+    for _ in range(3):
+        x += 1
+        commands.run()
+        assert_same([y, whole], [2 * x, (2 * x).astype("i4")])
 
 
 def test_the_profile_and_the_memory_are_reported(pumice, models):

@@ -269,7 +269,8 @@ pum_status pum_wg_record(pum_gpu *gpu, const pum_gpu_list_desc *desc, pum_error 
         return pum_out_of_memory(error);
     *list = (pum_wg_list){pum_wg_device_of(gpu), .caller_count = desc->count, .timed = desc->timed};
     pum_status status = record(&(recorder){list, list->device->wg, desc}, error);
-    *barriers = (int)pum_max(desc->count - 1, 0);
+    if (barriers)
+        *barriers = (int)pum_max(desc->count - 1, 0);
     if (status == PUM_OK)
         *out = (pum_gpu_list *)list;
     else
