@@ -104,11 +104,6 @@ static size_t find_field(pum_flat_table table, int slot)
     return offset ? table.at + offset : 0;
 }
 
-bool pum_flat_has(pum_flat_table table, int slot)
-{
-    return find_field(table, slot) != 0;
-}
-
 uint64_t pum_flat_uint(pum_flat_table table, int slot, size_t size, uint64_t fallback)
 {
     size_t at = find_field(table, slot);

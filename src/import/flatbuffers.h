@@ -42,7 +42,6 @@ pum_flat_table pum_flat_root(pum_flat *flat);
 
 // Fields. `size` is that of the number, in bytes. -------------------------------------------------
 
-bool pum_flat_has(pum_flat_table table, int slot);
 int64_t pum_flat_int(pum_flat_table table, int slot, size_t size, int64_t fallback);
 uint64_t pum_flat_uint(pum_flat_table table, int slot, size_t size, uint64_t fallback);
 double pum_flat_real(pum_flat_table table, int slot, size_t size, double fallback);
