@@ -35,6 +35,16 @@ void pum_error_set(pum_error *error, pum_status status, const char *format, ...)
     va_end(arguments);
 }
 
+bool pum_error_vset_first(pum_status *first, pum_error *error, pum_status status,
+                          const char *format, va_list arguments)
+{
+    if (*first != PUM_OK)
+        return false;
+    pum_error_vset(error, status, format, arguments);
+    *first = status;
+    return true;
+}
+
 static void extend(pum_error *error, bool in_front, const char *format, va_list arguments)
 {
     if (!error)

@@ -28,6 +28,11 @@
 void pum_error_set(pum_error *error, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
 void pum_error_vset(pum_error *error, pum_status status, const char *format, va_list arguments);
 
+// For work that goes on after a failure: words only the first, whose status `*first` then keeps.
+// Tells whether this is that one.
+bool pum_error_vset_first(pum_status *first, pum_error *error, pum_status status,
+                          const char *format, va_list arguments);
+
 // Puts text before or after the message that `error` holds.
 void pum_error_prefix(pum_error *error, const char *format, ...) PUM_PRINTF(2, 3);
 void pum_error_append(pum_error *error, const char *format, ...) PUM_PRINTF(2, 3);

@@ -24,13 +24,10 @@ static pum_id stand_in(pum_builder *b)
 
 pum_id pum_build_fail(pum_builder *b, pum_status status, const char *format, ...)
 {
-    if (b->status == PUM_OK) {
-        va_list arguments;
-        va_start(arguments, format);
-        pum_error_vset(b->error, status, format, arguments);
-        va_end(arguments);
-        b->status = status;
-    }
+    va_list arguments;
+    va_start(arguments, format);
+    pum_error_vset_first(&b->status, b->error, status, format, arguments);
+    va_end(arguments);
     return stand_in(b);
 }
 

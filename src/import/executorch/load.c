@@ -18,13 +18,10 @@ enum { BUNDLE_SUITES = 1, BUNDLE_PROGRAM };
 
 bool pum_et_fail(et_loader *loader, pum_status status, const char *format, ...)
 {
-    if (loader->status != PUM_OK)
-        return false;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(loader->error, status, format, arguments);
+    pum_error_vset_first(&loader->status, loader->error, status, format, arguments);
     va_end(arguments);
-    loader->status = status;
     return false;
 }
 

@@ -57,14 +57,11 @@ typedef struct parser {
 static void fail(parser *p, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
 static void fail(parser *p, pum_status status, const char *format, ...)
 {
-    if (p->status != PUM_OK)
-        return;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(p->error, status, format, arguments);
+    if (pum_error_vset_first(&p->status, p->error, status, format, arguments))
+        p->at = p->end;
     va_end(arguments);
-    p->status = status;
-    p->at = p->end;
 }
 
 static void *allocated(parser *p, void *memory)

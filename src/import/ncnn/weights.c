@@ -42,15 +42,12 @@ bool pum_ncnn_ok(const ncnn_loader *loader)
 
 void pum_ncnn_refuse(ncnn_loader *loader, pum_status status, const char *format, ...)
 {
-    if (loader->status != PUM_OK)
-        return;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(loader->error, status, format, arguments);
+    if (pum_error_vset_first(&loader->status, loader->error, status, format, arguments))
+        pum_error_prefix(loader->error, "%s: layer '%s' (%s): ", loader->model_name,
+                         loader->layer->name, loader->layer->type_name);
     va_end(arguments);
-    pum_error_prefix(loader->error, "%s: layer '%s' (%s): ", loader->model_name,
-                     loader->layer->name, loader->layer->type_name);
-    loader->status = status;
 }
 
 int64_t pum_ncnn_size(ncnn_loader *loader, int id, int64_t fallback, int64_t low, int64_t high)

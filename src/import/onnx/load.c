@@ -8,14 +8,11 @@
 
 bool pum_onnx_load_fail(onnx_loader *loader, pum_status status, const char *format, ...)
 {
-    if (loader->status != PUM_OK)
-        return false;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(loader->error, status, format, arguments);
+    if (pum_error_vset_first(&loader->status, loader->error, status, format, arguments))
+        pum_error_prefix(loader->error, "%s: ", loader->file->name);
     va_end(arguments);
-    pum_error_prefix(loader->error, "%s: ", loader->file->name);
-    loader->status = status;
     return false;
 }
 

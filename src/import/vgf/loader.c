@@ -13,13 +13,10 @@ vgf_loader pum_vgf_start_loading(pum_bytes file, pum_arena *arena, pum_error *er
 
 bool pum_vgf_fail(vgf_loader *loader, pum_status status, const char *format, ...)
 {
-    if (loader->status != PUM_OK)
-        return false;
     va_list arguments;
     va_start(arguments, format);
-    pum_error_vset(loader->error, status, format, arguments);
+    pum_error_vset_first(&loader->status, loader->error, status, format, arguments);
     va_end(arguments);
-    loader->status = status;
     return false;
 }
 
