@@ -17,17 +17,9 @@ typedef struct direct {
     const pum_shape *in, *weights;
     pum_point output;  // Of the first pixel and lane.
     int pixels;
+    pum_dtype dtype;  // Of the sums.
     ir_var sums[MOST_PIXELS][PUM_LANES];
 } direct;
-
-// An element in the type of the sums, or zero unless `inside` holds.
-static ir_val load_factor(pum_kernel *k, ir_val inside, int input, pum_point point)
-{
-    pum_id value = k->anchor->inputs[input];
-    if (pum_is_integer_product(&k->program->graph, k->anchor))
-        return ir_select(inside, pum_load(k, value, point), 0);
-    return pum_load_if(k, inside, value, point);
-}
 
 static void accumulate(ir_var sum, ir_val x, ir_val weight)
 {
@@ -57,8 +49,10 @@ static void add_term(const direct *d, ir_val term)
             in_weights.at[0] = ir_add(output.at[1], lane);
             ir_val group = ir_div(in_weights.at[0], d->weights->dims[0] / d->attrs->groups);
             in_image.at[1] = ir_mad(group, d->weights->dims[1], in_weights.at[1]);
-            ir_val x = load_factor(k, inside, 0, in_image);
-            accumulate(d->sums[pixel][lane], x, load_factor(k, ir_bool(true), 1, in_weights));
+            ir_val x = pum_load_as(k, d->dtype, inside, k->anchor->inputs[0], in_image);
+            ir_val weight =
+                pum_load_as(k, d->dtype, ir_bool(true), k->anchor->inputs[1], in_weights);
+            accumulate(d->sums[pixel][lane], x, weight);
         }
     }
 }
@@ -97,6 +91,7 @@ void pum_write_direct_conv(pum_kernel *k)
         .attrs = &k->anchor->attrs.conv,
         .in = pum_shape_in(k, k->anchor->inputs[0]),
         .weights = pum_shape_in(k, k->anchor->inputs[1]),
+        .dtype = pum_node_output(&k->program->graph, k->anchor)->dtype,
         .pixels = choose_pixels(k, space.bound, out->dims[last]),
     };
     pum_space_widen(&space, last, d.pixels);
@@ -107,8 +102,7 @@ void pum_write_direct_conv(pum_kernel *k)
         pum_space_locate(&space, index, &d.output);
         for (int pixel = 0; pixel < d.pixels; pixel++)
             for (int lane = 0; lane < PUM_LANES; lane++)
-                d.sums[pixel][lane] = ir_local(
-                    k->ir, pum_zero_of(pum_node_output(&k->program->graph, k->anchor)->dtype));
+                d.sums[pixel][lane] = ir_local(k->ir, pum_zero_of(d.dtype));
         add_terms(&d);
 
         for (int pixel = 0; pixel < d.pixels; pixel++) {

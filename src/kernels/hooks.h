@@ -58,8 +58,13 @@ typedef struct pum_coded {
 
 pum_coded pum_load_coded(pum_kernel *k, pum_id value, pum_point point);
 
-// An element as a float, or zero unless `condition` holds.
-ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point);
+// An element as a float32 or an int32, or zero unless `condition` holds.
+ir_val pum_load_as(pum_kernel *k, pum_dtype dtype, ir_val condition, pum_id value, pum_point point);
+
+static inline ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point)
+{
+    return pum_load_as(k, PUM_FLOAT32, condition, value, point);
+}
 
 // `count` neighbours along `axis` as floats, zero past its end. `point` is in range, and a multiple
 // of `count` along that axis.

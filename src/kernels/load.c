@@ -157,9 +157,9 @@ pum_coded pum_load_coded(pum_kernel *k, pum_id value, pum_point point)
                        ir_float(0)};
 }
 
-ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, pum_point point)
+ir_val pum_load_as(pum_kernel *k, pum_dtype dtype, ir_val condition, pum_id value, pum_point point)
 {
-    return ir_select(condition, pum_convert(pum_load(k, value, point), PUM_FLOAT32), 0.0F);
+    return ir_select(condition, pum_convert(pum_load(k, value, point), dtype), pum_zero_of(dtype));
 }
 
 // What is known of the memory behind a run of lanes.
@@ -194,8 +194,7 @@ static void load_run(pum_kernel *k, pum_id value, pum_point point, int axis, int
     for (int lane = 0; lane < count; lane++) {
         pum_point at = pum_point_lane(point, axis, lane);
         ir_val inside = no_tail ? ir_bool(true) : ir_less(at.at[axis], pum_extent(k, value, axis));
-        out[lane] =
-            ir_select(inside, pum_convert(pum_load(k, value, at), dtype), pum_zero_of(dtype));
+        out[lane] = pum_load_as(k, dtype, inside, value, at);
     }
 }
 
