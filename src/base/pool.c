@@ -174,19 +174,21 @@ typedef struct copying {
     char *to;
     const char *from;
     size_t size;
-    size_t piece;
 } copying;
 
 static void copy_piece(void *context, int64_t index, int worker)
 {
     (void)worker;
     const copying *c = context;
-    size_t start = (size_t)index * c->piece, left = c->size - start;
-    memcpy(c->to + start, c->from + start, left < c->piece ? left : c->piece);
+    size_t start = (size_t)index * COPY_PIECE, left = c->size - start;
+    memcpy(c->to + start, c->from + start, left < COPY_PIECE ? left : COPY_PIECE);
 }
 
 void pum_pool_copy(pum_pool *pool, void *to, const void *from, size_t size)
 {
-    copying c = {to, from, size, size < LEAST_SHARED_COPY ? LEAST_SHARED_COPY : COPY_PIECE};
-    pum_pool_run(pool, (int64_t)((size + c.piece - 1) / c.piece), copy_piece, &c);
+    if (size < LEAST_SHARED_COPY)
+        memcpy(to, from, size);
+    else
+        pum_pool_run(pool, (int64_t)((size + COPY_PIECE - 1) / COPY_PIECE), copy_piece,
+                     &(copying){to, from, size});
 }
