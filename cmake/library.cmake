@@ -1,0 +1,74 @@
+# The library: its layers, and from their objects the targets pumice::pumice, which is shared, and
+# pumice::static.
+
+# These are headers alone, so a cross build may take the host's. It then searches their folder last,
+# since the host's C library lies there too.
+function(pumice_use_header variable header package)
+    find_path(${variable} ${header} HINTS ENV VULKAN_SDK PATHS /usr/local /usr PATH_SUFFIXES include
+              CMAKE_FIND_ROOT_PATH_BOTH)
+    if(NOT ${variable})
+        message(FATAL_ERROR "${header} is missing. Install it (Debian: ${package}), or name its "
+                            "folder with -D${variable}=...")
+    elseif(CMAKE_CROSSCOMPILING)
+        add_compile_options("SHELL:-idirafter \"${${variable}}\"")
+    else()
+        include_directories(SYSTEM ${${variable}})
+    endif()
+endfunction()
+
+pumice_use_header(PUMICE_VULKAN_HEADERS vulkan/vulkan_core.h libvulkan-dev)
+pumice_use_header(PUMICE_SPIRV_HEADERS spirv/unified1/spirv.h spirv-headers)
+pumice_use_header(PUMICE_XXHASH_HEADERS xxhash.h libxxhash-dev)
+
+# Plain names and flags, which pkg-config can pass on too.
+find_package(Threads REQUIRED)
+set(system_libraries ${CMAKE_THREAD_LIBS_INIT} m ${CMAKE_DL_LIBS})
+
+# Each folder of src/ is a layer: a static library that names the layers it stands on.
+function(pumice_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+    add_library(pumice_${name} STATIC ${sources})
+    target_include_directories(pumice_${name} PUBLIC include src)
+    target_compile_definitions(pumice_${name} PRIVATE PUM_BUILDING)
+    target_link_libraries(pumice_${name} PUBLIC ${ARGN})
+    set(pumice_objects ${pumice_objects} $<TARGET_OBJECTS:pumice_${name}> PARENT_SCOPE)
+endfunction()
+
+set(pumice_objects)
+pumice_layer(base ${system_libraries})
+pumice_layer(graph pumice_base)
+pumice_layer(cpu pumice_graph)
+pumice_layer(spirv pumice_base)
+pumice_layer(import pumice_cpu pumice_spirv)
+pumice_layer(passes pumice_import)
+pumice_layer(shader pumice_base)
+pumice_layer(gpu pumice_shader pumice_spirv)
+pumice_layer(kernels pumice_passes pumice_shader)
+pumice_layer(plan pumice_kernels pumice_gpu)
+pumice_layer(api pumice_plan)
+
+add_library(pumice SHARED ${pumice_objects})
+add_library(pumice_static STATIC ${pumice_objects})
+add_library(pumice::pumice ALIAS pumice)
+add_library(pumice::static ALIAS pumice_static)
+foreach(target pumice pumice_static)
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${target} PRIVATE ${system_libraries})
+endforeach()
+set_target_properties(pumice_static PROPERTIES OUTPUT_NAME pumice EXPORT_NAME static)
+if(NOT PUMICE_INSTALL)
+    set_target_properties(pumice_static PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+# The number in the SONAME rises when the interface breaks, and only then (docs/install.md). A wheel
+# can hold no links, so there the library is one file.
+if(NOT SKBUILD)
+    set_target_properties(pumice PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
+
+# Symbols are hidden unless marked PUM_API. An ELF linker would still add some of its own.
+if(NOT APPLE AND NOT WIN32)
+    set(exports ${PROJECT_BINARY_DIR}/exports.map)
+    file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: pum_*; local: *; };\n")
+    target_link_options(pumice PRIVATE LINKER:--version-script=${exports})
+endif()
