@@ -258,6 +258,8 @@ typedef struct pum_value_info {
     int64_t shape[PUM_MAX_RANK];  // -1 for a free dimension.
     // A shape of `rank` dimensions that the file suggests for an input, or all zeros.
     int64_t suggested_shape[PUM_MAX_RANK];
+    // NULL, or for each axis what the file calls its free dimension, such as "batch", or NULL.
+    const char *const *dim_names;
 } pum_value_info;
 
 typedef enum pum_value_set {
@@ -271,6 +273,17 @@ PUM_API const char *pum_model_get_format(const pum_model *model);
 PUM_API size_t pum_model_count_values(const pum_model *model, pum_value_set set);
 PUM_API const pum_value_info *pum_model_get_value(const pum_model *model, pum_value_set set,
                                                   size_t index);
+
+// Whether the file declares state, which sessions keep from run to run; see pum_session_reset().
+PUM_API bool pum_model_has_state(const pum_model *model);
+
+// What the model's author has noted in the file, such as the names of classes: ONNX's metadata.
+typedef struct pum_metadata {
+    const char *key, *value;
+} pum_metadata;
+
+// Lasts as long as the model. An index out of range gives NULL.
+PUM_API const pum_metadata *pum_model_get_metadata(const pum_model *model, size_t index);
 
 // Sessions ----------------------------------------------------------------------------------------
 

@@ -117,6 +117,17 @@ const char *pum_model_get_format(const pum_model *model)
     return model ? model->source.format : NULL;
 }
 
+bool pum_model_has_state(const pum_model *model)
+{
+    return model && model->file->source.state_count > 0;
+}
+
+const pum_metadata *pum_model_get_metadata(const pum_model *model, size_t index)
+{
+    const pum_source *file = model ? &model->file->source : NULL;
+    return file && index < (size_t)file->metadata_count ? &file->metadata[index] : NULL;
+}
+
 size_t pum_model_count_values(const pum_model *model, pum_value_set set)
 {
     if (!model)

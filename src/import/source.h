@@ -84,6 +84,8 @@ struct pum_source {
     size_t method_count;
     const pum_state_info *states;  // Of all methods; only the file's own source lists them.
     size_t state_count;
+    pum_metadata *metadata;  // Likewise.
+    int metadata_count;
 };
 
 // These tell the format from the content. After a failure the source must still be released.

@@ -44,6 +44,7 @@ typedef struct onnx_port {
     onnx_type type;         // ONNX_UNDEFINED if the file does not tell.
     int rank;               // Likewise -1. It may exceed PUM_MAX_RANK.
     int64_t dims[PUM_MAX_RANK];
+    const char **dim_names;  // As in a pum_value_info.
 } onnx_port;
 
 // AttributeProto.AttributeType.

@@ -6,7 +6,8 @@
 #include <string.h>
 
 // The numbers of the fields.
-enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 25 };
+enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_METADATA = 14, MODEL_FUNCTION = 25 };
+enum { METADATA_KEY = 1, METADATA_VALUE };
 enum { OPSET_DOMAIN = 1, OPSET_VERSION };
 enum {
     GRAPH_NODE = 1,
@@ -40,7 +41,7 @@ enum { ATTRIBUTE_NAME = 1, ATTRIBUTE_KIND = 20, ATTRIBUTE_REFERENCE, ATTRIBUTE_S
 enum { VALUE_NAME = 1, VALUE_TYPE };
 enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP, TYPE_SPARSE = 8, TYPE_OPTIONAL };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE };
-enum { SHAPE_DIM = 1, DIM_VALUE = 1 };
+enum { SHAPE_DIM = 1, DIM_VALUE = 1, DIM_NAME };
 
 static void parse_graph(onnx_loader *loader, pum_proto message, onnx_graph *graph);
 
@@ -180,20 +181,31 @@ static void add_node(onnx_loader *loader, pum_proto message, onnx_graph *graph)
         node->name = node->output_names[i];
 }
 
-static void parse_dims(pum_proto shape, onnx_port *port)
+static void parse_dim(onnx_loader *loader, pum_proto dim, onnx_port *port)
+{
+    pum_proto_field value = pum_proto_find(dim, DIM_VALUE), name = pum_proto_find(dim, DIM_NAME);
+    port->dims[port->rank] = value.number ? pum_max((int64_t)value.bits, -1) : -1;
+    if (value.number || name.content.rest.size == 0)
+        return;
+    if (!port->dim_names)
+        port->dim_names = ONNX_NEW(loader, const char *, PUM_MAX_RANK);
+    if (port->dim_names)
+        port->dim_names[port->rank] = pum_onnx_load_text(loader, name);
+}
+
+static void parse_dims(onnx_loader *loader, pum_proto shape, onnx_port *port)
 {
     port->rank = 0;
     for (pum_proto_field dim; pum_proto_next(&shape, &dim);) {
         if (dim.number != SHAPE_DIM)
             continue;
-        pum_proto_field value = pum_proto_find(dim.content, DIM_VALUE);
         if (port->rank < PUM_MAX_RANK)
-            port->dims[port->rank] = value.number ? pum_max((int64_t)value.bits, -1) : -1;
+            parse_dim(loader, dim.content, port);
         port->rank++;
     }
 }
 
-static void parse_type(pum_proto type, onnx_port *port)
+static void parse_type(onnx_loader *loader, pum_proto type, onnx_port *port)
 {
     static const char *const containers[] = {[TYPE_SEQUENCE] = "a sequence",
                                              [TYPE_MAP] = "a map",
@@ -203,7 +215,7 @@ static void parse_type(pum_proto type, onnx_port *port)
     port->type = (onnx_type)pum_proto_find(tensor, TENSOR_TYPE_ELEMENT).bits;
     pum_proto_field shape = pum_proto_find(tensor, TENSOR_TYPE_SHAPE);
     if (shape.number)
-        parse_dims(shape.content, port);
+        parse_dims(loader, shape.content, port);
     for (pum_proto_field field; !port->container && pum_proto_next(&type, &field);)
         port->container = field.number < PUM_COUNT_OF(containers) ? containers[field.number] : NULL;
 }
@@ -220,7 +232,7 @@ static void add_typed_port(onnx_loader *loader, pum_proto message, onnx_port **p
 {
     onnx_port *port = add_port(loader, pum_proto_find(message, VALUE_NAME), ports, count);
     if (port)
-        parse_type(pum_proto_find(message, VALUE_TYPE).content, port);
+        parse_type(loader, pum_proto_find(message, VALUE_TYPE).content, port);
 }
 
 static void add_initializer(onnx_loader *loader, pum_proto_field field, onnx_graph *graph)
@@ -261,6 +273,15 @@ static void add_opset(onnx_loader *loader, pum_proto message, onnx_routine *rout
     if (opset)
         *opset = (onnx_opset){domain_of(loader, message, OPSET_DOMAIN),
                               (int)pum_clamp(version, 1, INT32_MAX)};
+}
+
+static void add_metadata(onnx_loader *loader, pum_proto message)
+{
+    pum_source *source = loader->source;
+    pum_metadata *entry = ONNX_APPEND(loader, source->metadata, source->metadata_count);
+    if (entry)
+        *entry = (pum_metadata){text_of(loader, message, METADATA_KEY),
+                                text_of(loader, message, METADATA_VALUE)};
 }
 
 static void add_function(onnx_loader *loader, pum_proto message, onnx_model *model)
@@ -310,6 +331,8 @@ void pum_onnx_parse(onnx_loader *loader, onnx_model *model)
             add_opset(loader, field.content, &model->main);
         else if (field.number == MODEL_FUNCTION)
             add_function(loader, field.content, model);
+        else if (field.number == MODEL_METADATA)
+            add_metadata(loader, field.content);
     }
     if (fault != PUM_PROTO_SOUND) {
         loader->status = PUM_OK;  // Any other complaint follows from this one.

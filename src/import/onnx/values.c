@@ -30,6 +30,7 @@ static void declare(const onnx_port *port, pum_value_info *value)
     pum_onnx_dtype_of(port->type, &value->dtype);
     value->rank = port->rank <= PUM_MAX_RANK ? port->rank : -1;
     memcpy(value->shape, port->dims, sizeof value->shape);
+    value->dim_names = port->dim_names;
 }
 
 // A first axis that alone is free is most likely a batch, which may as well be one.
