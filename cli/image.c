@@ -10,17 +10,19 @@ typedef struct image_layout {
     bool channels_last;
 } image_layout;
 
+enum {
+    ALPHA = 3,
+    RGBA = 4,
+    SAMPLE_UNIT = 257,  // A sample of 16 bits is this many times its value in 8.
+};
+
 // What a channel takes from each sample of a pixel. Grey is the luma of ITU-R BT.601.
-static const double grey_mix[PICTURE_CHANNELS] = {0.299, 0.587, 0.114, 0};
-static const double colour_mixes[][PICTURE_CHANNELS] = {
+static const double grey_mix[RGBA] = {0.299, 0.587, 0.114, 0};
+static const double colour_mixes[][RGBA] = {
     {1, 0, 0, 0},
     {0, 1, 0, 0},
     {0, 0, 1, 0},
     {0, 0, 0, 1},
-};
-
-enum {
-    ALPHA = 3,
 };
 
 static bool is_channel_count(int64_t dim)
@@ -68,14 +70,23 @@ static size_t colour_of_channel(size_t channel, size_t channels, bool bgr)
     return bgr && channels > 1 && channel != ALPHA ? 2 - channel : channel;
 }
 
+// One of a pixel's red, green, blue and alpha, in 16 bits.
+static uint32_t rgba_sample(const picture *source, size_t pixel, size_t which)
+{
+    size_t channels = (size_t)source->channels, first = pixel * channels;
+    if (which == ALPHA)
+        return channels % 2 ? UINT16_MAX : picture_sample(source, first + channels - 1);
+    return picture_sample(source, first + (channels > 2 ? which : 0));
+}
+
 static float *mix_plane(const picture *source, const double *mix)
 {
     size_t pixels = source->width * source->height;
     float *plane = allocate(pixels, sizeof *plane);
     for (size_t i = 0; i < pixels; i++) {
         double sum = 0;
-        for (size_t sample = 0; sample < PICTURE_CHANNELS; sample++)
-            sum += mix[sample] * source->samples[i * PICTURE_CHANNELS + sample];
+        for (size_t which = 0; which < RGBA; which++)
+            sum += mix[which] * rgba_sample(source, i, which);
         plane[i] = (float)(sum / SAMPLE_UNIT);
     }
     return plane;
@@ -163,16 +174,18 @@ bool image_from_picture(const picture *source, const image_options *options,
     return true;
 }
 
-bool image_to_bitmap(const array *values, bool bgr, bitmap *out)
+bool image_to_picture(const array *values, bool bgr, picture *out)
 {
     image_layout layout;
     if (values->type->kind != KIND_FLOAT || values->shape.rank < 3 || values->count == 0 ||
         !find_layout(&values->shape, &layout) || layout.channels > 3)
         return false;
 
-    *out = (bitmap){layout.width, layout.height, layout.channels, allocate(values->count, 1)};
+    *out =
+        (picture){layout.width, layout.height, (int)layout.channels, 8, allocate(values->count, 1)};
     for (size_t channel = 0; channel < layout.channels; channel++) {
-        uint8_t *samples = out->samples + colour_of_channel(channel, layout.channels, bgr);
+        uint8_t *samples =
+            (uint8_t *)out->samples + colour_of_channel(channel, layout.channels, bgr);
         for (size_t i = 0; i < layout.height * layout.width; i++) {
             double value = array_get(values, layout_index(&layout, channel, i));
             samples[i * layout.channels] = (uint8_t)lrint(fmin(fmax(value, 0), 1) * UINT8_MAX);

@@ -1,6 +1,7 @@
 // Pictures as a model takes them, and a model's outputs as pictures.
 #pragma once
 
+#include "array.h"
 #include "picture.h"
 
 // A number for each colour, in the order in which the model takes them.
@@ -21,5 +22,5 @@ bool image_from_picture(const picture *source, const image_options *options,
                         const pum_value_info *input, array *out);
 
 // The reverse, for values from 0 to 1 in one or three channels. False, with no message, if `values`
-// has no such shape. The caller frees the samples.
-bool image_to_bitmap(const array *values, bool bgr, bitmap *out);
+// has no such shape.
+bool image_to_picture(const array *values, bool bgr, picture *out);

@@ -135,11 +135,9 @@ static bool offer_content(offer_list *offers, bytes content, offer item)
         return offer_archive(offers, content, item);
 
     item.origin = FROM_PICTURE;
-    if (picture_is_png(content))
-        return picture_read_png(item.source, content, &add_offer(offers, item)->pixels);
-    if (picture_is_jpeg(content))
-        return picture_read_jpeg(item.source, content, &add_offer(offers, item)->pixels);
-    return fail("%s is %s; an input is an .npy, .npz, PNG or JPEG file", item.source,
+    if (picture_format_of_content(content) != PICTURE_UNKNOWN)
+        return picture_read(item.source, content, &add_offer(offers, item)->pixels);
+    return fail("%s is %s; an input is an .npy, .npz, PNG, JPEG or WebP file", item.source,
                 content.size ? "in no known format" : "empty");
 }
 
@@ -252,7 +250,7 @@ bool inputs_read(const pum_model *model, const options *given, input_list *out)
 
     for (size_t i = 0; i < offers.count; i++) {
         array_release(&offers.items[i].content);
-        free(offers.items[i].pixels.samples);
+        picture_release(&offers.items[i].pixels);
     }
     free(offers.items);
     return ok;

@@ -134,7 +134,7 @@ enum {
 
 static const option option_table[] = {
     {"--input", "-i", "[NAME=]FILE", WITH_INPUTS, read_list, FIELD(inputs),
-     "an .npy, .npz, PNG or JPEG file for an input; repeatable"},
+     "an .npy, .npz, PNG, JPEG or WebP file for an input; repeatable"},
     {"--shape", NULL, "[NAME=]3x224x224", BENCH | INSPECT | VERIFY, read_shape, FIELD(shapes),
      "the shape of an input, outermost axis first; repeatable"},
     {"--output-dir", "-o", "DIR", RUN, read_text, FIELD(output_folder),

@@ -1,34 +1,65 @@
-// PNG and JPEG files, decoded to one form whatever they held.
+// PNG, JPEG and WebP files. A picture keeps the channels, the depth and the colour metadata of its
+// file, and no gamma or profile is applied to its samples.
+//
+// Several threads may call these at once. `name` is the file's, for messages, which are one line.
 #pragma once
 
-#include "array.h"
 #include "system.h"
 
-enum {
-    PICTURE_CHANNELS = 4,  // Red, green, blue, alpha.
-    SAMPLE_UNIT = 257,     // A sample is 16 bits, and this many times its value in 8 bits.
-};
+typedef enum picture_format {
+    PICTURE_UNKNOWN,
+    PICTURE_PNG,
+    PICTURE_JPEG,
+    PICTURE_WEBP,
+} picture_format;
 
+// One of PNG's gAMA, cHRM, sRGB and cICP chunks, as it is stored. Other formats have no such thing.
+typedef struct colour_chunk {
+    uint8_t size;  // 0 if the file had none.
+    uint8_t data[32];
+} colour_chunk;
+
+// A zeroed picture can be released, and a function that fails leaves it so.
 typedef struct picture {
     size_t width, height;
-    uint16_t *samples;  // Row by row, pixel by pixel. The caller frees them, after a failure too.
+    int channels;   // 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA. Alpha is straight.
+    int depth;      // 8 or 16 bits; 16 in the host's byte order.
+    void *samples;  // Dense rows, upright.
+
+    uint8_t *profile;  // ICC, or NULL.
+    size_t profile_size;
+    colour_chunk colour_chunks[4];
 } picture;
 
-// Allocates the samples, unless the size is absurd. `name` is for messages.
-bool picture_create(const char *name, size_t width, size_t height, picture *out);
+picture_format picture_format_of_content(bytes content);
+// By the extension, in any letter case.
+picture_format picture_format_of_name(const char *name);
 
-bool picture_is_png(bytes content);
-bool picture_read_png(const char *name, bytes content, picture *out);
+// Decodes any of the formats, and turns the picture upright as its Exif data says. Palettes and
+// CMYK become RGB, and a transparent colour becomes alpha. Animated and damaged files are refused.
+bool picture_read(const char *name, bytes content, picture *out);
 
-// The picture comes out upright, as its Exif orientation says.
-bool picture_is_jpeg(bytes content);
-bool picture_read_jpeg(const char *name, bytes content, picture *out);
+// A picture with the channels, depth and colour metadata of `source`. Its samples are not cleared.
+// Lack of memory is an ordinary failure here.
+bool picture_create_like(const picture *source, const char *name, size_t width, size_t height,
+                         picture *out);
+void picture_release(picture *image);
 
-// Rows of 8-bit pixels, grey or RGB.
-typedef struct bitmap {
-    size_t width, height, channels;
-    uint8_t *samples;
-} bitmap;
+// Fails if a picture of this size could not be created, or not be written in `format`.
+bool picture_fits(const char *name, size_t width, size_t height, picture_format format);
 
-// A write_fn for a `bitmap`.
-bool bitmap_write_png(FILE *stream, const void *content);
+// Any picture goes into any format: JPEG and WebP round 16 bits to 8, and JPEG lays alpha on white.
+// `quality` goes from 1 to 100, or is 0 for a high default. PNG ignores it, and WebP at 100 is
+// lossless. Flushes the stream, and reports its failure too.
+bool picture_write(FILE *stream, const char *name, const picture *source, picture_format format,
+                   int quality);
+
+// A write_fn for a picture, which leaves the message to its caller.
+bool picture_write_png(FILE *stream, const void *source);
+
+// A sample, scaled to 16 bits.
+static inline uint32_t picture_sample(const picture *image, size_t index)
+{
+    return image->depth == 16 ? ((const uint16_t *)image->samples)[index]
+                              : ((const uint8_t *)image->samples)[index] * 0x101U;
+}

@@ -1,165 +1,179 @@
-// JPEG through libjpeg. Cameras store the sensor's rows and note in Exif which way is up, so each
-// pixel is put in its upright place as it is decoded.
-#include "picture.h"
-
+// JPEG through libjpeg, which reports a failure by a call that must not return.
 #include <setjmp.h>
+#include <stdlib.h>
+
+#include "picture_codec.h"
 
 #include <jpeglib.h>
 // It needs what jpeglib.h defines.
 #include <jerror.h>
 
-typedef struct decoder {
-    struct jpeg_error_mgr errors;  // First, so that libjpeg's pointer to it finds the rest.
-    struct jpeg_decompress_struct jpeg;
-    const char *name;
-    jmp_buf escape;
-} decoder;
-
-// How stored pixels reach their upright places: the axes are exchanged first, then mirrored.
-typedef struct orientation {
-    bool transpose, mirror_x, mirror_y;
-} orientation;
-
-// By Exif's number, which starts at 1.
-static const orientation orientations[] = {
-    [2] = {.mirror_x = true},
-    [3] = {.mirror_x = true, .mirror_y = true},
-    [4] = {.mirror_y = true},
-    [5] = {.transpose = true},
-    [6] = {.transpose = true, .mirror_x = true},
-    [7] = {.transpose = true, .mirror_x = true, .mirror_y = true},
-    [8] = {.transpose = true, .mirror_y = true},
-};
-
 enum {
     EXIF_MARKER = JPEG_APP0 + 1,
-    EXIF_PREFIX_SIZE = 6,
-    TIFF_ENTRY_SIZE = 12,
-    TAG_ORIENTATION = 0x112,
+    PROFILE_MARKER = JPEG_APP0 + 2,
+    LARGEST_PROFILE = 255 * 65519,  // In as many markers as can be numbered.
+    FULL_CHROMA_QUALITY = 90,       // From here on, colour is stored for every pixel.
 };
 
-bool picture_is_jpeg(bytes content)
-{
-    return bytes_start_with(content, "\xff\xd8\xff");
-}
+typedef struct trap {
+    struct jpeg_error_mgr errors;  // First, so that libjpeg's pointer to it finds the rest.
+    const char *name;
+    jmp_buf escape;
+} trap;
 
 static void on_error(j_common_ptr jpeg)
 {
-    decoder *state = (decoder *)jpeg->err;
+    trap *state = (trap *)jpeg->err;
     char message[JMSG_LENGTH_MAX];
     state->errors.format_message(jpeg, message);
-    report("error", "%s is damaged, cut short or an unusual JPEG: %s", state->name, message);
+    if (jpeg->is_decompressor)
+        report("error", "%s is damaged, cut short or an unusual JPEG: %s", state->name, message);
+    else if (state->errors.msg_code != JERR_FILE_WRITE)
+        report("error", "cannot write %s: %s", state->name, message);
     longjmp(state->escape, 1);
 }
 
 // libjpeg only warns when pixels are lost, and makes some up.
 static void on_message(j_common_ptr jpeg, int level)
 {
-    int code = jpeg->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
-        on_error(jpeg);
+    static const int losses[] = {
+        JWRN_JPEG_EOF,    JWRN_HIT_MARKER,        JWRN_HUFF_BAD_CODE,
+        JWRN_MUST_RESYNC, JWRN_BOGUS_PROGRESSION,
+    };
+    for (size_t i = 0; level < 0 && i < COUNT_OF(losses); i++)
+        if (jpeg->err->msg_code == losses[i])
+            on_error(jpeg);
 }
 
-// A number in the byte order that `tiff` starts by naming; 0 if it lies outside.
-static uint32_t tiff_number(bytes tiff, uint64_t offset, size_t size)
+static struct jpeg_error_mgr *set_trap(trap *state, const char *name)
 {
-    if (offset + size > tiff.size)
-        return 0;
-    uint32_t number = 0;
-    for (size_t i = 0; i < size; i++)
-        number = number << 8 | tiff.data[offset + (tiff.data[0] == 'M' ? i : size - 1 - i)];
-    return number;
+    jpeg_std_error(&state->errors);
+    state->errors.error_exit = on_error;
+    state->errors.emit_message = on_message;
+    state->name = name;
+    return &state->errors;
 }
 
-// Exif is a TIFF file: at byte 4 is the offset of a count of entries, which follow that count.
-static orientation find_orientation(jpeg_saved_marker_ptr marker)
+// It lives as long as `jpeg`.
+static JSAMPROW allocate_row(j_common_ptr jpeg, size_t size)
 {
-    for (; marker; marker = marker->next) {
-        bytes exif = {marker->data, marker->data_length};
-        if (exif.size < EXIF_PREFIX_SIZE || !bytes_start_with(exif, "Exif"))
-            continue;
-        bytes tiff = {exif.data + EXIF_PREFIX_SIZE, exif.size - EXIF_PREFIX_SIZE};
-        uint64_t directory = tiff_number(tiff, 4, 4);
-        for (uint64_t i = 0; i < tiff_number(tiff, directory, 2); i++) {
-            uint64_t entry = directory + 2 + i * TIFF_ENTRY_SIZE;
-            uint32_t value = tiff_number(tiff, entry + 8, 2);
-            if (tiff_number(tiff, entry, 2) == TAG_ORIENTATION && value < COUNT_OF(orientations))
-                return orientations[value];
-        }
+    return *jpeg->mem->alloc_sarray(jpeg, JPOOL_IMAGE, (JDIMENSION)size, 1);
+}
+
+// Reading -----------------------------------------------------------------------------------------
+
+static void read_metadata(j_decompress_ptr jpeg, stored_picture *out)
+{
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
+        bytes content = {marker->data, marker->data_length};
+        if (!out->orientation && marker->marker == EXIF_MARKER && bytes_start_with(content, "Exif"))
+            out->orientation = exif_orientation(content);
     }
-    return (orientation){0};
-}
-
-static uint16_t *upright_pixel(const picture *image, orientation turn, size_t column, size_t row)
-{
-    size_t x = turn.transpose ? row : column;
-    size_t y = turn.transpose ? column : row;
-    if (turn.mirror_x)
-        x = image->width - 1 - x;
-    if (turn.mirror_y)
-        y = image->height - 1 - y;
-    return image->samples + (y * image->width + x) * PICTURE_CHANNELS;
-}
-
-static void convert_pixel(const struct jpeg_decompress_struct *jpeg, const JSAMPLE *stored,
-                          uint16_t *pixel)
-{
-    for (int channel = 0; channel < 3; channel++) {
-        int value = stored[channel];
-        if (jpeg->out_color_space == JCS_CMYK) {
-            // Adobe's programs store how much light each ink lets through; others store the ink.
-            int invert = jpeg->saw_Adobe_marker ? 0 : UINT8_MAX;
-            value = ((value ^ invert) * (stored[3] ^ invert) + UINT8_MAX / 2) / UINT8_MAX;
-        }
-        pixel[channel] = (uint16_t)(value * SAMPLE_UNIT);
+    JOCTET *profile;
+    unsigned size;
+    if (jpeg_read_icc_profile(jpeg, &profile, &size)) {
+        picture_set_profile(&out->image, (bytes){profile, size});
+        free(profile);
     }
-    pixel[3] = UINT16_MAX;
 }
 
-static bool decode(decoder *state, bytes content, picture *out)
+static void read_inks(j_decompress_ptr jpeg, picture *image)
 {
-    struct jpeg_decompress_struct *jpeg = &state->jpeg;
+    // Adobe's programs store how much light each ink lets through; others store the ink.
+    int invert = jpeg->saw_Adobe_marker ? 0 : UINT8_MAX;
+    JSAMPROW inks = allocate_row((j_common_ptr)jpeg, image->width * 4);
+    for (size_t y = 0; y < image->height; y++) {
+        jpeg_read_scanlines(jpeg, &inks, 1);
+        uint8_t *out = picture_row(image, y);
+        for (const JSAMPLE *ink = inks; ink < inks + image->width * 4; ink += 4)
+            for (int i = 0; i < 3; i++)
+                *out++ = (uint8_t)(((ink[i] ^ invert) * (ink[3] ^ invert) + 127) / UINT8_MAX);
+    }
+    picture_set_profile(image, (bytes){0});
+}
+
+static bool decode(j_decompress_ptr jpeg, const char *name, bytes content, stored_picture *out)
+{
     jpeg_create_decompress(jpeg);
     jpeg_mem_src(jpeg, content.data, (unsigned long)content.size);
     jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
+    jpeg_save_markers(jpeg, PROFILE_MARKER, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
 
-    orientation turn = find_orientation(jpeg->marker_list);
-    size_t columns = jpeg->image_width, rows = jpeg->image_height;
-    if (!picture_create(state->name, turn.transpose ? rows : columns,
-                        turn.transpose ? columns : rows, out))
+    picture *image = &out->image;
+    *image = (picture){jpeg->image_width, jpeg->image_height, jpeg->num_components == 1 ? 1 : 3, 8};
+    read_metadata(jpeg, out);
+    if (!picture_allocate(name, image))
         return false;
 
-    jpeg->out_color_space = jpeg->num_components == 4 ? JCS_CMYK : JCS_RGB;
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        jpeg->out_color_space = JCS_RGB;  // Which libjpeg refuses.
     jpeg_start_decompress(jpeg);
-    size_t components = (size_t)jpeg->output_components;
-    JSAMPARRAY line = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
-                                              (JDIMENSION)(columns * components), 1);
-    for (size_t row = 0; row < rows; row++) {
-        jpeg_read_scanlines(jpeg, line, 1);
-        for (size_t column = 0; column < columns; column++)
-            convert_pixel(jpeg, line[0] + column * components,
-                          upright_pixel(out, turn, column, row));
-    }
+    if (jpeg->out_color_space == JCS_CMYK)
+        read_inks(jpeg, image);
+    while (jpeg->output_scanline < jpeg->output_height)
+        jpeg_read_scanlines(jpeg, &(JSAMPROW){picture_row(image, jpeg->output_scanline)}, 1);
     return true;
 }
 
-static bool try_decode(decoder *state, bytes content, picture *out)
+static bool try_decode(j_decompress_ptr jpeg, trap *state, bytes content, stored_picture *out)
 {
     if (setjmp(state->escape))
         return false;
-    return decode(state, content, out);
+    return decode(jpeg, state->name, content, out);
 }
 
-bool picture_read_jpeg(const char *name, bytes content, picture *out)
+bool picture_decode_jpeg(const char *name, bytes content, stored_picture *out)
 {
-    *out = (picture){0};
-    decoder state = {.name = name};
-    state.jpeg.err = jpeg_std_error(&state.errors);
-    state.errors.error_exit = on_error;
-    state.errors.emit_message = on_message;
-    bool ok = try_decode(&state, content, out);
-    jpeg_destroy_decompress(&state.jpeg);
+    trap state;
+    struct jpeg_decompress_struct jpeg = {.err = set_trap(&state, name)};
+    bool ok = try_decode(&jpeg, &state, content, out);
+    jpeg_destroy_decompress(&jpeg);
+    return ok;
+}
+
+// Writing -----------------------------------------------------------------------------------------
+
+static void encode(j_compress_ptr jpeg, FILE *stream, const picture *source, int quality)
+{
+    int channels = source->channels > 2 ? 3 : 1;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, stream);
+    jpeg->image_width = (JDIMENSION)source->width;
+    jpeg->image_height = (JDIMENSION)source->height;
+    jpeg->input_components = channels;
+    jpeg->in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, quality, TRUE);
+    if (quality >= FULL_CHROMA_QUALITY)
+        jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
+    jpeg_start_compress(jpeg, TRUE);
+
+    bytes profile = picture_profile_for(source, channels);
+    if (profile.size && profile.size <= LARGEST_PROFILE)
+        jpeg_write_icc_profile(jpeg, profile.data, (unsigned)profile.size);
+    JSAMPROW buffer = allocate_row((j_common_ptr)jpeg, source->width * (size_t)channels);
+    for (size_t y = 0; y < source->height; y++) {
+        JSAMPROW row = (JSAMPROW)picture_row_as(source, y, channels, buffer);
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    jpeg_finish_compress(jpeg);
+}
+
+static bool try_encode(j_compress_ptr jpeg, trap *state, FILE *stream, const picture *source,
+                       int quality)
+{
+    if (setjmp(state->escape))
+        return false;
+    encode(jpeg, stream, source, quality);
+    return true;
+}
+
+bool picture_encode_jpeg(FILE *stream, const char *name, const picture *source, int quality)
+{
+    trap state;
+    struct jpeg_compress_struct jpeg = {.err = set_trap(&state, name)};
+    bool ok = try_encode(&jpeg, &state, stream, source, quality);
+    jpeg_destroy_compress(&jpeg);
     return ok;
 }

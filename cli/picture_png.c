@@ -1,22 +1,40 @@
-// PNG through libpng. Samples are taken as they are stored, with no gamma or colour profile
-// applied, which is how the tools that train models read them.
-#include "picture.h"
-
+// PNG. libpng reads the pixels of every kind of file, and hands over the chunks about colour as
+// they are stored: it would drop those that it finds fault with, and a copy should look as its
+// source does. Writing takes one kind of file and one filter, so it needs only a compressor.
+#define ZLIB_CONST
 #include <png.h>
+#include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
-bool picture_is_png(bytes content)
-{
-    return bytes_start_with(content, "\x89PNG\r\n\x1a\n");
-}
+#include "picture_codec.h"
+
+// In the order of a picture's colour_chunks.
+static const char *const colour_chunk_types[] = {"gAMA", "cHRM", "sRGB", "cICP"};
+
+enum {
+    LARGEST_PROFILE = 1 << 24,
+    FILTER_UP = 2,
+    DATA_CHUNK_SIZE = 1 << 18,
+};
+
+// Reading -----------------------------------------------------------------------------------------
+
+typedef struct decoder {
+    const char *name;
+    bytes rest;
+    stored_picture *out;
+    bool animated;
+} decoder;
 
 static void on_error(png_structp png, png_const_charp message)
 {
-    report("error", "%s is damaged or cut short: %s", (char *)png_get_error_ptr(png), message);
+    const decoder *state = png_get_error_ptr(png);
+    report("error", "%s is damaged or cut short: %s", state->name, message);
     png_longjmp(png, 1);
 }
 
-// Warnings are about chunks that are not used here.
+// No warning is about the pixels.
 static void on_warning(png_structp png, png_const_charp message)
 {
     (void)png;
@@ -32,52 +50,174 @@ static void read_more(png_structp png, png_bytep out, size_t size)
     *rest = (bytes){rest->data + size, rest->size - size};
 }
 
-static bool decode(const char *name, png_structp png, png_infop info, picture *out)
+// The chunk holds a name, a zero, the number of a method and the compressed profile.
+static void read_profile(bytes chunk, picture *image)
 {
+    const uint8_t *zero = chunk.size ? memchr(chunk.data, 0, chunk.size - 1) : NULL;
+    if (!zero)
+        return;
+    uLongf size = LARGEST_PROFILE;
+    uint8_t *profile = reallocate(NULL, size, 1);
+    if (uncompress(profile, &size, zero + 2, (uLong)(chunk.data + chunk.size - zero - 2)) == Z_OK)
+        picture_set_profile(image, (bytes){profile, size});
+    free(profile);
+}
+
+// Returns whether the chunk is dealt with. One whose type starts with a capital cannot be skipped.
+static int on_chunk(png_structp png, png_unknown_chunkp chunk)
+{
+    decoder *state = png_get_user_chunk_ptr(png);
+    picture *image = &state->out->image;
+    const char *type = (const char *)chunk->name;
+    bytes content = {chunk->data, chunk->size};
+    if (strcmp(type, "iCCP") == 0 && !image->profile)
+        read_profile(content, image);
+    if (strcmp(type, "eXIf") == 0)
+        state->out->orientation = exif_orientation(content);
+    if (strcmp(type, "acTL") == 0 && content.size >= 4)
+        state->animated = png_get_uint_32(content.data) > 1;
+    for (size_t i = 0; i < COUNT_OF(colour_chunk_types); i++) {
+        colour_chunk *kept = &image->colour_chunks[i];
+        if (strcmp(type, colour_chunk_types[i]) == 0 && content.size &&
+            content.size <= sizeof kept->data) {
+            kept->size = (uint8_t)content.size;
+            memcpy(kept->data, content.data, content.size);
+        }
+    }
+    return type[0] >= 'a';
+}
+
+static bool decode(decoder *state, png_structp png, png_infop info)
+{
+    png_set_read_fn(png, &state->rest, read_more);
+    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_set_read_user_chunk_fn(png, state, on_chunk);
     png_read_info(png, info);
-    if (!picture_create(name, png_get_image_width(png, info), png_get_image_height(png, info), out))
+    if (state->animated)
+        return picture_fail_animated(state->name);
+
+    png_set_expand(png);
+    png_set_swap(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    picture *image = &state->out->image;
+    image->width = png_get_image_width(png, info);
+    image->height = png_get_image_height(png, info);
+    image->channels = png_get_channels(png, info);
+    image->depth = png_get_bit_depth(png, info);
+    if (!picture_allocate(state->name, image))
         return false;
 
-    png_set_expand_16(png);
-    png_set_gray_to_rgb(png);
-    png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
-    int passes = png_set_interlace_handling(png);
-    png_set_swap(png);
-    png_read_update_info(png, info);
-    size_t row_samples = out->width * PICTURE_CHANNELS;
     for (int pass = 0; pass < passes; pass++)
-        for (size_t y = 0; y < out->height; y++)
-            png_read_row(png, (png_bytep)(out->samples + y * row_samples), NULL);
+        for (size_t y = 0; y < image->height; y++)
+            png_read_row(png, picture_row(image, y), NULL);
+    png_read_end(png, info);  // Exif may follow the pixels.
     return true;
 }
 
-static bool try_decode(const char *name, png_structp png, png_infop info, picture *out)
+static bool try_decode(decoder *state, png_structp png, png_infop info)
 {
     if (setjmp(png_jmpbuf(png)))
         return false;
-    return decode(name, png, info, out);
+    return decode(state, png, info);
 }
 
-bool picture_read_png(const char *name, bytes content, picture *out)
+bool picture_decode_png(const char *name, bytes content, stored_picture *out)
 {
-    *out = (picture){0};
-    png_structp png =
-        png_create_read_struct(PNG_LIBPNG_VER_STRING, (void *)name, on_error, on_warning);
+    decoder state = {name, content, out};
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &state, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
-    png_set_read_fn(png, &content, read_more);
-    bool ok = info ? try_decode(name, png, info, out) : fail("%s: libpng cannot start", name);
+    bool ok = info ? try_decode(&state, png, info) : fail("%s: libpng cannot start", name);
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
 }
 
-bool bitmap_write_png(FILE *stream, const void *content)
+// Writing -----------------------------------------------------------------------------------------
+
+static void write_chunk(FILE *stream, const char *type, const uint8_t *data, size_t size)
 {
-    const bitmap *pixels = content;
-    png_image image = {
-        .version = PNG_IMAGE_VERSION,
-        .width = (png_uint_32)pixels->width,
-        .height = (png_uint_32)pixels->height,
-        .format = pixels->channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB,
+    uint8_t length[4], check[4];
+    png_save_uint_32(length, (uint32_t)size);
+    png_save_uint_32(check, (uint32_t)crc32(crc32(0, (const uint8_t *)type, 4), data, (uInt)size));
+    fwrite(length, 1, sizeof length, stream);
+    fputs(type, stream);
+    fwrite(data, 1, size, stream);
+    fwrite(check, 1, sizeof check, stream);
+}
+
+static void write_header(FILE *stream, const picture *source)
+{
+    uint8_t header[13] = {
+        [8] = (uint8_t)source->depth,
+        [9] = (source->channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
+              (source->channels % 2 ? 0 : PNG_COLOR_MASK_ALPHA),
     };
-    return png_image_write_to_stdio(&image, stream, 0, pixels->samples, 0, NULL);
+    png_save_uint_32(header, (uint32_t)source->width);
+    png_save_uint_32(header + 4, (uint32_t)source->height);
+    fputs("\x89PNG\r\n\x1a\n", stream);
+    write_chunk(stream, "IHDR", header, sizeof header);
+}
+
+static void write_colours(FILE *stream, const picture *source)
+{
+    for (size_t i = 0; i < COUNT_OF(colour_chunk_types); i++) {
+        const colour_chunk *chunk = &source->colour_chunks[i];
+        if (chunk->size)
+            write_chunk(stream, colour_chunk_types[i], chunk->data, chunk->size);
+    }
+    bytes profile = picture_profile_for(source, source->channels);
+    if (!profile.size)
+        return;
+    static const char prefix[] = "ICC profile\0";  // The second zero is the method.
+    uLongf size = compressBound((uLong)profile.size);
+    uint8_t *chunk = memcpy(allocate(sizeof prefix + size, 1), prefix, sizeof prefix);
+    if (compress(chunk + sizeof prefix, &size, profile.data, (uLong)profile.size) == Z_OK)
+        write_chunk(stream, "iCCP", chunk, sizeof prefix + size);
+    free(chunk);
+}
+
+static void filter_row(const picture *source, size_t y, size_t size, uint8_t *out)
+{
+    const uint8_t *row = picture_row(source, y);
+    size_t swap = source->depth == 16;
+    *out++ = FILTER_UP;
+    for (size_t i = 0; i < size; i++)
+        out[i ^ swap] = (uint8_t)(row[i] - (y ? (row - size)[i] : 0));
+}
+
+bool picture_write_png(FILE *stream, const void *content)
+{
+    const picture *source = content;
+    z_stream packer = {0};
+    if (deflateInit2(&packer, 1, Z_DEFLATED, 15, 9, Z_RLE) != Z_OK)
+        return false;
+    write_header(stream, source);
+    write_colours(stream, source);
+    size_t size = source->width * picture_pixel_bytes(source);
+    uint8_t *row = allocate(size + 1, 1), *chunk = allocate(DATA_CHUNK_SIZE, 1);
+    for (size_t y = 0; y < source->height && !ferror(stream); y++) {
+        filter_row(source, y, size, row);
+        packer.next_in = row;
+        packer.avail_in = (uInt)size + 1;
+        do {
+            packer.next_out = chunk;
+            packer.avail_out = DATA_CHUNK_SIZE;
+            deflate(&packer, y + 1 == source->height ? Z_FINISH : Z_NO_FLUSH);
+            if (packer.next_out > chunk)
+                write_chunk(stream, "IDAT", chunk, (size_t)(packer.next_out - chunk));
+        } while (packer.avail_out == 0);
+    }
+    write_chunk(stream, "IEND", chunk, 0);
+    deflateEnd(&packer);
+    free(row);
+    free(chunk);
+    return !ferror(stream);
+}
+
+bool picture_encode_png(FILE *stream, const char *name, const picture *source, int quality)
+{
+    (void)quality;
+    return picture_write_png(stream, source) || ferror(stream) ||
+           fail("%s: zlib cannot start", name);
 }

@@ -45,11 +45,11 @@ static bool write_outputs(const options *given, const pum_session *session)
         array output;
         ok = session_output(session, i, &output) &&
              write_array(output_folder(given), i, name, &output);
-        bitmap pixels;
-        if (ok && given->png && image_to_bitmap(&output, given->image.bgr, &pixels)) {
+        picture pixels;
+        if (ok && given->png && image_to_picture(&output, given->image.bgr, &pixels)) {
             ok = staging_write(output_folder(given), name_file(i, name, ".png").text,
-                               bitmap_write_png, &pixels);
-            free(pixels.samples);
+                               picture_write_png, &pixels);
+            picture_release(&pixels);
             any_picture = true;
         }
     }
