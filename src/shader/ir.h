@@ -27,6 +27,7 @@
 #include "base/caps.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "shader/symbols.h"
 
 typedef struct pum_ir pum_ir;
 
