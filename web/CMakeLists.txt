@@ -2,7 +2,7 @@
 
 # core/ takes the place of what needs an operating system or Vulkan.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/base/(clock|file|library|thread)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/src/base/(posix|windows)/")
 list(FILTER sources EXCLUDE REGEX "/src/(gpu/vulkan/|api/vulkan|shader/spirv|gpu/webgpu/native)")
 file(GLOB own_sources CONFIGURE_DEPENDS core/*.c)
 

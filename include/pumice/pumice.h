@@ -44,9 +44,9 @@
 extern "C" {
 #endif
 
-#if defined(_WIN32) && defined(PUM_BUILDING)
-#define PUM_API __declspec(dllexport)
-#elif defined(__GNUC__) && !defined(_WIN32)
+// Marks what the library exports. The Windows DLL is linked from a list of these functions, so that
+// one header, with nothing to define, serves both it and the static library.
+#if defined(__GNUC__) && !defined(_WIN32)
 #define PUM_API __attribute__((visibility("default")))
 #else
 #define PUM_API

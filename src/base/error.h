@@ -6,10 +6,10 @@
 
 #include <stdarg.h>
 
-#ifdef __GNUC__
-#define PUM_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#if defined(__MINGW32__) && !defined(__clang__)  // There, `printf` means Microsoft's old dialect.
+#define PUM_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
 #else
-#define PUM_PRINTF(text, first)
+#define PUM_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #endif
 
 // Returns from the calling function unless `call` gives PUM_OK.

@@ -1,15 +1,17 @@
 // Files and folders on POSIX.
 #define _POSIX_C_SOURCE 200809L
-#define _DEFAULT_SOURCE  // For madvise().
+#define _DEFAULT_SOURCE  // This and the next are for madvise().
+#define _DARWIN_C_SOURCE
+#define _FILE_OFFSET_BITS 64
 #include "base/file.h"
 
 #include "base/clock.h"
+#include "base/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -35,6 +37,8 @@ static pum_status map_open_file(int file, const char *path, pum_error *error, pu
                         S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
     if (facts.st_size == 0)
         return PUM_OK;
+    if ((uint64_t)facts.st_size > PTRDIFF_MAX)
+        return pum_fail(error, PUM_NO_MEMORY, "cannot map %s: it needs a 64-bit program", path);
     void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (data == MAP_FAILED)
         return fail_to("map", path, error);
@@ -126,78 +130,24 @@ pum_status pum_file_replace(const char *path, const pum_bytes *parts, size_t cou
     return status;
 }
 
+void pum_file_remove(const char *path)
+{
+    unlink(path);
+}
+
 // Folders -----------------------------------------------------------------------------------------
 
-typedef struct entry {
-    const char *name;
-    int64_t size;
-    time_t written;
-} entry;
-
-static int newest_first(const void *a, const void *b)
-{
-    time_t first = ((const entry *)a)->written, second = ((const entry *)b)->written;
-    return (first < second) - (first > second);
-}
-
-static bool ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && strcmp(text + length - tail, suffix) == 0;
-}
-
-// Returns their number. If memory runs out, the rest are left off.
-static size_t list_files(DIR *folder, const char *suffix, pum_arena *arena, entry **out)
-{
-    size_t count = 0;
-    for (const struct dirent *item; (item = readdir(folder));) {
-        struct stat facts;
-        if (!ends_with(item->d_name, suffix) ||
-            fstatat(dirfd(folder), item->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
-            !S_ISREG(facts.st_mode))
-            continue;
-        const char *name = pum_arena_string(arena, item->d_name, strlen(item->d_name));
-        entry *entries = pum_arena_grow(arena, *out, count, sizeof *entries);
-        if (!name || !entries)
-            break;
-        entries[count++] = (entry){name, facts.st_size, facts.st_mtime};
-        *out = entries;
-    }
-    return count;
-}
-
-void pum_folder_trim(const char *folder, const char *suffix, int64_t max_bytes)
+void pum_folder_visit(const char *folder, void (*visit)(void *context, pum_folder_entry entry),
+                      void *context)
 {
     DIR *handle = opendir(folder);
     if (!handle)
         return;
-    pum_arena scratch = {0};
-    entry *entries = NULL;
-    size_t count = list_files(handle, suffix, &scratch, &entries);
-    if (count)
-        qsort(entries, count, sizeof *entries, newest_first);
-
-    int64_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += entries[i].size;
-        if (total > max_bytes)
-            unlinkat(dirfd(handle), entries[i].name, 0);
+    for (const struct dirent *item; (item = readdir(handle));) {
+        struct stat facts;
+        if (fstatat(dirfd(handle), item->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(facts.st_mode))
+            visit(context, (pum_folder_entry){item->d_name, facts.st_size, facts.st_mtime});
     }
-    pum_arena_release(&scratch);
     closedir(handle);
-}
-
-const char *pum_user_cache_folder(pum_arena *arena)
-{
-#ifdef __APPLE__
-    const char *within_home = "Library/Caches";
-#else
-    const char *within_home = ".cache";
-#endif
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (cache && cache[0] == '/')
-        return pum_arena_printf(arena, "%s/pumice", cache);
-    if (home && home[0] == '/')
-        return pum_arena_printf(arena, "%s/%s/pumice", home, within_home);
-    return NULL;
 }

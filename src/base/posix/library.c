@@ -27,7 +27,10 @@ void pum_library_close(pum_library *library)
 const char *const *pum_library_vulkan_names(void)
 {
 #ifdef __APPLE__
-    static const char *const names[] = {"libvulkan.1.dylib", "libMoltenVK.dylib", NULL};
+    // dlopen() does not look where the Vulkan SDK and Homebrew install.
+    static const char *const names[] = {"libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib",
+                                        "/opt/homebrew/lib/libvulkan.1.dylib", "libMoltenVK.dylib",
+                                        NULL};
 #else
     static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", NULL};
 #endif

@@ -119,13 +119,25 @@ static void *enter_thread(void *argument)
     return NULL;
 }
 
+// Drivers compile shaders on these threads, and macOS, Android and musl give small stacks.
+static bool create_thread(pum_thread *thread)
+{
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setstacksize(&attributes, (size_t)8 << 20);
+    bool created = pthread_create(&thread->handle, &attributes, enter_thread, thread) == 0;
+    pthread_attr_destroy(&attributes);
+    return created;
+}
+
 pum_thread *pum_thread_start(void (*function)(void *context), void *context)
 {
     pum_thread *thread = malloc(sizeof *thread);
     if (!thread)
         return NULL;
     *thread = (pum_thread){.function = function, .context = context};
-    if (pthread_create(&thread->handle, NULL, enter_thread, thread) == 0)
+    if (create_thread(thread))
         return thread;
     free(thread);
     return NULL;

@@ -2,6 +2,8 @@
 // program does not name its .ptd files, so those beside it are opened only when a key is not found.
 #include "import/executorch/load.h"
 
+#include "base/path.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -111,9 +113,7 @@ static void seek_data_files(et_loader *loader)
         open_data_file(loader, l->weights);
     if (!l->model->on_disk || loader->status != PUM_OK)
         return;
-    int folder = (int)strlen(l->model->name);
-    while (folder > 0 && !strchr("/\\", l->model->name[folder - 1]))
-        folder--;
+    int folder = pum_path_folder_length(l->model->name);
     const char *path =
         pum_arena_printf(&l->scratch, "%.*s" DEFAULT_DATA_FILE, folder, l->model->name);
     pum_source_file file;

@@ -3,6 +3,8 @@
 // and a Hugging Face cache consists of them.
 #include "import/onnx/load.h"
 
+#include "base/path.h"
+
 #include <string.h>
 
 enum { TENSOR_EXTERNAL_DATA = 13 };
@@ -25,9 +27,9 @@ static bool stays_in_folder(const char *location)
 
 static bool map_beside_model(onnx_loader *loader, const char *location)
 {
-    const char *model = loader->file->name, *slash = strrchr(model, '/');
-    const char *path = pum_arena_printf(&loader->scratch, "%.*s%s",
-                                        slash ? (int)(slash + 1 - model) : 0, model, location);
+    const char *model = loader->file->name;
+    const char *path = pum_arena_printf(&loader->scratch, "%.*s%s", pum_path_folder_length(model),
+                                        model, location);
     pum_source_file file;
     pum_error error;
     if (pum_source_map(loader->source, path, &error, &file) != PUM_OK)

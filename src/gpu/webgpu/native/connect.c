@@ -1,4 +1,5 @@
 // Finds wgpu-native and its adapters, and opens a device.
+#include "base/environment.h"
 #include "base/numbers.h"
 #include "gpu/webgpu/native/native.h"
 
@@ -60,10 +61,8 @@ pum_status pum_wg_check(pum_wg *wg, unsigned before, const char *what, pum_error
 
 // The library -------------------------------------------------------------------------------------
 
-static pum_status load_library(pum_wg *wg, pum_error *error)
+static pum_status load_library(pum_wg *wg, const char *name, pum_error *error)
 {
-    const char *path = getenv("PUMICE_WGPU");
-    const char *name = path && *path ? path : pum_library_wgpu_name();
     wg->library = pum_library_open(name);
     if (!wg->library)
         return pum_fail(error, PUM_NO_DEVICE,
@@ -190,7 +189,11 @@ static pum_status start(pum_wg *wg, pum_error *error)
     wg->copiers = pum_pool_create((int)pum_min(pum_core_count(), MOST_COPIERS));
     if (!wg->lock || !wg->copiers)
         return pum_out_of_memory(error);
-    PUM_TRY(load_library(wg, error));
+    pum_arena scratch = {0};
+    const char *path = pum_environment_get(&scratch, "PUMICE_WGPU");
+    pum_status status = load_library(wg, path ? path : pum_library_wgpu_name(), error);
+    pum_arena_release(&scratch);
+    PUM_TRY(status);
     wg_instance_extras extras = {{NULL, WG_CHAINED_INSTANCE_EXTRAS}, WG_PRIMARY_BACKENDS};
     wg->instance = wg->call.CreateInstance(&(wg_instance_desc){&extras.link});
     if (!wg->instance)

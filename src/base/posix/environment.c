@@ -1,0 +1,28 @@
+// The environment on POSIX, and the user's folders that it names.
+#include "base/environment.h"
+
+#include "base/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *pum_environment_get(pum_arena *arena, const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? pum_arena_string(arena, value, strlen(value)) : NULL;
+}
+
+const char *pum_user_cache_folder(pum_arena *arena)
+{
+#ifdef __APPLE__
+    const char *within_home = "Library/Caches";
+#else
+    const char *within_home = ".cache";
+#endif
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (cache && cache[0] == '/')
+        return pum_arena_printf(arena, "%s/pumice", cache);
+    if (home && home[0] == '/')
+        return pum_arena_printf(arena, "%s/%s/pumice", home, within_home);
+    return NULL;
+}

@@ -1,0 +1,20 @@
+// The environment on Windows, and the user's folders that it names.
+#include "base/environment.h"
+
+#include "base/file.h"
+#include "base/windows/wide.h"
+
+const char *pum_environment_get(pum_arena *arena, const char *name)
+{
+    const wchar_t *wide_name = pum_wide_from_utf8(arena, name);
+    DWORD room = wide_name ? GetEnvironmentVariableW(wide_name, NULL, 0) : 0;
+    wchar_t *value = room ? PUM_NEW(arena, wchar_t, room) : NULL;
+    DWORD length = value ? GetEnvironmentVariableW(wide_name, value, room) : 0;
+    return length > 0 && length < room ? pum_wide_to_utf8(arena, value) : NULL;
+}
+
+const char *pum_user_cache_folder(pum_arena *arena)
+{
+    const char *local = pum_environment_get(arena, "LOCALAPPDATA");
+    return local ? pum_arena_printf(arena, "%s\\pumice\\cache", local) : NULL;
+}
