@@ -19,6 +19,7 @@ static pum_device *open_device(const options *given, const char *name)
         .mask = given->mask,
         .threads = given->threads,
         .log = on_log,
+        .memory_limit = given->memory_limit,
     };
     pum_error error;
     pum_device *device = NULL;

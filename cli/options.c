@@ -71,6 +71,24 @@ static const char *read_count(const char *text, void *field)
     return ok ? NULL : "a whole number from 1 to 10000000";
 }
 
+// Such as 512M, 1.5G or 2GiB. The units are powers of 1024.
+static const char *read_bytes(const char *text, void *field)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    double number = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((uint8_t)*end)) : NULL;
+    if (unit) {
+        number = ldexp(number, 10 * (int)(unit - units + 1));
+        end += strcmp(end + 1, "iB") == 0 ? 2 : 1;
+    }
+    end += *end == 'B';
+    if (!isdigit((uint8_t)*text) || *end || number < 1 || number > 0x1p62)
+        return "a number of bytes, such as 512M or 1.5G";
+    *(uint64_t *)field = (uint64_t)number;
+    return NULL;
+}
+
 static const char *read_precision(const char *text, void *field)
 {
     for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
@@ -182,6 +200,8 @@ static const option option_table[] = {
      "device features to leave unused, such as no-matrices"},
     {"--threads", NULL, "N", WITH_MODEL, read_count, FIELD(threads),
      "threads for work on the CPU (default: one for each core)"},
+    {"--memory-limit", NULL, "SIZE", WITH_MODEL, read_bytes, FIELD(memory_limit),
+     "the most of the device's memory to use, such as 512M or 2G"},
     {"--help", "-h", NULL, EVERY_COMMAND, read_flag, FIELD(help), "show this help"},
     {"--version", NULL, NULL, EVERY_COMMAND, read_flag, FIELD(version), "show the version"},
 };

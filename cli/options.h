@@ -26,6 +26,7 @@ typedef struct options {
     pum_precision precision;
     bool no_fallback, random_weights;
     int threads;
+    uint64_t memory_limit;
 } options;
 
 // A bit for each command, so that an option can name those that take it.

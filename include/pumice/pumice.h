@@ -72,6 +72,7 @@ typedef enum pum_status {
     PUM_DEVICE_ERROR = 9,  // The driver refused something.
     PUM_DEVICE_LOST = 10,  // The device is gone for good. Release it and open another.
     PUM_OVERFLOW = 11,     // A value does not fit fp16. Use a session with PUM_PRECISION_FP32.
+    PUM_CANCELLED = 12,    // By pum_session_cancel().
 } pum_status;
 
 typedef struct pum_error {
@@ -154,7 +155,8 @@ PUM_API pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *e
 typedef struct pum_device_options {
     size_t size;
     // "auto" (the default) takes the best real GPU, or else the CPU with a warning to `log`.
-    // "vulkan" and "webgpu" take their best device, a software one included. Any id will do too.
+    // "vulkan" and "webgpu" take their best device, a software one included. Any id will do too,
+    // and so will a part of a name, in either case: "vulkan:radeon".
     const char *device;
     // The folder for compiled pipelines, or "off". The default is in the user's cache folder.
     const char *cache;
@@ -164,6 +166,9 @@ typedef struct pum_device_options {
     int threads;  // For work on the CPU. The default is one for each core.
     pum_log_fn log;
     void *log_user;
+    // The most bytes that the library may hold in the GPU's buffers and images or, on the CPU, in
+    // plans and state. What would pass it is refused with PUM_NO_MEMORY. The default is no limit.
+    uint64_t memory_limit;
 } pum_device_options;
 
 PUM_API pum_status pum_device_open(const pum_device_options *options, pum_error *error,
@@ -172,6 +177,10 @@ PUM_API void pum_device_release(pum_device *device);
 
 // Lasts as long as the device, and reflects its mask.
 PUM_API const pum_device_info *pum_device_get_info(const pum_device *device);
+
+// The bytes that can still be had: the lesser of what `memory_limit` leaves and what the driver has
+// free. WebGPU and the CPU tell nothing, so without a limit theirs is a cautious guess.
+PUM_API uint64_t pum_device_get_free_memory(const pum_device *device);
 
 // An application's own ops ------------------------------------------------------------------------
 
@@ -364,6 +373,10 @@ PUM_API pum_status pum_session_run(pum_session *session, pum_error *error);
 PUM_API pum_status pum_session_submit(pum_session *session, pum_error *error);
 PUM_API pum_status pum_session_poll(pum_session *session, pum_error *error);
 PUM_API pum_status pum_session_wait(pum_session *session, pum_error *error);
+
+// Makes the run that is under way, or else the next, fail soon with PUM_CANCELLED; preparing counts
+// as a run. Returns at once, and may be called from any thread and from a signal handler.
+PUM_API void pum_session_cancel(pum_session *session);
 
 // The number of outputs, and the name of one (NULL if out of range).
 PUM_API size_t pum_session_count_outputs(const pum_session *session);

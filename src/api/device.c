@@ -35,6 +35,7 @@ static pum_status open_gpu(pum_engine *engine, pum_borrow_fn borrow, const void 
         .mask = options->mask,
         .threads = pum_pool_size(engine->pool),
         .logger = engine->logger,
+        .memory_limit = options->memory_limit,
     };
 
     pum_arena arena = {0};
@@ -66,6 +67,8 @@ static pum_status open_device(pum_device *device, pum_borrow_fn borrow, const vo
     PUM_TRY(open_gpu(engine, borrow, theirs, options, error));
 
     device->info = engine->gpu ? engine->gpu->info : cpu_info;
+    device->cpu_budget.limit = options->memory_limit;
+    engine->cpu_budget = engine->gpu ? NULL : &device->cpu_budget;
     if (!engine->gpu)
         return PUM_OK;
     engine->weights = pum_weights_create(engine->gpu, engine->pool);

@@ -87,6 +87,7 @@ static pum_status start(pum_session *session, pum_error *error)
     session->computed = false;
     session->feed_count = session->bound_count;
     session->run++;
+    PUM_TRY(pum_check_cancelled(&session->options, error));
     PUM_TRY(convert_inputs(session, error));
     return enter_stage(session, error);
 }
@@ -207,6 +208,7 @@ static pum_status step(pum_session *session, bool wait, pum_error *error)
     switch (session->phase) {
     case PUM_PHASE_COMPILING:
         PUM_TRY(finish_plan(session, wait, error));
+        PUM_TRY(pum_check_cancelled(&session->options, error));
         copy_inputs(session);
         return start_carry(session, error);
     case PUM_PHASE_CARRYING:
@@ -241,6 +243,8 @@ static pum_status conclude(pum_session *session, pum_status status)
         return status;
     }
     session->first = session->current = NULL;
+    if (status == PUM_CANCELLED)
+        session->cancelled = false;
     if (ran)
         unbind_links(session);
     return status;
@@ -289,6 +293,13 @@ pum_status pum_session_poll(pum_session *session, pum_error *error)
 pum_status pum_session_wait(pum_session *session, pum_error *error)
 {
     return advance(session, true, error);
+}
+
+void pum_session_cancel(pum_session *session)
+{
+    _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "a signal handler may use no other atomics");
+    if (session)
+        session->cancelled = true;
 }
 
 pum_status pum_session_run(pum_session *session, pum_error *error)

@@ -12,6 +12,7 @@ struct pum_device {
     pum_engine engine;
     pum_device_info info;
     pum_period opening;
+    pum_budget cpu_budget;  // A GPU has its own.
 };
 
 struct pum_model {

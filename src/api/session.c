@@ -51,6 +51,7 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
         .no_fallback = options->no_fallback,
         .profile = options->profile,
         .queue = atomic_fetch_add(&session->device->sessions, 1),
+        .cancelled = &session->cancelled,
     };
     session->output_count = options->output_count ? options->output_count : source->output_count;
     session->exact_sizes = options->exact_sizes;

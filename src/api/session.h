@@ -103,7 +103,8 @@ struct pum_session {
     pum_stage *first, *current;  // Of what was last prepared or run; NULL after a failure.
     bool computed;               // It was run, to its end.
     pum_plan_info info;
-    pum_text text;  // The kernel or the trace that the caller asked for last.
+    pum_text text;          // The kernel or the trace that the caller asked for last.
+    atomic_bool cancelled;  // Until a run has failed for it.
 };
 
 // Fails unless the session exists and has no run under way.

@@ -24,6 +24,8 @@ static void destroy_stage(pum_session *session, pum_stage *stage)
         pum_plan_destroy(stage->shared->plan);
         free(stage->shared);
     }
+    if (session->delivered == stage)
+        session->delivered = NULL;
     pum_arena_release(&stage->arena);
     free(stage);
 }
@@ -54,13 +56,42 @@ static bool is_newest_user(const pum_session *session, const pum_stage *stage)
     return first == stage;
 }
 
-// Those of this run and of the last good one hold live results, and others may hold an input.
+// Whether a feed is an output of the stage, by a link or because the caller has bound it so.
+static bool gives_feed(const pum_session *session, const pum_stage *stage, size_t feed)
+{
+    for (size_t i = 0; i < stage->output_count; i++) {
+        pum_tensor output = pum_plan_output(stage->shared->plan, (int)i, true);
+        pum_feed whole = {0, output.dtype, pum_shape_of_tensor(&output)};
+        uintptr_t offset = (uintptr_t)session->feeds[feed].data - (uintptr_t)output.data;
+        if (output.data && offset < pum_feed_bytes(&whole))
+            return true;
+    }
+    return session->origins[feed].device.buffer != NULL;
+}
+
+// Those of this run hold live results, and others may hold an input.
 static bool is_in_use(const pum_session *session, const pum_stage *stage)
 {
     for (size_t i = 0; i < session->bound_count; i++)
-        if (session->origins[i].mapped == stage)
+        if (session->origins[i].mapped == stage ||
+            (stage == session->delivered && gives_feed(session, stage, i)))
             return true;
-    return stage->last_run == session->run || stage == session->delivered;
+    return stage->last_run == session->run;
+}
+
+// Makes room for a plan that did not fit. Tells whether there was anything to forget.
+static bool forget_idle(pum_session *session)
+{
+    bool forgot = false;
+    for (pum_stage **link = &session->stages; *link;) {
+        if (is_in_use(session, *link)) {
+            link = &(*link)->older;
+            continue;
+        }
+        unlink_stage(session, link);
+        forgot = true;
+    }
+    return forgot;
 }
 
 // Every kept plan keeps a stage.
@@ -284,6 +315,19 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     return status;
 }
 
+static pum_status new_stage(pum_session *session, pum_error *error, pum_stage **out)
+{
+    pum_stage *stage = *out = calloc(1, sizeof *stage);
+    if (!stage)
+        return pum_out_of_memory(error);
+    pum_status status = make_stage(session, stage, error);
+    if (status == PUM_OK)
+        stage->shared->users++;
+    else
+        destroy_stage(session, stage);
+    return status;
+}
+
 pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out)
 {
     pum_stage **link = &session->stages;
@@ -298,15 +342,10 @@ pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_st
                         "the session is sealed, and was not prepared for inputs like these; "
                         "prepare every size before pum_session_seal()");
     } else {
-        stage = calloc(1, sizeof *stage);
-        if (!stage)
-            return pum_out_of_memory(error);
-        pum_status status = make_stage(session, stage, error);
-        if (status != PUM_OK) {
-            destroy_stage(session, stage);
-            return status;
-        }
-        stage->shared->users++;
+        pum_status status = new_stage(session, error, &stage);
+        if (status == PUM_NO_MEMORY && forget_idle(session))
+            status = new_stage(session, error, &stage);
+        PUM_TRY(status);
     }
 
     stage->older = session->stages;

@@ -3,6 +3,8 @@
 
 // A task should cost at least this much, to be worth waking a thread for.
 #define MIN_TASK_COST 16384
+// And at most this much, some tens of milliseconds, since a run is cancelled between tasks.
+#define MAX_TASK_COST (INT64_C(1) << 26)
 // More tasks than threads even out threads that start late or run slowly.
 #define TASKS_PER_THREAD 4
 
@@ -46,8 +48,9 @@ static bool prepare_work(pum_cpu_op *op, pum_arena *arena)
     op->state = work.state;
     op->kernel = work.kernel;
     op->units = work.units;
-    op->units_per_task =
-        pum_max(pum_div_up(work.units, tasks), MIN_TASK_COST / pum_max(work.unit_cost, 1));
+    int64_t cost = pum_max(work.unit_cost, 1);
+    op->units_per_task = pum_clamp(pum_div_up(work.units, tasks), MIN_TASK_COST / cost,
+                                   pum_div_up(MAX_TASK_COST, cost));
     op->worker_bytes = (size_t)worker_bytes;
     op->scratch_bytes = worker_bytes > 0 ? (size_t)(threads * worker_bytes + PUM_CACHE_LINE) : 0;
     return worker_bytes < PTRDIFF_MAX / threads;
@@ -67,10 +70,17 @@ pum_status pum_cpu_prepare(const pum_graph *graph, const pum_node *node, pum_poo
     return prepared ? PUM_OK : pum_out_of_memory(error);
 }
 
-// `context` is the whole job as one task, with the scratch memory of all threads.
+typedef struct job {
+    pum_cpu_task whole;  // As one task, with the scratch memory of all threads.
+    const atomic_bool *cancelled;
+} job;
+
 static void run_task(void *context, int64_t index, int worker)
 {
-    pum_cpu_task task = *(const pum_cpu_task *)context;
+    const job *all = context;
+    if (all->cancelled && *all->cancelled)
+        return;
+    pum_cpu_task task = all->whole;
     const pum_cpu_op *op = task.op;
     task.first = index * op->units_per_task;
     task.end = pum_min(task.first + op->units_per_task, op->units);
@@ -84,8 +94,8 @@ pum_status pum_cpu_run(const pum_cpu_op *op, const pum_cpu_args *args, pum_error
     if (op->node->op == PUM_OP_HOST)
         return pum_cpu_run_host(op, args, error);
     if (op->units > 0) {
-        pum_cpu_task job = {op, op->state, args->inputs, args->outputs[0], args->scratch};
-        pum_pool_run(op->pool, pum_div_up(op->units, op->units_per_task), run_task, &job);
+        job all = {{op, op->state, args->inputs, args->outputs[0], args->scratch}, args->cancelled};
+        pum_pool_run(op->pool, pum_div_up(op->units, op->units_per_task), run_task, &all);
     }
     return PUM_OK;
 }

@@ -8,6 +8,8 @@
 #include "base/thread.h"
 #include "graph/graph.h"
 
+#include <stdatomic.h>
+
 struct pum_cpu_task;
 
 typedef struct pum_cpu_op {
@@ -30,6 +32,7 @@ typedef struct pum_cpu_args {
     // One for each output: receives its outermost dimension. Only ragged host ops touch it, and it
     // may be NULL.
     int64_t *rows;
+    const atomic_bool *cancelled;  // Once this is set, the rest is left undone. May be NULL.
 } pum_cpu_args;
 
 // `graph`, `node`, `pool` and `arena`, which takes the state, must outlive the op. Constant

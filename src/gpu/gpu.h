@@ -5,6 +5,7 @@
 // it. Destructors accept NULL. Once a call has returned PUM_DEVICE_LOST, all do.
 #pragma once
 
+#include "base/budget.h"
 #include "base/caps.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -202,6 +203,9 @@ typedef struct pum_gpu_api {
     // begins where the last timed command ended. Zeros if it is not timed, or without timestamps.
     pum_status (*read_times)(pum_gpu_list *list, pum_error *error, pum_period *out);
     void (*destroy_list)(pum_gpu_list *list);  // Waits for it.
+
+    // What the driver can still give, whatever the budget says. NULL if it does not tell.
+    uint64_t (*free_memory)(pum_gpu *gpu);
 } pum_gpu_api;
 
 // The start of a back end's own struct.
@@ -209,7 +213,16 @@ struct pum_gpu {
     const pum_gpu_api *api;
     pum_caps caps;
     pum_device_info info;
+    pum_budget budget;  // The back end counts all buffers and images that it allocates.
 };
+
+// The bytes that both the budget and the driver have left, or PUM_UNBOUNDED.
+uint64_t pum_gpu_room(pum_gpu *gpu);
+// PUM_NO_MEMORY, in words about `what`, unless there is room for `bytes`.
+pum_status pum_gpu_check_room(pum_gpu *gpu, const char *what, int64_t bytes, pum_error *error);
+// The same for a plan that first uploads `weights` bytes, and then allocates `besides` more.
+pum_status pum_gpu_check_upload_room(pum_gpu *gpu, int64_t weights, int64_t besides,
+                                     pum_error *error);
 
 typedef struct pum_gpu_options {
     int index;          // As listed, or negative for the best.
@@ -218,6 +231,7 @@ typedef struct pum_gpu_options {
     const char *mask;   // See mask.h; may be NULL.
     int threads;        // For compiling.
     pum_logger logger;
+    uint64_t memory_limit;  // Or 0.
 } pum_gpu_options;
 
 // These give PUM_NO_DEVICE, with what is missing and what to install, if there is nothing to use.

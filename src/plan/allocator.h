@@ -21,3 +21,11 @@ typedef struct pum_chunks {
 // `chunk_limit` unless a single block does. False if memory has run out.
 bool pum_place_blocks(pum_block *blocks, int count, int64_t alignment, int64_t chunk_limit,
                       pum_arena *arena, pum_chunks *out);
+
+static inline int64_t pum_chunks_bytes(const pum_chunks *chunks)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < chunks->count; i++)
+        bytes += chunks->sizes[i];
+    return bytes;
+}

@@ -95,6 +95,7 @@ struct pum_plan {
     pum_gpu_buffer **buffers;
     int buffer_count;
     pum_weights_lease lease;
+    int64_t charged;      // To the CPU's budget.
     pum_gpu_range flags;  // A word for each kernel that narrows, an alignment apart.
     int flag_count;
     pum_period *spans;  // One for each task, if profiling.

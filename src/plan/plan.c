@@ -135,6 +135,7 @@ void pum_plan_destroy(pum_plan *plan)
     }
     for (int i = 0; i < plan->kernel_count; i++)
         pum_ir_destroy(plan->kernels[i].ir);
+    pum_engine_refund(plan->engine, plan->charged);
     pum_graph_release(&plan->program.graph);
     pum_arena_release(&plan->arena);
     free(plan);

@@ -16,7 +16,13 @@ typedef struct pum_engine {
     pum_weights *weights;
     pum_pool *pool;
     pum_logger logger;
+    pum_budget *cpu_budget;  // Bounds plans and state where there is no GPU. May be NULL.
 } pum_engine;
+
+// Counts `bytes` of `what` against the CPU's budget, and adds them to `*charged`.
+pum_status pum_engine_charge(const pum_engine *engine, const char *what, int64_t bytes,
+                             pum_error *error, int64_t *charged);
+void pum_engine_refund(const pum_engine *engine, int64_t charged);
 
 typedef struct pum_plan_options {
     bool fp16, no_fallback, profile;
@@ -28,8 +34,9 @@ typedef struct pum_plan_options {
     int device_input_count;  // The inputs after these come from the host.
     // For those that do, memory of the caller's to use if its size and offset suit; likewise.
     const pum_gpu_range *input_places, *output_places;
-    const pum_state *state;  // If the graph has any. It must outlive the plan.
-    const pum_tile *tile;    // For tuning and tests: overrides the choice for every product.
+    const pum_state *state;        // If the graph has any. It must outlive the plan.
+    const pum_tile *tile;          // For tuning and tests: overrides the choice for every product.
+    const atomic_bool *cancelled;  // While this is set, a run ends early. May be NULL.
 } pum_plan_options;
 
 // When a plan was made, and when it last began to run if it is profiled, by pum_clock_ms().
@@ -66,6 +73,9 @@ pum_gpu_range pum_plan_device_output(const pum_plan *plan, int index);
 // Starts a run, or goes on with the one under way. PUM_PENDING until it has ended, well or badly,
 // unless `wait` is set. Allocates nothing.
 pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error);
+
+// PUM_CANCELLED if the options' flag is set.
+pum_status pum_check_cancelled(const pum_plan_options *options, pum_error *error);
 
 // Of an embedded plan that is ready: a command, or false after the last.
 bool pum_plan_get_command(const pum_plan *plan, int index, pum_gpu_command *out);

@@ -85,7 +85,8 @@ static pum_status prepare_cpu_task(pum_plan *plan, pum_task *task, pum_error *er
         inputs[i] = pum_plan_host_data(plan, node->inputs[i]);
     for (int i = 0; i < node->output_count; i++)
         outputs[i] = plan->residences[node->output + i].host;
-    task->args = (pum_cpu_args){inputs, outputs, NULL, &plan->rows[node->output]};
+    task->args =
+        (pum_cpu_args){inputs, outputs, NULL, &plan->rows[node->output], plan->options.cancelled};
     return pum_cpu_prepare(graph, node, plan->engine->pool, &plan->arena, error, &task->op);
 }
 

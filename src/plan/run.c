@@ -68,6 +68,13 @@ static pum_status run_on_cpu(pum_plan *plan, const pum_step *step, pum_error *er
     return status;
 }
 
+pum_status pum_check_cancelled(const pum_plan_options *options, pum_error *error)
+{
+    if (options->cancelled && *options->cancelled)
+        return pum_fail(error, PUM_CANCELLED, "the run was cancelled");
+    return PUM_OK;
+}
+
 pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error)
 {
     pum_status status = PUM_OK;
@@ -79,6 +86,8 @@ pum_status pum_plan_run(pum_plan *plan, bool wait, pum_error *error)
                 plan->times.run_start_ms = plan->step_start_ms;
         }
         status = step->list ? run_on_gpu(plan, step, wait, error) : run_on_cpu(plan, step, error);
+        if (status == PUM_OK)
+            status = pum_check_cancelled(&plan->options, error);
         plan->next_step += status == PUM_OK;
     }
     if (status != PUM_PENDING)

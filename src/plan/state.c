@@ -32,6 +32,7 @@ static pum_status describe(pum_state *state, int index, const pum_state_info *in
     tensor->bytes = pum_round_up(pum_max(pum_value_bytes(&value) / (1 + narrow), 1), 16);
 
     if (!is_on_gpu(engine, &value)) {
+        PUM_TRY(pum_engine_charge(engine, "the state", tensor->bytes, error, &state->charged));
         tensor->host = PUM_NEW(&state->arena, uint8_t, tensor->bytes);
         if (!tensor->host)
             return pum_out_of_memory(error);
@@ -61,6 +62,7 @@ static pum_status place_on_gpu(pum_state *state, pum_error *error)
                           gpu->caps.max_buffer_bytes, &state->arena, &chunks))
         return pum_out_of_memory(error);
 
+    PUM_TRY(pum_gpu_check_room(gpu, "the state", pum_chunks_bytes(&chunks), error));
     for (int i = 0; i < chunks.count; i++, state->buffer_count++) {
         PUM_TRY(gpu->api->create_buffer(gpu, PUM_MEMORY_DEVICE, chunks.sizes[i], error,
                                         &state->buffers[i]));
@@ -93,6 +95,7 @@ void pum_state_release(pum_state *state)
 {
     for (int i = 0; i < state->buffer_count; i++)
         state->engine->gpu->api->destroy_buffer(state->engine->gpu, state->buffers[i]);
+    pum_engine_refund(state->engine, state->charged);
     pum_arena_release(&state->arena);
     *state = (pum_state){0};
 }

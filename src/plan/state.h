@@ -21,6 +21,7 @@ struct pum_state {
     pum_gpu_buffer **buffers;
     int buffer_count;
     int64_t device_bytes;
+    int64_t charged;  // To the CPU's budget.
 };
 
 // Keeps nothing of `infos`. `out` must be released even after a failure, and so can a zeroed one.

@@ -134,7 +134,8 @@ static pum_status add_buffer(pum_weights *weights, const request *requests, cons
 }
 
 static pum_status add_missing(pum_weights *weights, const request *requests, int count,
-                              pum_arena *arena, pum_error *error, pum_weights_lease *lease)
+                              int64_t besides, pum_arena *arena, pum_error *error,
+                              pum_weights_lease *lease)
 {
     pum_block *blocks = PUM_NEW(arena, pum_block, count);
     if (!blocks)
@@ -151,6 +152,7 @@ static pum_status add_missing(pum_weights *weights, const request *requests, int
     if (!pum_place_blocks(blocks, missing, pum_max(caps->binding_alignment, PUM_CACHE_LINE),
                           pum_min(caps->max_buffer_bytes, MOST_BUFFER_BYTES), arena, &chunks))
         return pum_out_of_memory(error);
+    PUM_TRY(pum_gpu_check_upload_room(weights->gpu, pum_chunks_bytes(&chunks), besides, error));
     for (int chunk = 0; chunk < chunks.count; chunk++)
         PUM_TRY(add_buffer(weights, requests, blocks, missing, chunk, chunks.sizes[chunk], error));
     for (int i = 0; i < count; i++)
@@ -173,7 +175,8 @@ static void free_unused(pum_weights *weights)
 }
 
 pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, int count,
-                               pum_arena *arena, pum_error *error, pum_weights_lease *out)
+                               int64_t besides, pum_arena *arena, pum_error *error,
+                               pum_weights_lease *out)
 {
     *out = (pum_weights_lease){PUM_NEW(arena, weight_buffer *, count)};
     request *requests = PUM_NEW(arena, request, count);
@@ -185,7 +188,7 @@ pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, i
     qsort(requests, (size_t)count, sizeof *requests, by_key);
 
     pum_mutex_lock(weights->mutex);
-    pum_status status = add_missing(weights, requests, count, arena, error, out);
+    pum_status status = add_missing(weights, requests, count, besides, arena, error, out);
     free_unused(weights);
     pum_mutex_unlock(weights->mutex);
     return status;

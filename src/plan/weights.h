@@ -27,7 +27,9 @@ typedef struct pum_weights_lease {
 pum_weights *pum_weights_create(pum_gpu *gpu, pum_pool *pool);
 void pum_weights_destroy(pum_weights *weights);
 
-// The lease lies in `arena`, and must be released even after a failure.
+// The lease lies in `arena`, and must be released even after a failure. Allocates nothing unless
+// the device has room for the constants that it lacks, and then for `besides` more bytes.
 pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, int count,
-                               pum_arena *arena, pum_error *error, pum_weights_lease *out);
+                               int64_t besides, pum_arena *arena, pum_error *error,
+                               pum_weights_lease *out);
 void pum_weights_release(pum_weights *weights, pum_weights_lease *lease);

@@ -83,7 +83,7 @@ static void a_full_heap_is_not_asked_for_more(void **state)
     assert_int_equal(r.api->create_buffer(r.gpu, PUM_MEMORY_DEVICE, 2 * MIB, &error, &second),
                      PUM_NO_MEMORY);
     assert_null(second);
-    assert_contains(error.message, "needs 2.1 MB, and Pumice already holds 2.1 MB");
+    assert_contains(error.message, "needs 2048 KiB of memory, but the device has 1024 KiB free");
     r.api->destroy_buffer(r.gpu, first);
     rig_buffer(&r, PUM_MEMORY_DEVICE, 2 * MIB);
     rig_close(&r);

@@ -182,7 +182,7 @@ export type Inputs = Record<string, Input>;
 
 export type Status =
     | "BAD_ARGUMENT" | "NO_MEMORY" | "IO_ERROR" | "BAD_MODEL" | "UNSUPPORTED" | "BAD_INPUT"
-    | "NO_DEVICE" | "DEVICE_ERROR" | "DEVICE_LOST" | "OVERFLOW";
+    | "NO_DEVICE" | "DEVICE_ERROR" | "DEVICE_LOST" | "OVERFLOW" | "CANCELLED";
 
 /** What every failure is. The message names the cause and, where there is one, the fix. */
 export class PumiceError extends Error {

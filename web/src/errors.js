@@ -12,6 +12,7 @@ export const STATUSES = /** @type {const} */ ([
     "DEVICE_ERROR",
     "DEVICE_LOST",
     "OVERFLOW",
+    "CANCELLED",
 ]);
 export const OK = 0;
 export const PENDING = 1;

@@ -16,6 +16,7 @@ typedef enum pum_vk_part {
     PUM_VK_NVIDIA_CORES,
     PUM_VK_AMD_CORES,
     PUM_VK_ARM_CORES,
+    PUM_VK_MEMORY_BUDGET,
     // Those above are only asked about. The rest must be enabled.
     PUM_VK_FLOAT16,
     PUM_VK_FLOAT_CONTROLS,

@@ -67,7 +67,7 @@ static VkResult create_bound(pum_vk_device *device, const description *found,
     VkMemoryDedicatedAllocateInfo dedicated = {VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
                                                &found->link, options->image};
     VK_TRY(pum_vk_allocate_shared(device, (int64_t)found->memory.allocationSize,
-                                  found->memory.memoryTypeBits, &dedicated, memory));
+                                  found->memory.memoryTypeBits, &dedicated, true, memory));
     return device->vk.BindImageMemory(device->handle, options->image, memory->handle, 0);
 }
 

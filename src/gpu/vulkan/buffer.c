@@ -3,16 +3,12 @@
 
 #include "base/numbers.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static int64_t atom_size(const pum_vk_device *device)
 {
     return (int64_t)device->adapter->properties.limits.nonCoherentAtomSize;
-}
-
-static double megabytes(uint64_t bytes)
-{
-    return (double)bytes / 1e6;
 }
 
 static VkResult create_handle(const pum_vk_device *device, pum_memory memory, pum_vk_buffer *buffer)
@@ -32,9 +28,12 @@ static VkResult create_handle(const pum_vk_device *device, pum_memory memory, pu
 }
 
 // Never asks for more than the heap holds: AMD's drivers may grant it, and then go down.
-static VkResult allocate(pum_vk_device *device, const VkMemoryAllocateInfo *info,
+static VkResult allocate(pum_vk_device *device, const VkMemoryAllocateInfo *info, bool imported,
                          pum_vk_memory *out)
 {
+    uint64_t charge = imported ? 0 : info->allocationSize;
+    if (!pum_budget_take(&device->gpu.budget, charge))
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     const VkPhysicalDeviceMemoryProperties *memory = &device->adapter->memory;
     uint32_t heap = memory->memoryTypes[info->memoryTypeIndex].heapIndex;
     VkDeviceMemory allocation;
@@ -42,10 +41,13 @@ static VkResult allocate(pum_vk_device *device, const VkMemoryAllocateInfo *info
     uint64_t used = atomic_fetch_add(&device->heap_use[heap], info->allocationSize);
     if (used + info->allocationSize <= memory->memoryHeaps[heap].size)
         result = device->vk.AllocateMemory(device->handle, info, NULL, &allocation);
-    if (result == VK_SUCCESS)
-        *out = (pum_vk_memory){allocation, info->memoryTypeIndex, (int64_t)info->allocationSize};
-    else
-        device->heap_use[heap] -= info->allocationSize;
+    if (result == VK_SUCCESS) {
+        *out = (pum_vk_memory){allocation, info->memoryTypeIndex, (int64_t)info->allocationSize,
+                               imported};
+        return result;
+    }
+    device->heap_use[heap] -= info->allocationSize;
+    pum_budget_give(&device->gpu.budget, charge);
     return result;
 }
 
@@ -59,20 +61,20 @@ VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size,
         if (type < 0)
             return VK_ERROR_OUT_OF_DEVICE_MEMORY;
         info.memoryTypeIndex = (uint32_t)type;
-        VkResult result = allocate(device, &info, out);
+        VkResult result = allocate(device, &info, false, out);
         if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY)
             return result;
     }
 }
 
 VkResult pum_vk_allocate_shared(pum_vk_device *device, int64_t size, uint32_t allowed,
-                                const void *next, pum_vk_memory *out)
+                                const void *next, bool imported, pum_vk_memory *out)
 {
     int best = pum_vk_choose_memory(device->adapter, PUM_MEMORY_DEVICE,
                                     device->gpu.caps.unified_memory, allowed);
     VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, next, (VkDeviceSize)size,
                                  (uint32_t)(best >= 0 ? best : __builtin_ctz(allowed))};
-    return allocate(device, &info, out);
+    return allocate(device, &info, imported, out);
 }
 
 void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory)
@@ -80,6 +82,7 @@ void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory)
     device->vk.FreeMemory(device->handle, memory->handle, NULL);
     uint32_t heap = device->adapter->memory.memoryTypes[memory->type].heapIndex;
     device->heap_use[heap] -= (uint64_t)memory->counted;
+    pum_budget_give(&device->gpu.budget, memory->imported ? 0 : (uint64_t)memory->counted);
     *memory = (pum_vk_memory){0};
 }
 
@@ -112,16 +115,41 @@ static VkResult give_memory(pum_vk_device *device, pum_memory memory, pum_vk_buf
     return bind_and_map(device, memory, buffer);
 }
 
-static void explain_shortage(const pum_vk_device *device, int64_t size, pum_error *error)
+// A discrete card computes in its own heap alone; on other devices any heap will do.
+uint64_t pum_vk_free_memory(pum_gpu *gpu)
 {
-    uint64_t held = 0;
-    for (uint32_t i = 0; i < VK_MAX_MEMORY_HEAPS; i++)
-        held += device->heap_use[i];
-    pum_error_append(error,
-                     ". It needs %.1f MB, and Pumice already holds %.1f MB on this device of %.0f "
-                     "MB. Use a smaller input or fp16, or close other programs",
-                     megabytes((uint64_t)size), megabytes(held),
-                     megabytes(device->gpu.info.memory_bytes));
+    const pum_vk_device *device = pum_vk_device_of(gpu);
+    const pum_vk_adapter *adapter = device->adapter;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT told = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    VkPhysicalDeviceMemoryProperties2 query = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &told};
+    if (adapter->has[PUM_VK_1_1] && adapter->has[PUM_VK_MEMORY_BUDGET])
+        device->instance.vk.GetPhysicalDeviceMemoryProperties2(adapter->handle, &query);
+
+    uint64_t sum = 0, largest_own = 0;
+    for (uint32_t i = 0; i < adapter->memory.memoryHeapCount; i++) {
+        const VkMemoryHeap *heap = &adapter->memory.memoryHeaps[i];
+        uint64_t left = pum_bytes_left(heap->size, device->heap_use[i]);
+        uint64_t granted = pum_bytes_left(told.heapBudget[i], told.heapUsage[i]);
+        if (told.heapBudget[i] && granted < left)
+            left = granted;
+        sum += left;
+        if ((heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && left > largest_own)
+            largest_own = left;
+    }
+    return gpu->caps.unified_memory ? sum : largest_own;
+}
+
+pum_status pum_vk_check_made(pum_vk_device *device, VkResult result, const char *what, int64_t size,
+                             pum_error *error)
+{
+    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY && !device->lost)
+        return pum_budget_refuse(&device->gpu.budget, what, (uint64_t)size,
+                                 pum_gpu_room(&device->gpu), error);
+    char deed[32];
+    (void)snprintf(deed, sizeof deed, "create %s", what);
+    return pum_vk_check(device, result, deed, error);
 }
 
 pum_status pum_vk_check_size(pum_vk_device *device, int64_t size, pum_error *error)
@@ -155,11 +183,9 @@ pum_status pum_vk_create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, p
         *out = &buffer->base;
         return PUM_OK;
     }
+    size = pum_max(size, buffer->base.allocated);
     pum_vk_destroy_buffer(gpu, &buffer->base);
-    pum_status status = pum_vk_check(device, result, "create a buffer", error);
-    if (status == PUM_NO_MEMORY)
-        explain_shortage(device, size, error);
-    return status;
+    return pum_vk_check_made(device, result, "a buffer", size, error);
 }
 
 void pum_vk_destroy_buffer(pum_gpu *gpu, pum_gpu_buffer *buffer)

@@ -8,6 +8,7 @@ typedef struct pum_vk_memory {
     VkDeviceMemory handle;
     uint32_t type;
     int64_t counted;
+    bool imported;  // Another has allocated it, so the budget leaves it out.
 } pum_vk_memory;
 
 typedef struct pum_vk_buffer {
@@ -46,8 +47,13 @@ VkResult pum_vk_allocate(pum_vk_device *device, pum_memory memory, int64_t size,
 // The same for memory that exists already, or is to be exported. The host's, or a camera's, may be
 // of a type that we would not have chosen. `allowed` is not 0.
 VkResult pum_vk_allocate_shared(pum_vk_device *device, int64_t size, uint32_t allowed,
-                                const void *next, pum_vk_memory *out);
+                                const void *next, bool imported, pum_vk_memory *out);
 void pum_vk_free(pum_vk_device *device, pum_vk_memory *memory);
+
+uint64_t pum_vk_free_memory(pum_gpu *gpu);
+// pum_vk_check() for the making of `what`, such as "a buffer", which takes `size` bytes.
+pum_status pum_vk_check_made(pum_vk_device *device, VkResult result, const char *what, int64_t size,
+                             pum_error *error);
 
 // What to flush or invalidate for a range: the whole atoms that it touches.
 VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range range);

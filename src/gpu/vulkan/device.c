@@ -261,6 +261,7 @@ static pum_status open_device(pum_vk_device *device, const pum_vulkan_options *t
                               const pum_gpu_options *options, pum_error *error)
 {
     device->logger = options->logger;
+    device->gpu.budget.limit = options->memory_limit;
     int threads = options->threads > 0 ? options->threads : pum_core_count();
     device->compiler = (pum_compiler){&pum_vk_compiler, &device->gpu, threads, pum_mutex_create()};
     bool cached = options->cache && options->cache[0];
@@ -320,6 +321,7 @@ static const pum_gpu_api vulkan_api = {
     .poll = pum_vk_poll,
     .read_times = pum_vk_read_times,
     .destroy_list = pum_vk_destroy_list,
+    .free_memory = pum_vk_free_memory,
 };
 
 static pum_status open_gpu(const pum_vulkan_options *theirs, const pum_gpu_options *options,

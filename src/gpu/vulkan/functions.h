@@ -63,7 +63,7 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
 
 // Functions ---------------------------------------------------------------------------------------
 
-// All but the last four are in Vulkan 1.0.
+// All but the last five are in Vulkan 1.0.
 #define PUM_VK_INSTANCE_FUNCTIONS(X)                                                               \
     X(CreateDevice)                                                                                \
     X(DestroyInstance)                                                                             \
@@ -78,6 +78,7 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
     X(GetPhysicalDeviceExternalBufferProperties)                                                   \
     X(GetPhysicalDeviceFeatures2)                                                                  \
+    X(GetPhysicalDeviceMemoryProperties2)                                                          \
     X(GetPhysicalDeviceProperties2)                                                                \
     X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 

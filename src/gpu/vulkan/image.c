@@ -178,13 +178,13 @@ static pum_status describe(const pum_vk_device *device, const pum_image_options 
 }
 
 static VkResult create_bound(pum_vk_device *device, const VkImageCreateInfo *info, VkImage *handle,
-                             pum_vk_memory *memory)
+                             pum_vk_memory *memory, int64_t *size)
 {
     VK_TRY(device->vk.CreateImage(device->handle, info, NULL, handle));
     VkMemoryRequirements needs;
     device->vk.GetImageMemoryRequirements(device->handle, *handle, &needs);
-    VK_TRY(pum_vk_allocate(device, PUM_MEMORY_DEVICE, (int64_t)needs.size, needs.memoryTypeBits,
-                           NULL, memory));
+    *size = (int64_t)needs.size;
+    VK_TRY(pum_vk_allocate(device, PUM_MEMORY_DEVICE, *size, needs.memoryTypeBits, NULL, memory));
     return device->vk.BindImageMemory(device->handle, *handle, memory->handle, 0);
 }
 
@@ -206,8 +206,9 @@ pum_status pum_vk_create_image(pum_gpu *gpu, const pum_image_options *options, p
     };
     pum_vk_memory memory = {0};
     pum_vk_image *image = NULL;
-    pum_status status = pum_vk_check(device, create_bound(device, &info, &made.image, &memory),
-                                     "create an image", error);
+    int64_t size = 0;
+    VkResult result = create_bound(device, &info, &made.image, &memory, &size);
+    pum_status status = pum_vk_check_made(device, result, "an image", size, error);
     if (status == PUM_OK)
         status = pum_vk_wrap_image(device, &made, 0, error, &image);
     if (status == PUM_OK)

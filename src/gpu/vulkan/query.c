@@ -24,6 +24,7 @@ static const struct {
     [PUM_VK_NVIDIA_CORES] = {"VK_NV_shader_sm_builtins", NEVER},
     [PUM_VK_AMD_CORES] = {"VK_AMD_shader_core_properties", NEVER},
     [PUM_VK_ARM_CORES] = {"VK_ARM_shader_core_builtins", NEVER},
+    [PUM_VK_MEMORY_BUDGET] = {"VK_EXT_memory_budget", NEVER},
     [PUM_VK_PORTABILITY] = {"VK_KHR_portability_subset", NEVER},
     [PUM_VK_STORAGE_8] = {"VK_KHR_8bit_storage", VK_API_VERSION_1_2},
     [PUM_VK_SCALAR_LAYOUT] = {"VK_EXT_scalar_block_layout", VK_API_VERSION_1_2},

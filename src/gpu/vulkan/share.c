@@ -110,7 +110,7 @@ static VkResult give_memory(pum_vk_device *device, const void *link, int64_t siz
                                                link, .buffer = buffer->handle};
     buffer->base.allocated = size;
     VK_TRY(pum_vk_allocate_shared(device, size, allowed, buffer->dedicated ? &dedicated : link,
-                                  &buffer->memory));
+                                  !buffer->exported, &buffer->memory));
     return device->vk.BindBufferMemory(device->handle, buffer->handle, buffer->memory.handle, 0);
 }
 
@@ -144,7 +144,7 @@ pum_status pum_vk_create_shared(pum_vk_device *device, pum_vulkan_memory_kind ki
         buffer->exported = type;
         VkResult result =
             give_memory(device, &link, (int64_t)needs.size, needs.memoryTypeBits, buffer);
-        status = pum_vk_check(device, result, "allocate memory to share", error);
+        status = pum_vk_check_made(device, result, "a shared buffer", (int64_t)needs.size, error);
     }
     return finish_buffer(device, buffer, status, out);
 }

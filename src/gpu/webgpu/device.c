@@ -17,6 +17,7 @@ static void destroy_buffer(pum_gpu *gpu, pum_gpu_buffer *buffer)
     if (!buffer)
         return;
     pum_wg_release(pum_wg_device_of(gpu)->wg, ((pum_wg_buffer *)buffer)->object);
+    pum_budget_give(&gpu->budget, (uint64_t)buffer->allocated);
     free(buffer->mapped);
     free(buffer);
 }
@@ -36,6 +37,11 @@ static pum_status create_buffer(pum_gpu *gpu, pum_memory memory, int64_t size, p
     int64_t whole = pum_round_up(size, PUM_WG_WORD);
     // What is read back passes through a second buffer, which each list has.
     buffer->base = (pum_gpu_buffer){size, memory == PUM_MEMORY_READBACK ? 2 * whole : whole};
+    uint64_t bytes = (uint64_t)buffer->base.allocated;
+    if (!pum_budget_take(&gpu->budget, bytes)) {
+        free(buffer);
+        return pum_budget_refuse(&gpu->budget, "a buffer", bytes, 0, error);
+    }
 
     pum_status status =
         pum_wg_create_buffer(pum_wg_device_of(gpu)->wg, whole, false, error, &buffer->object);
@@ -203,6 +209,7 @@ static pum_status open_device(pum_wg_device *device, const pum_gpu_options *opti
 {
     static const pum_compiler_api compiling = {build_program, poll_program, destroy_program};
     device->gpu.api = &api;
+    device->gpu.budget.limit = options->memory_limit;
     device->compiler =
         (pum_compiler){&compiling, &device->gpu, options->threads, pum_mutex_create()};
     if (!device->compiler.lock)
