@@ -16,3 +16,11 @@ static inline bool pum_hash_equal(pum_hash a, pum_hash b)
 {
     return a.low == b.low && a.high == b.high;
 }
+
+// Negative, zero or positive, for sorting.
+static inline int pum_hash_compare(pum_hash a, pum_hash b)
+{
+    if (a.high != b.high)
+        return a.high < b.high ? -1 : 1;
+    return (a.low > b.low) - (a.low < b.low);
+}
