@@ -273,7 +273,7 @@ static void time_tiles(rig *r)
         kernels[i] = r->kernels[i].ir;
     pum_gpu_pipelines *pipelines;
     pum_gpu_compile_report counts;
-    check(r->gpu->api->compile(r->gpu, kernels, r->count, &error, &pipelines));
+    check(r->gpu->api->compile(r->gpu, kernels, r->count, NULL, &error, &pipelines));
     check(r->gpu->api->poll_pipelines(pipelines, true, &error, &counts));
 
     double microseconds[MOST_TILES];

@@ -21,7 +21,8 @@
 //     pum_model_release(model);
 //     pum_device_release(device);
 //
-// compute.h adds your own shaders, buffers and images, and vulkan.h your own device.
+// compute.h adds your own shaders, buffers and images, and vulkan.h your own device. compiled.h
+// saves a model with what a device has made of it.
 //
 // Errors    A call that can fail returns a pum_status and, if `error` is not NULL, words the cause
 //           there. An object that was to be created is then NULL. The library never aborts and
@@ -406,7 +407,8 @@ typedef struct pum_plan_info {
     double import_ms;
     double lower_ms;
     double weights_ms;
-    double compile_ms;  // What remained to be waited for after the weights.
+    double compile_ms;      // What remained to be waited for after the weights.
+    size_t weights_packed;  // Constants that neither the device nor a compiled file had.
 } pum_plan_info;
 
 typedef enum pum_step_kind {
@@ -438,6 +440,24 @@ PUM_API pum_status pum_session_get_kernel(pum_session *session, size_t step, pum
 // The phases of loading and, with `profile`, the steps of the last run, as JSON in Chrome's trace
 // format, which Perfetto opens. It lasts until the next call on the session.
 PUM_API pum_status pum_session_get_trace(pum_session *session, pum_error *error, const char **out);
+
+// Looking at every value --------------------------------------------------------------------------
+
+typedef struct pum_dumped_value {
+    size_t index;                // In PUM_ALL_VALUES.
+    const pum_value_info *info;  // Its name, and the node that computes it.
+    pum_tensor tensor;
+    const char *missing;  // If not NULL, why the bound inputs do not give it; there is no tensor.
+} pum_dumped_value;
+
+// `value` lasts for the call. Returning false ends the dump, which is no failure.
+typedef bool (*pum_dump_fn)(void *user, const pum_dumped_value *value);
+
+// Calls `visit` for each of PUM_ALL_VALUES in order, as a run would now compute it on the session's
+// device. That takes further plans, which fuse less and hold some 256 MB of values at a time. The
+// session's outputs and state stay as they are.
+PUM_API pum_status pum_session_dump(pum_session *session, pum_dump_fn visit, void *user,
+                                    pum_error *error);
 
 #ifdef __cplusplus
 }

@@ -241,6 +241,7 @@ static pum_status make_plan(pum_entry *entry, lifting *l, const pum_place *place
         .device_input_count = (int)inputs,
         .input_places = offers,
         .output_places = offers + inputs,
+        .blobs = entry->session->options.blobs,
     };
     PUM_TRY(pum_session_state_for(entry->session, graph, error, &options.state));
     PUM_TRY(

@@ -217,7 +217,8 @@ static pum_status add_kernel(pum_entry *entry, const pum_cast_side sides[2],
         return pum_out_of_memory(error);
     pum_write_cast(kernel->ir, &sides[0], &sides[1], count);
     PUM_TRY(pum_ir_finish(kernel->ir, error));
-    PUM_TRY(gpu->api->compile(gpu, (const pum_ir *[]){kernel->ir}, 1, error, &kernel->pipelines));
+    PUM_TRY(
+        gpu->api->compile(gpu, (const pum_ir *[]){kernel->ir}, 1, NULL, error, &kernel->pipelines));
     PUM_TRY(gpu->api->poll_pipelines(kernel->pipelines, true, error, NULL));
     for (int i = 0; i < 2; i++) {
         ranges[i] = ends[i].range;

@@ -270,9 +270,8 @@ pum_status pum_session_prepare(pum_session *session, pum_error *error)
     return conclude(session, status == PUM_OK ? finish_plan(session, true, error) : status);
 }
 
-pum_status pum_session_submit(pum_session *session, pum_error *error)
+pum_status pum_session_check_data(const pum_session *session, pum_error *error)
 {
-    PUM_TRY(pum_session_check_idle(session, error));
     for (size_t i = 0; i < session->bound_count; i++) {
         const pum_feed *feed = &session->feeds[i];
         const pum_origin *origin = &session->origins[i];
@@ -280,6 +279,13 @@ pum_status pum_session_submit(pum_session *session, pum_error *error)
             return pum_fail(error, PUM_BAD_INPUT, "input \"%s\" has a shape but no data",
                             session->model->source.values[feed->value].name);
     }
+    return PUM_OK;
+}
+
+pum_status pum_session_submit(pum_session *session, pum_error *error)
+{
+    PUM_TRY(pum_session_check_idle(session, error));
+    PUM_TRY(pum_session_check_data(session, error));
     pum_status status = start(session, error);
     status = status == PUM_OK ? advance(session, false, error) : conclude(session, status);
     return status == PUM_PENDING ? PUM_OK : status;

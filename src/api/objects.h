@@ -13,6 +13,8 @@ struct pum_device {
     pum_device_info info;
     pum_period opening;
     pum_budget cpu_budget;  // A GPU has its own.
+    // A plug-in's name, version and options, for the signature of compiled files; else NULL.
+    const char *plugin_signature;
 };
 
 struct pum_model {

@@ -61,6 +61,7 @@ void pum_session_sum_stages(pum_session *session)
         if (!stage->made_plan)
             continue;
         sum->pipelines_compiled += info->pipelines_compiled;
+        sum->weights_packed += info->weights_packed;
         sum->lower_ms += info->lower_ms;
         sum->weights_ms += info->weights_ms;
         sum->compile_ms += info->compile_ms;

@@ -103,12 +103,19 @@ struct pum_session {
     pum_stage *first, *current;  // Of what was last prepared or run; NULL after a failure.
     bool computed;               // It was run, to its end.
     pum_plan_info info;
-    pum_text text;          // The kernel or the trace that the caller asked for last.
-    atomic_bool cancelled;  // Until a run has failed for it.
+    pum_text text;  // The kernel or the trace that the caller asked for last.
+
+    // Of a session that serves a dump.
+    bool keeps_state;           // Its runs leave the state as it is.
+    int64_t most_output_bytes;  // Unless 0, larger outputs are PUM_NO_MEMORY.
+    atomic_bool cancelled;      // Until a run has failed for it.
 };
 
 // Fails unless the session exists and has no run under way.
 pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
+
+// Fails if an input has only a shape.
+pum_status pum_session_check_data(const pum_session *session, pum_error *error);
 
 // The index of the value called `name`. The message lists the model's own inputs or outputs.
 pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,

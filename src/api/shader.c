@@ -170,7 +170,8 @@ static pum_status build(pum_shader *shader, pum_bytes code, const pum_shader_opt
     for (size_t i = 0; i < options->constant_count; i++)
         PUM_TRY(specialize(shader, constants, count, &options->constants[i], error));
     PUM_TRY(pum_spv_reflect(&shader->module, options->entry, arena, error, &shader->kernel));
-    PUM_TRY(gpu->api->create_shader(gpu, &shader->module, &shader->kernel, error, &shader->shader));
+    PUM_TRY(gpu->api->create_shader(gpu, &shader->module, &shader->kernel, NULL, error,
+                                    &shader->shader));
     return describe(shader, constants, count, error);
 }
 

@@ -157,7 +157,8 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
     builder.folds = out->folds = &session->folds;
     source->emit(source, &request, &builder);
     PUM_TRY(builder.status);
-    out->keeps_state = emission->stage_values != NULL;  // The last stage does all the updates.
+    // The last stage does all the updates.
+    out->keeps_state = emission->stage_values || session->keeps_state;
     return pum_program_rewrite(out, engine->pool, error);
 }
 
@@ -292,6 +293,15 @@ static pum_status report_computed(pum_session *session, const char *node, pum_er
     return PUM_OK;
 }
 
+static pum_status check_output_bytes(const pum_session *session, const pum_graph *graph,
+                                     pum_error *error)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < graph->output_count; i++)
+        bytes += pum_value_bytes(&graph->values[graph->outputs[i]]);
+    return bytes <= session->most_output_bytes ? PUM_OK : pum_out_of_memory(error);
+}
+
 static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *error)
 {
     double start = pum_clock_ms();
@@ -299,6 +309,8 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     pum_emission emission;
     pum_status status = emit(session, session->feeds, &emission, error, &program);
     stage->import = pum_period_since(start);
+    if (status == PUM_OK && session->most_output_bytes && !emission.stage_values)
+        status = check_output_bytes(session, &program.graph, error);
     if (status == PUM_OK)
         status = report_computed(session, emission.computed, error);
     if (status == PUM_OK &&

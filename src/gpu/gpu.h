@@ -5,6 +5,7 @@
 // it. Destructors accept NULL. Once a call has returned PUM_DEVICE_LOST, all do.
 #pragma once
 
+#include "base/blobs.h"
 #include "base/budget.h"
 #include "base/caps.h"
 #include "base/clock.h"
@@ -44,6 +45,12 @@ typedef struct pum_gpu_range {
     pum_gpu_buffer *buffer;
     int64_t offset, size;
 } pum_gpu_range;
+
+// Bytes that belong at an offset of a buffer.
+typedef struct pum_gpu_part {
+    int64_t offset;
+    pum_bytes bytes;
+} pum_gpu_part;
 
 // A caller's size or offset. One that is too large stays so, and can still be added to.
 static inline int64_t pum_signed(uint64_t bytes)
@@ -146,7 +153,7 @@ typedef struct pum_gpu_build {
 
 typedef struct pum_gpu_compile_report {
     int distinct;
-    int compiled;  // Found neither in memory nor on disk.
+    int compiled;  // Found neither in memory, nor among the blobs, nor on disk.
     pum_period span;
     const pum_gpu_build *builds;  // They last as long as the pipelines.
     int build_count;
@@ -161,6 +168,10 @@ typedef struct pum_gpu_api {
     // Fills a range of a PUM_MEMORY_DEVICE buffer that no list is using. When it returns, `data` is
     // free again, and lists on every queue will see the new content.
     pum_status (*upload)(pum_gpu *gpu, pum_gpu_range range, const void *data, pum_error *error);
+    // The same for a whole buffer, from parts that do not overlap and with the help of `pool`. What
+    // lies between them is undefined. NULL in a back end that would gain nothing.
+    pum_status (*gather)(pum_gpu *gpu, pum_gpu_buffer *buffer, const pum_gpu_part *parts, int count,
+                         pum_pool *pool, pum_error *error);
 
     // These check their options, but not `size`. Creating an image may wait for the device.
     pum_status (*create_image)(pum_gpu *gpu, const pum_image_options *options, pum_error *error,
@@ -174,14 +185,15 @@ typedef struct pum_gpu_api {
     // outlive the shader. PUM_UNSUPPORTED, before the driver sees it, for what the device lacks.
     // NULL in a back end that takes no SPIR-V.
     pum_status (*create_shader)(pum_gpu *gpu, const pum_spv_module *module,
-                                const pum_spv_kernel *kernel, pum_error *error,
+                                const pum_spv_kernel *kernel, pum_blobs *blobs, pum_error *error,
                                 pum_gpu_shader **out);
     void (*destroy_shader)(pum_gpu *gpu, pum_gpu_shader *shader);
 
     // Starts to compile finished kernels in the background; they must outlive the pipelines. Equal
-    // kernels, within the set and across all that are alive, share one pipeline.
-    pum_status (*compile)(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
-                          pum_gpu_pipelines **out);
+    // kernels, within the set and across all that are alive, share one pipeline. Here and
+    // for shaders, `blobs` is asked before the disk, must last likewise, and may be NULL.
+    pum_status (*compile)(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_blobs *blobs,
+                          pum_error *error, pum_gpu_pipelines **out);
     // PUM_PENDING until all are ready, unless `wait` is set.
     pum_status (*poll_pipelines)(pum_gpu_pipelines *pipelines, bool wait, pum_error *error,
                                  pum_gpu_compile_report *report);

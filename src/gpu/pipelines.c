@@ -26,11 +26,12 @@ typedef struct member {
 
 struct pum_gpu_pipelines {
     pum_compiler *compiler;
+    pum_blobs *blobs;
     pum_arena arena;
     member *members;
     int member_count;
     int distinct;
-    member *jobs;  // The distinct members that were not built at the start.
+    member *jobs;  // The distinct members that needed building at the start.
     pum_gpu_build *builds;
     int job_count;
     pum_period span;
@@ -92,21 +93,32 @@ static void release(pum_compiler *compiler, pum_pipeline *pipeline)
 
 // Building ----------------------------------------------------------------------------------------
 
+// Only building a pipeline gives what blobs collect, so for them one that exists is built again.
+static bool needs_building(const pum_gpu_pipelines *set, const pum_pipeline *pipeline)
+{
+    return !pipeline->program || pum_blobs_collects(set->blobs);
+}
+
 static void build(void *context, int64_t index, int worker)
 {
     pum_gpu_pipelines *set = context;
+    const pum_compiler *compiler = set->compiler;
     const member *job = &set->jobs[index];
     double start_ms = pum_clock_ms();
     pum_mutex_lock(job->pipeline->build_lock);
-    if (!set->stopped && !job->pipeline->program) {
+    if (!set->stopped && needs_building(set, job->pipeline)) {
         pum_error error;
         bool compiled = false;
         void *program = NULL;
-        if (set->compiler->api->build(set->compiler->gpu, job->kernel, &error, &compiled,
-                                      &program) == PUM_OK)
+        if (compiler->api->build(compiler->gpu, job->kernel, set->blobs, &error, &compiled,
+                                 &program) != PUM_OK) {
+            if (!atomic_exchange(&set->stopped, true))
+                set->error = error;
+        } else if (job->pipeline->program) {
+            compiler->api->destroy(compiler->gpu, program);
+        } else {
             job->pipeline->program = program;
-        else if (!atomic_exchange(&set->stopped, true))
-            set->error = error;
+        }
         set->compiled += compiled;
     }
     pum_mutex_unlock(job->pipeline->build_lock);
@@ -167,7 +179,7 @@ static pum_status add_member(pum_gpu_pipelines *set, const pum_ir *kernel, pum_e
         seen = set->members[i].pipeline == fresh.pipeline;
     set->members[set->member_count++] = fresh;
     set->distinct += !seen;
-    if (!seen && !fresh.pipeline->program)
+    if (!seen && needs_building(set, fresh.pipeline))
         set->jobs[set->job_count++] = fresh;
     return PUM_OK;
 }
@@ -190,13 +202,14 @@ static pum_status start(pum_gpu_pipelines *set, const pum_ir *const *kernels, in
 }
 
 pum_status pum_compile_pipelines(pum_compiler *compiler, const pum_ir *const *kernels, int count,
-                                 pum_error *error, pum_gpu_pipelines **out)
+                                 pum_blobs *blobs, pum_error *error, pum_gpu_pipelines **out)
 {
     *out = NULL;
     pum_gpu_pipelines *set = calloc(1, sizeof *set);
     if (!set)
         return pum_out_of_memory(error);
     set->compiler = compiler;
+    set->blobs = blobs;
     pum_status status = start(set, kernels, count, error);
     if (status == PUM_OK)
         *out = set;

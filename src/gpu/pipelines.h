@@ -10,8 +10,8 @@ typedef struct pum_pipeline pum_pipeline;
 // A program is the back end's own form of a pipeline.
 typedef struct pum_compiler_api {
     // On any thread. `compiled` tells whether that took the driver's compiler.
-    pum_status (*build)(pum_gpu *gpu, const pum_ir *kernel, pum_error *error, bool *compiled,
-                        void **program);
+    pum_status (*build)(pum_gpu *gpu, const pum_ir *kernel, pum_blobs *blobs, pum_error *error,
+                        bool *compiled, void **program);
     // PUM_PENDING while a program goes on compiling after `build`, unless `wait` is set.
     pum_status (*poll)(pum_gpu *gpu, void *program, bool wait, pum_error *error);
     void (*destroy)(pum_gpu *gpu, void *program);
@@ -27,7 +27,7 @@ typedef struct pum_compiler {
 
 // These are `compile`, `poll_pipelines` and `destroy_pipelines` of gpu.h.
 pum_status pum_compile_pipelines(pum_compiler *compiler, const pum_ir *const *kernels, int count,
-                                 pum_error *error, pum_gpu_pipelines **out);
+                                 pum_blobs *blobs, pum_error *error, pum_gpu_pipelines **out);
 pum_status pum_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *error,
                               pum_gpu_compile_report *report);
 void pum_destroy_pipelines(pum_gpu_pipelines *set);

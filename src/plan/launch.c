@@ -81,7 +81,8 @@ static pum_status equip_launch(pum_plan *plan, pum_launch *launch, pum_error *er
             "it is a shader in SPIR-V, which this device cannot run; choose a Vulkan device");
     for (int i = 0; i < launch->port_count; i++)
         PUM_TRY(equip_port(plan, &launch->ports[i], error));
-    return gpu->api->create_shader(gpu, attrs->module, attrs->kernel, error, &launch->shader);
+    return gpu->api->create_shader(gpu, attrs->module, attrs->kernel, plan->options.blobs, error,
+                                   &launch->shader);
 }
 
 static pum_status blame(const pum_launch *launch, pum_status status, pum_error *error)

@@ -184,9 +184,10 @@ static pum_status place_constants(pum_plan *plan, int64_t besides, pum_error *er
             weights[count++] =
                 (pum_weight){&graph->values[id], &plan->program.layouts[id], &residence->device};
     }
-    PUM_TRY(pum_weights_acquire(plan->engine->weights, weights, count, besides, &plan->arena, error,
-                                &plan->lease));
+    PUM_TRY(pum_weights_acquire(plan->engine->weights, weights, count, besides, plan->options.blobs,
+                                &plan->arena, error, &plan->lease));
     plan->info.weight_bytes = (uint64_t)plan->lease.bytes;
+    plan->info.weights_packed = (size_t)plan->lease.packed;
     return PUM_OK;
 }
 

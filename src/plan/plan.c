@@ -44,7 +44,8 @@ static pum_status start_compiling(pum_plan *plan, pum_error *error)
     for (int i = 0; i < plan->kernel_count; i++)
         kernels[i] = plan->kernels[i].ir;
     pum_gpu *gpu = plan->engine->gpu;
-    return gpu->api->compile(gpu, kernels, plan->kernel_count, error, &plan->pipelines);
+    return gpu->api->compile(gpu, kernels, plan->kernel_count, plan->options.blobs, error,
+                             &plan->pipelines);
 }
 
 static pum_status build(pum_plan *plan, pum_error *error)

@@ -37,6 +37,7 @@ typedef struct pum_plan_options {
     const pum_state *state;        // If the graph has any. It must outlive the plan.
     const pum_tile *tile;          // For tuning and tests: overrides the choice for every product.
     const atomic_bool *cancelled;  // While this is set, a run ends early. May be NULL.
+    pum_blobs *blobs;  // Of a compiled file, or for one. May be NULL; must outlive the plan.
 } pum_plan_options;
 
 // When a plan was made, and when it last began to run if it is profiled, by pum_clock_ms().

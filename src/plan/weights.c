@@ -1,5 +1,6 @@
 // The constants that a plan is the first to want go into new buffers together. A buffer is freed
-// when no plan uses any constant in it.
+// when no plan uses any constant in it. Those that a compiled file has packed go from its pages
+// straight to the back end.
 
 #include "plan/weights.h"
 
@@ -8,6 +9,7 @@
 #include "plan/pack.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // Bounds the host memory in which a buffer's content is put together.
 #define MOST_BUFFER_BYTES ((int64_t)64 << 20)
@@ -35,7 +37,20 @@ struct pum_weights {
 typedef struct request {
     pum_hash key;
     const pum_weight *weight;
+    pum_bytes packed;  // Among the blobs; else empty.
 } request;
+
+// One call of pum_weights_acquire().
+typedef struct order {
+    pum_weights *weights;
+    request *requests;  // Sorted by key.
+    int count;
+    pum_block *missing;  // Each is owned by a request that the device lacks.
+    int missing_count;
+    pum_blobs *blobs;
+    pum_arena *arena;
+    pum_weights_lease *lease;
+} order;
 
 pum_weights *pum_weights_create(pum_gpu *gpu, pum_pool *pool)
 {
@@ -60,10 +75,7 @@ void pum_weights_destroy(pum_weights *weights)
 // For entries and requests, which both begin with their key.
 static int by_key(const void *a, const void *b)
 {
-    const pum_hash *x = a, *y = b;
-    if (x->high != y->high)
-        return x->high < y->high ? -1 : 1;
-    return (x->low > y->low) - (x->low < y->low);
+    return pum_hash_compare(*(const pum_hash *)a, *(const pum_hash *)b);
 }
 
 static void compute_key(void *context, int64_t index, int worker)
@@ -103,62 +115,133 @@ static bool find(const pum_weights *weights, const request *r, pum_weights_lease
     return false;
 }
 
-// Packs and uploads the constants of one chunk. `blocks` are in the order of their keys.
-static pum_status add_buffer(pum_weights *weights, const request *requests, const pum_block *blocks,
-                             int count, int chunk, int64_t size, pum_error *error)
-{
-    pum_gpu *gpu = weights->gpu;
-    weight_buffer *added = calloc(1, sizeof *added + (size_t)count * sizeof(entry));
-    uint8_t *content = calloc((size_t)size, 1);
-    pum_status status = added && content ? PUM_OK : pum_out_of_memory(error);
-    for (int i = 0; i < count && status == PUM_OK; i++) {
-        const request *r = &requests[blocks[i].owner];
-        if (blocks[i].chunk != chunk)
-            continue;
-        added->entries[added->entry_count++] = (entry){r->key, blocks[i].offset};
-        status = pum_pack(r->weight->value, r->weight->layout, weights->pool, error,
-                          content + blocks[i].offset);
-    }
-    if (status == PUM_OK)
-        status = gpu->api->create_buffer(gpu, PUM_MEMORY_DEVICE, size, error, &added->buffer);
-    if (status == PUM_OK)
-        status = gpu->api->upload(gpu, (pum_gpu_range){added->buffer, 0, size}, content, error);
-    free(content);
+// Blobs -------------------------------------------------------------------------------------------
 
-    if (added) {
-        added->entry_count = status == PUM_OK ? added->entry_count : 0;
-        added->next = weights->buffers;
-        weights->buffers = added;
-    }
+static void find_packed(void *context, int64_t index, int worker)
+{
+    (void)worker;
+    const order *o = context;
+    request *r = &o->requests[o->missing[index].owner];
+    pum_bytes found;
+    if (pum_blobs_find(o->blobs, PUM_BLOB_WEIGHTS, r->key, &found) &&
+        found.size == (uint64_t)r->weight->layout->bytes)
+        r->packed = found;
+}
+
+// `to` is zeroed.
+static pum_status pack(const order *o, const request *r, pum_error *error, uint8_t *to)
+{
+    o->lease->packed++;
+    return pum_pack(r->weight->value, r->weight->layout, o->weights->pool, error, to);
+}
+
+// Blobs that collect want every constant, even those that the device has.
+static pum_status collect(const order *o, const request *r, pum_error *error)
+{
+    pum_bytes known;
+    if (pum_blobs_find(o->blobs, PUM_BLOB_WEIGHTS, r->key, &known))
+        return PUM_OK;
+    size_t size = (size_t)r->weight->layout->bytes;
+    uint8_t *packed = calloc(size, 1);
+    pum_status status = packed ? pack(o, r, error, packed) : pum_out_of_memory(error);
+    if (status == PUM_OK)
+        status =
+            pum_blobs_add(o->blobs, PUM_BLOB_WEIGHTS, r->key, (pum_bytes){packed, size}, error);
+    free(packed);
     return status;
 }
 
-static pum_status add_missing(pum_weights *weights, const request *requests, int count,
-                              int64_t besides, pum_arena *arena, pum_error *error,
-                              pum_weights_lease *lease)
-{
-    pum_block *blocks = PUM_NEW(arena, pum_block, count);
-    if (!blocks)
-        return pum_out_of_memory(error);
-    int missing = 0;
-    for (int i = 0; i < count; i++) {
-        bool repeated = i > 0 && pum_hash_equal(requests[i].key, requests[i - 1].key);
-        if (!repeated && !find(weights, &requests[i], lease))
-            blocks[missing++] = (pum_block){.size = requests[i].weight->layout->bytes, .owner = i};
-    }
+// New buffers -------------------------------------------------------------------------------------
 
-    const pum_caps *caps = &weights->gpu->caps;
-    pum_chunks chunks;
-    if (!pum_place_blocks(blocks, missing, pum_max(caps->binding_alignment, PUM_CACHE_LINE),
-                          pum_min(caps->max_buffer_bytes, MOST_BUFFER_BYTES), arena, &chunks))
+// Where the content of a buffer is put together, as far as it has to be.
+typedef struct draft {
+    int64_t size;
+    uint8_t *content;  // NULL until something is written to it.
+    pum_gpu_part *parts;
+    int part_count;
+} draft;
+
+static pum_status add_part(const order *o, const pum_block *block, pum_error *error, draft *d)
+{
+    const request *r = &o->requests[block->owner];
+    pum_gpu_part *part = &d->parts[d->part_count++];
+    *part = (pum_gpu_part){block->offset, r->packed};
+    if (r->packed.data && o->weights->gpu->api->gather)
+        return PUM_OK;
+    if (!d->content && !(d->content = calloc((size_t)d->size, 1)))
         return pum_out_of_memory(error);
-    PUM_TRY(pum_gpu_check_upload_room(weights->gpu, pum_chunks_bytes(&chunks), besides, error));
-    for (int chunk = 0; chunk < chunks.count; chunk++)
-        PUM_TRY(add_buffer(weights, requests, blocks, missing, chunk, chunks.sizes[chunk], error));
-    for (int i = 0; i < count; i++)
-        find(weights, &requests[i], lease);
+    uint8_t *place = d->content + block->offset;
+    part->bytes = (pum_bytes){place, (size_t)r->weight->layout->bytes};
+    if (!r->packed.data)
+        return pack(o, r, error, place);
+    memcpy(place, r->packed.data, r->packed.size);
     return PUM_OK;
 }
+
+static pum_status upload(const pum_weights *weights, const draft *d, pum_error *error,
+                         pum_gpu_buffer **out)
+{
+    pum_gpu *gpu = weights->gpu;
+    PUM_TRY(gpu->api->create_buffer(gpu, PUM_MEMORY_DEVICE, d->size, error, out));
+    return gpu->api->gather
+               ? gpu->api->gather(gpu, *out, d->parts, d->part_count, weights->pool, error)
+               : gpu->api->upload(gpu, (pum_gpu_range){*out, 0, d->size}, d->content, error);
+}
+
+// Brings the missing constants of one chunk to the device.
+static pum_status add_buffer(const order *o, int chunk, draft d, pum_error *error)
+{
+    weight_buffer *added = calloc(1, sizeof *added + (size_t)o->missing_count * sizeof(entry));
+    if (!added)
+        return pum_out_of_memory(error);
+    added->next = o->weights->buffers;
+    o->weights->buffers = added;
+
+    pum_status status = PUM_OK;
+    for (int i = 0; i < o->missing_count && status == PUM_OK; i++) {
+        const pum_block *block = &o->missing[i];
+        if (block->chunk != chunk)
+            continue;
+        added->entries[d.part_count] = (entry){o->requests[block->owner].key, block->offset};
+        status = add_part(o, block, error, &d);
+    }
+    if (status == PUM_OK)
+        status = upload(o->weights, &d, error, &added->buffer);
+    added->entry_count = status == PUM_OK ? d.part_count : 0;
+    free(d.content);
+    return status;
+}
+
+static pum_status add_missing(order *o, int64_t besides, pum_error *error)
+{
+    pum_gpu_part *parts = PUM_NEW(o->arena, pum_gpu_part, o->count);
+    if (!parts || !(o->missing = PUM_NEW(o->arena, pum_block, o->count)))
+        return pum_out_of_memory(error);
+    for (int i = 0; i < o->count; i++) {
+        const request *r = &o->requests[i];
+        bool repeated = i > 0 && pum_hash_equal(r->key, r[-1].key);
+        if (!repeated && !find(o->weights, r, o->lease))
+            o->missing[o->missing_count++] =
+                (pum_block){.size = r->weight->layout->bytes, .owner = i};
+    }
+    if (o->blobs)
+        pum_pool_run(o->weights->pool, o->missing_count, find_packed, o);
+
+    const pum_caps *caps = &o->weights->gpu->caps;
+    pum_chunks chunks;
+    if (!pum_place_blocks(o->missing, o->missing_count,
+                          pum_max(caps->binding_alignment, PUM_CACHE_LINE),
+                          pum_min(caps->max_buffer_bytes, MOST_BUFFER_BYTES), o->arena, &chunks))
+        return pum_out_of_memory(error);
+    PUM_TRY(pum_gpu_check_upload_room(o->weights->gpu, pum_chunks_bytes(&chunks), besides, error));
+    for (int chunk = 0; chunk < chunks.count; chunk++)
+        PUM_TRY(add_buffer(o, chunk, (draft){chunks.sizes[chunk], .parts = parts}, error));
+    for (int i = 0; i < o->count; i++)
+        find(o->weights, &o->requests[i], o->lease);
+    return PUM_OK;
+}
+
+// Leases ------------------------------------------------------------------------------------------
 
 static void free_unused(pum_weights *weights)
 {
@@ -175,8 +258,8 @@ static void free_unused(pum_weights *weights)
 }
 
 pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, int count,
-                               int64_t besides, pum_arena *arena, pum_error *error,
-                               pum_weights_lease *out)
+                               int64_t besides, pum_blobs *blobs, pum_arena *arena,
+                               pum_error *error, pum_weights_lease *out)
 {
     *out = (pum_weights_lease){PUM_NEW(arena, weight_buffer *, count)};
     request *requests = PUM_NEW(arena, request, count);
@@ -186,9 +269,12 @@ pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, i
         requests[i].weight = &wanted[i];
     pum_pool_run(weights->pool, count, compute_key, requests);
     qsort(requests, (size_t)count, sizeof *requests, by_key);
+    order o = {weights, requests, count, .blobs = blobs, .arena = arena, .lease = out};
+    for (int i = 0; pum_blobs_collects(blobs) && i < count; i++)
+        PUM_TRY(collect(&o, &requests[i], error));
 
     pum_mutex_lock(weights->mutex);
-    pum_status status = add_missing(weights, requests, count, besides, arena, error, out);
+    pum_status status = add_missing(&o, besides, error);
     free_unused(weights);
     pum_mutex_unlock(weights->mutex);
     return status;

@@ -21,6 +21,7 @@ typedef struct pum_weights_lease {
     struct pum_weight_buffer **buffers;
     int count;
     int64_t bytes;
+    int packed;  // The constants that had to be packed for it.
 } pum_weights_lease;
 
 // NULL if memory has run out. All leases must end before it is destroyed.
@@ -28,8 +29,9 @@ pum_weights *pum_weights_create(pum_gpu *gpu, pum_pool *pool);
 void pum_weights_destroy(pum_weights *weights);
 
 // The lease lies in `arena`, and must be released even after a failure. Allocates nothing unless
-// the device has room for the constants that it lacks, and then for `besides` more bytes.
+// the device has room for the constants that it lacks, and then for `besides` more bytes. What
+// `blobs` has is not packed; it may be NULL.
 pum_status pum_weights_acquire(pum_weights *weights, const pum_weight *wanted, int count,
-                               int64_t besides, pum_arena *arena, pum_error *error,
-                               pum_weights_lease *out);
+                               int64_t besides, pum_blobs *blobs, pum_arena *arena,
+                               pum_error *error, pum_weights_lease *out);
 void pum_weights_release(pum_weights *weights, pum_weights_lease *lease);

@@ -59,7 +59,8 @@ pum_gpu_pipelines *rig_compile(rig *r, pum_ir *const *kernels, int count)
     for (int i = 0; i < count; i++)
         assert_ok(pum_ir_finish(kernels[i], &error), error);
     pum_gpu_pipelines **set = &r->sets[next_place(&r->set_count)];
-    assert_ok(r->api->compile(r->gpu, (const pum_ir *const *)kernels, count, &error, set), error);
+    assert_ok(r->api->compile(r->gpu, (const pum_ir *const *)kernels, count, NULL, &error, set),
+              error);
     assert_ok(r->api->poll_pipelines(*set, true, &error, &r->counts), error);
     return *set;
 }

@@ -59,8 +59,9 @@ static void a_kernel_for_a_larger_device_is_refused(void **state)
     pum_ir *kernel = rig_mad_kernel(&large, 2);
     assert_ok(pum_ir_finish(kernel, &error), error);
     pum_gpu_pipelines *set;
-    assert_int_equal(small.api->compile(small.gpu, (const pum_ir *[]){kernel}, 1, &error, &set),
-                     PUM_UNSUPPORTED);
+    assert_int_equal(
+        small.api->compile(small.gpu, (const pum_ir *[]){kernel}, 1, NULL, &error, &set),
+        PUM_UNSUPPORTED);
     assert_contains(error.message, "16 workgroups in a row; the device has 2");
     rig_close(&small);
     rig_close(&large);
@@ -110,7 +111,7 @@ static void a_refused_pipeline_is_an_error_and_is_tried_again(void **state)
     pum_ir *kernel = rig_mad_kernel(&r, 2);
     assert_ok(pum_ir_finish(kernel, &error), error);
     pum_gpu_pipelines *set;
-    assert_ok(r.api->compile(r.gpu, (const pum_ir *[]){kernel}, 1, &error, &set), error);
+    assert_ok(r.api->compile(r.gpu, (const pum_ir *[]){kernel}, 1, NULL, &error, &set), error);
     assert_int_equal(r.api->poll_pipelines(set, true, &error, NULL), PUM_DEVICE_ERROR);
     assert_contains(error.message, "cannot compile a kernel");
 
@@ -151,7 +152,7 @@ static void a_lost_device_stays_lost(void **state)
         r.api->read_times(work.list, NULL, spans),
         r.api->create_buffer(r.gpu, PUM_MEMORY_DEVICE, 16, NULL, &buffer),
         r.api->upload(r.gpu, (pum_gpu_range){r.buffers[0], 0, 1}, "", NULL),
-        r.api->compile(r.gpu, NULL, 0, NULL, &set),
+        r.api->compile(r.gpu, NULL, 0, NULL, NULL, &set),
         r.api->poll_pipelines(r.sets[0], true, NULL, NULL),
         r.api->record(r.gpu, &(pum_gpu_list_desc){0}, NULL, NULL, &list),
     };

@@ -20,7 +20,7 @@ static void check_stretch(const char *mask)
     pum_bytes code = {(const uint8_t *)stretch, sizeof stretch};
     assert_ok(pum_spv_read(code, &arena, &error, &module), error);
     assert_ok(pum_spv_reflect(&module, NULL, &arena, &error, &kernel), error);
-    assert_ok(r.api->create_shader(r.gpu, &module, &kernel, &error, &shader), error);
+    assert_ok(r.api->create_shader(r.gpu, &module, &kernel, NULL, &error, &shader), error);
 
     pum_gpu_image *source, *target;
     pum_gpu_sampler *sampler;

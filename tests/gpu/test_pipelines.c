@@ -42,8 +42,8 @@ static void a_set_survives_an_abandoned_twin(void **state)
         assert_ok(pum_ir_finish(r.kernels[i], &error), error);
     }
     pum_gpu_pipelines *abandoned, *kept;
-    assert_ok(r.api->compile(r.gpu, kernels, COUNT, &error, &abandoned), error);
-    assert_ok(r.api->compile(r.gpu, kernels, COUNT, &error, &kept), error);
+    assert_ok(r.api->compile(r.gpu, kernels, COUNT, NULL, &error, &abandoned), error);
+    assert_ok(r.api->compile(r.gpu, kernels, COUNT, NULL, &error, &kept), error);
     r.api->destroy_pipelines(abandoned);
 
     pum_status status;
@@ -78,7 +78,7 @@ static void use_device(void *context)
         job_fill(&self->work, seed);
         bool failed =
             api->submit(self->work.list, NULL) ||
-            api->compile(self->gpu, &self->kernel, 1, NULL, &set) ||
+            api->compile(self->gpu, &self->kernel, 1, NULL, NULL, &set) ||
             api->create_buffer(self->gpu, PUM_MEMORY_DEVICE, sizeof seed, NULL, &buffer) ||
             api->upload(self->gpu, (pum_gpu_range){buffer, 0, sizeof seed}, &seed, NULL) ||
             api->poll_pipelines(set, true, NULL, NULL) || api->poll(self->work.list, true, NULL);

@@ -61,8 +61,10 @@ static void equal_weights_are_on_the_device_once(void **state)
     pum_arena arena = {0};
     pum_error error;
     pum_weights_lease leases[2];
-    assert_ok(pum_weights_acquire(engine.weights, &first, 1, 0, &arena, &error, &leases[0]), error);
-    assert_ok(pum_weights_acquire(engine.weights, later, 2, 0, &arena, &error, &leases[1]), error);
+    assert_ok(pum_weights_acquire(engine.weights, &first, 1, 0, NULL, &arena, &error, &leases[0]),
+              error);
+    assert_ok(pum_weights_acquire(engine.weights, later, 2, 0, NULL, &arena, &error, &leases[1]),
+              error);
     assert_ptr_equal(ranges[0].buffer, ranges[1].buffer);
     assert_int_equal(ranges[0].offset, ranges[1].offset);
     assert_ptr_not_equal(ranges[0].buffer, ranges[2].buffer);

@@ -60,3 +60,5 @@ VkMappedMemoryRange pum_vk_atoms_of(const pum_vk_device *device, pum_gpu_range r
 
 // In upload.c.
 pum_status pum_vk_upload(pum_gpu *gpu, pum_gpu_range range, const void *data, pum_error *error);
+pum_status pum_vk_gather(pum_gpu *gpu, pum_gpu_buffer *buffer, const pum_gpu_part *parts, int count,
+                         pum_pool *pool, pum_error *error);

@@ -102,8 +102,9 @@ static VkResult choose_program(pum_gpu_list *list, const pum_gpu_launch *launch,
         return VK_SUCCESS;
     bool compiled;
     out->program = out->variant = PUM_NEW(&list->arena, pum_vk_program, 1);
-    return out->variant ? pum_vk_create_program(list->device, &source, &compiled, out->variant)
-                        : VK_ERROR_OUT_OF_HOST_MEMORY;
+    return out->variant
+               ? pum_vk_create_program(list->device, &source, NULL, &compiled, out->variant)
+               : VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
 VkResult pum_vk_describe_launch(pum_gpu_list *list, const pum_gpu_launch *launch,

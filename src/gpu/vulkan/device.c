@@ -306,6 +306,7 @@ static const pum_gpu_api vulkan_api = {
     .create_buffer = pum_vk_create_buffer,
     .destroy_buffer = pum_vk_destroy_buffer,
     .upload = pum_vk_upload,
+    .gather = pum_vk_gather,
     .create_image = pum_vk_create_image,
     .destroy_image = pum_vk_destroy_image,
     .create_sampler = pum_vk_create_sampler,

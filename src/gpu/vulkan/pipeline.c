@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 static VkResult create_program(pum_vk_device *device, const pum_ir_info *kernel, pum_spirv code,
-                               bool *compiled, pum_vk_program *out)
+                               pum_blobs *blobs, bool *compiled, pum_vk_program *out)
 {
     VkDescriptorSetLayoutBinding bindings[PUM_IR_MAX_BINDINGS];
     for (int i = 0; i < kernel->binding_count; i++)
@@ -20,16 +20,16 @@ static VkResult create_program(pum_vk_device *device, const pum_ir_info *kernel,
         .set_sizes = {(uint32_t)kernel->binding_count},
         .subgroups = kernel->subgroups,
     };
-    return pum_vk_create_program(device, &source, compiled, out);
+    return pum_vk_create_program(device, &source, blobs, compiled, out);
 }
 
 static pum_status build_from(pum_vk_device *device, const pum_ir_info *kernel, pum_spirv code,
-                             pum_error *error, bool *compiled, void **out)
+                             pum_blobs *blobs, pum_error *error, bool *compiled, void **out)
 {
     pum_vk_program *program = calloc(1, sizeof *program);
     if (!program)
         return pum_out_of_memory(error);
-    VkResult result = create_program(device, kernel, code, compiled, program);
+    VkResult result = create_program(device, kernel, code, blobs, compiled, program);
     if (result == VK_SUCCESS) {
         *out = program;
         return PUM_OK;
@@ -43,15 +43,15 @@ static pum_status build_from(pum_vk_device *device, const pum_ir_info *kernel, p
     return status;
 }
 
-static pum_status build(pum_gpu *gpu, const pum_ir *kernel, pum_error *error, bool *compiled,
-                        void **program)
+static pum_status build(pum_gpu *gpu, const pum_ir *kernel, pum_blobs *blobs, pum_error *error,
+                        bool *compiled, void **program)
 {
     pum_arena arena = {0};
     pum_spirv code;
     pum_status status = pum_ir_emit_spirv(kernel, &arena, error, &code);
     if (status == PUM_OK)
-        status = build_from(pum_vk_device_of(gpu), pum_ir_get_info(kernel), code, error, compiled,
-                            program);
+        status = build_from(pum_vk_device_of(gpu), pum_ir_get_info(kernel), code, blobs, error,
+                            compiled, program);
     pum_arena_release(&arena);
     return status;
 }
@@ -70,10 +70,11 @@ static void destroy(pum_gpu *gpu, void *program)
 
 const pum_compiler_api pum_vk_compiler = {build, poll, destroy};
 
-pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
-                          pum_gpu_pipelines **out)
+pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_blobs *blobs,
+                          pum_error *error, pum_gpu_pipelines **out)
 {
     *out = NULL;
     PUM_TRY(pum_vk_check_alive(pum_vk_device_of(gpu), error));
-    return pum_compile_pipelines(&pum_vk_device_of(gpu)->compiler, kernels, count, error, out);
+    return pum_compile_pipelines(&pum_vk_device_of(gpu)->compiler, kernels, count, blobs, error,
+                                 out);
 }

@@ -5,5 +5,5 @@
 
 extern const pum_compiler_api pum_vk_compiler;
 
-pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
-                          pum_gpu_pipelines **out);
+pum_status pum_vk_compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_blobs *blobs,
+                          pum_error *error, pum_gpu_pipelines **out);

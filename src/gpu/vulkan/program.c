@@ -1,15 +1,15 @@
-// Makes pipelines. On disk each has a VkPipelineCache of its own, so that a load reads only what it
-// needs, and two processes never overwrite each other's work.
+// Makes pipelines. On disk and in a compiled file each has a VkPipelineCache of its own, so that a
+// load reads only what it needs, and two processes never overwrite each other's work.
 #include "gpu/vulkan/program.h"
 
 #include "gpu/cache.h"
 
 #include <string.h>
 
-// The disk ----------------------------------------------------------------------------------------
+// Caches ------------------------------------------------------------------------------------------
 
 // Covers all that the driver's output can depend on.
-static pum_hash disk_key(const pum_vk_device *device, const pum_vk_source *source)
+static pum_hash key_of(const pum_vk_device *device, const pum_vk_source *source)
 {
     const VkPhysicalDeviceProperties *properties = &device->adapter->properties;
     const pum_caps *caps = &device->gpu.caps;
@@ -46,16 +46,37 @@ static VkPipelineCache create_cache(const pum_vk_device *device, pum_bytes conte
     return result == VK_SUCCESS ? cache : VK_NULL_HANDLE;
 }
 
-static void save_cache(pum_vk_device *device, VkPipelineCache cache, pum_hash key, pum_arena *arena)
+// Drivers should refuse another's cache themselves, but some do not look.
+static bool is_for_device(const pum_vk_device *device, pum_bytes content)
+{
+    const VkPhysicalDeviceProperties *properties = &device->adapter->properties;
+    VkPipelineCacheHeaderVersionOne header;
+    if (content.size < sizeof header)
+        return false;
+    memcpy(&header, content.data, sizeof header);
+    return header.headerSize >= sizeof header && header.headerSize <= content.size &&
+           header.headerVersion == VK_PIPELINE_CACHE_HEADER_VERSION_ONE &&
+           header.vendorID == properties->vendorID && header.deviceID == properties->deviceID &&
+           memcmp(header.pipelineCacheUUID, properties->pipelineCacheUUID, VK_UUID_SIZE) == 0;
+}
+
+static VkResult read_cache(const pum_vk_device *device, VkPipelineCache cache, pum_arena *arena,
+                           pum_bytes *out)
 {
     size_t size = 0;
-    if (device->vk.GetPipelineCacheData(device->handle, cache, &size, NULL) != VK_SUCCESS)
-        return;
+    VK_TRY(device->vk.GetPipelineCacheData(device->handle, cache, &size, NULL));
     uint8_t *data = PUM_NEW(arena, uint8_t, size);
-    if (!data || device->vk.GetPipelineCacheData(device->handle, cache, &size, data) != VK_SUCCESS)
-        return;
+    if (!data)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    VK_TRY(device->vk.GetPipelineCacheData(device->handle, cache, &size, data));
+    *out = (pum_bytes){data, size};
+    return VK_SUCCESS;
+}
+
+static void store_on_disk(pum_vk_device *device, pum_hash key, pum_bytes content)
+{
     pum_error error;
-    if (pum_cache_store(device->cache, key, (pum_bytes){data, size}, &error) != PUM_OK &&
+    if (pum_cache_store(device->cache, key, content, &error) != PUM_OK &&
         !atomic_exchange(&device->cache_failed, true))
         pum_log(&device->logger, PUM_LOG_INFO, "pipelines are not cached: %s", error.message);
 }
@@ -126,40 +147,58 @@ static VkResult create_pipeline(const pum_vk_device *device, const pum_vk_source
     return result == VK_SUCCESS && !program->handle ? VK_ERROR_UNKNOWN : result;
 }
 
-static VkResult create_through_disk(pum_vk_device *device, const pum_vk_source *source,
-                                    pum_vk_program *program, bool *compiled)
+static bool restore(const pum_vk_device *device, const pum_vk_source *source, pum_bytes content,
+                    pum_vk_program *program)
 {
-    pum_hash key = disk_key(device, source);
+    VkPipelineCache cache =
+        is_for_device(device, content) ? create_cache(device, content) : VK_NULL_HANDLE;
+    bool restored = cache && create_pipeline(device, source, cache, program) == VK_SUCCESS;
+    device->vk.DestroyPipelineCache(device->handle, cache, NULL);
+    return restored;
+}
+
+// `content` is left empty if the driver gives none.
+static VkResult compile(const pum_vk_device *device, const pum_vk_source *source,
+                        pum_vk_program *program, pum_arena *arena, pum_bytes *content)
+{
+    *content = (pum_bytes){0};
+    VkPipelineCache cache = create_cache(device, *content);
+    VkResult result = create_pipeline(device, source, cache, program);
+    if (cache && result == VK_SUCCESS)
+        (void)read_cache(device, cache, arena, content);
+    device->vk.DestroyPipelineCache(device->handle, cache, NULL);
+    return result;
+}
+
+static VkResult create_through_caches(pum_vk_device *device, const pum_vk_source *source,
+                                      pum_blobs *blobs, pum_vk_program *program, bool *compiled)
+{
+    pum_hash key = key_of(device, source);
     pum_arena scratch = {0};
-    pum_bytes saved;
-    VkResult result = VK_ERROR_UNKNOWN;
-    if (pum_cache_load(device->cache, key, &scratch, &saved)) {
-        VkPipelineCache cache = create_cache(device, saved);
-        if (cache)
-            result = create_pipeline(device, source, cache, program);
-        device->vk.DestroyPipelineCache(device->handle, cache, NULL);
-    }
-    *compiled = result != VK_SUCCESS;
-    if (*compiled) {
-        VkPipelineCache cache = create_cache(device, (pum_bytes){0});
-        result = create_pipeline(device, source, cache, program);
-        if (cache && result == VK_SUCCESS)
-            save_cache(device, cache, key, &scratch);
-        device->vk.DestroyPipelineCache(device->handle, cache, NULL);
-    }
+    pum_bytes content;
+    *compiled = !(pum_blobs_find(blobs, PUM_BLOB_PIPELINE, key, &content) &&
+                  restore(device, source, content, program)) &&
+                !(device->cache && pum_cache_load(device->cache, key, &scratch, &content) &&
+                  restore(device, source, content, program));
+    VkResult result = *compiled ? compile(device, source, program, &scratch, &content) : VK_SUCCESS;
+    if (*compiled && content.data && device->cache)
+        store_on_disk(device, key, content);
+    if (content.data && pum_blobs_add(blobs, PUM_BLOB_PIPELINE, key, content, NULL) != PUM_OK)
+        result = VK_ERROR_OUT_OF_HOST_MEMORY;
     pum_arena_release(&scratch);
     return result;
 }
 
-VkResult pum_vk_create_program(pum_vk_device *device, const pum_vk_source *source, bool *compiled,
-                               pum_vk_program *out)
+VkResult pum_vk_create_program(pum_vk_device *device, const pum_vk_source *source, pum_blobs *blobs,
+                               bool *compiled, pum_vk_program *out)
 {
     *out = (pum_vk_program){.pushed_sets = source->pushed_sets};
     *compiled = true;
     VkResult result = create_layouts(device, source, out);
     if (result == VK_SUCCESS)
-        result = device->cache ? create_through_disk(device, source, out, compiled)
-                               : create_pipeline(device, source, VK_NULL_HANDLE, out);
+        result = device->cache || blobs
+                     ? create_through_caches(device, source, blobs, out, compiled)
+                     : create_pipeline(device, source, VK_NULL_HANDLE, out);
     if (result != VK_SUCCESS)
         pum_vk_destroy_program(device, out);
     return result;

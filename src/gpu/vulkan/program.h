@@ -25,7 +25,8 @@ typedef struct pum_vk_program {
     VkPipeline handle;
 } pum_vk_program;
 
-// `compiled` tells whether it took the driver's compiler. A failure leaves `out` zeroed.
-VkResult pum_vk_create_program(pum_vk_device *device, const pum_vk_source *source, bool *compiled,
-                               pum_vk_program *out);
+// `blobs` may be NULL. `compiled` tells whether it took the driver's compiler. A failure leaves
+// `out` zeroed.
+VkResult pum_vk_create_program(pum_vk_device *device, const pum_vk_source *source, pum_blobs *blobs,
+                               bool *compiled, pum_vk_program *out);
 void pum_vk_destroy_program(const pum_vk_device *device, pum_vk_program *program);

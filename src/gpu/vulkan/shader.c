@@ -100,7 +100,7 @@ static unsigned choose_pushed_set(const pum_vk_device *device, const pum_spv_ker
 }
 
 static pum_status build(pum_vk_device *device, const pum_spv_module *module, pum_vk_shader *shader,
-                        pum_error *error)
+                        pum_blobs *blobs, pum_error *error)
 {
     const pum_spv_kernel *kernel = shader->base.kernel;
     VkDescriptorSetLayoutBinding *bindings =
@@ -134,7 +134,7 @@ static pum_status build(pum_vk_device *device, const pum_spv_module *module, pum
         source->set_sizes[binding->set]++;
     }
     VkResult result =
-        pum_vk_create_program(device, source, &shader->base.compiled, &shader->program);
+        pum_vk_create_program(device, source, blobs, &shader->base.compiled, &shader->program);
     return pum_vk_check(device, result, "compile the shader", error);
 }
 
@@ -150,7 +150,7 @@ static pum_status check_numbers(const pum_spv_kernel *kernel, pum_error *error)
 }
 
 pum_status pum_vk_create_shader(pum_gpu *gpu, const pum_spv_module *module,
-                                const pum_spv_kernel *kernel, pum_error *error,
+                                const pum_spv_kernel *kernel, pum_blobs *blobs, pum_error *error,
                                 pum_gpu_shader **out)
 {
     *out = NULL;
@@ -164,7 +164,7 @@ pum_status pum_vk_create_shader(pum_gpu *gpu, const pum_spv_module *module,
         return pum_out_of_memory(error);
 
     shader->base.kernel = kernel;
-    pum_status status = build(device, module, shader, error);
+    pum_status status = build(device, module, shader, blobs, error);
     if (status == PUM_OK)
         *out = &shader->base;
     else

@@ -11,7 +11,7 @@ typedef struct pum_vk_shader {
 } pum_vk_shader;
 
 pum_status pum_vk_create_shader(pum_gpu *gpu, const pum_spv_module *module,
-                                const pum_spv_kernel *kernel, pum_error *error,
+                                const pum_spv_kernel *kernel, pum_blobs *blobs, pum_error *error,
                                 pum_gpu_shader **out);
 void pum_vk_destroy_shader(pum_gpu *gpu, pum_gpu_shader *shader);
 

@@ -85,9 +85,10 @@ static pum_status create_sampler(pum_gpu *gpu, const pum_sampler_options *option
 
 // Pipelines ---------------------------------------------------------------------------------------
 
-static pum_status build_program(pum_gpu *gpu, const pum_ir *kernel, pum_error *error,
-                                bool *compiled, void **program)
+static pum_status build_program(pum_gpu *gpu, const pum_ir *kernel, pum_blobs *blobs,
+                                pum_error *error, bool *compiled, void **program)
 {
+    (void)blobs;  // WebGPU neither gives nor takes compiled pipelines.
     const pum_wg_device *device = pum_wg_device_of(gpu);
     const pum_ir_info *info = pum_ir_get_info(kernel);
     pum_text wgsl = {0};
@@ -115,10 +116,11 @@ static void destroy_program(pum_gpu *gpu, void *program)
     pum_wg_release(pum_wg_device_of(gpu)->wg, program);
 }
 
-static pum_status compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_error *error,
-                          pum_gpu_pipelines **out)
+static pum_status compile(pum_gpu *gpu, const pum_ir *const *kernels, int count, pum_blobs *blobs,
+                          pum_error *error, pum_gpu_pipelines **out)
 {
-    return pum_compile_pipelines(&pum_wg_device_of(gpu)->compiler, kernels, count, error, out);
+    return pum_compile_pipelines(&pum_wg_device_of(gpu)->compiler, kernels, count, blobs, error,
+                                 out);
 }
 
 // Devices -----------------------------------------------------------------------------------------
