@@ -182,7 +182,7 @@ pum_status pum_vulkan_record(pum_list *list, VkCommandBuffer commands, pum_error
     PUM_REQUIRE(commands, error);
     PUM_TRY(pum_list_launch(list, error));
     PUM_TRY(pum_vk_flush(list->recorded, error));
-    pum_vk_emit(list->recorded, commands, true);
+    pum_vk_emit(list->recorded, commands);
     return PUM_OK;
 }
 

@@ -133,6 +133,10 @@ typedef struct pum_gpu_command {
 #define PUM_GPU_LAUNCH (-2)
 #define PUM_GPU_IMAGE_COPY (-3)
 
+// Systems reset a GPU that is busy with one submission for about two seconds. Work is cut into
+// submissions that take no longer than this at caps.slowest_flops.
+#define PUM_SUBMISSION_SECONDS 0.25
+
 typedef struct pum_gpu_list_desc {
     const pum_gpu_pipelines *pipelines;  // Ready; may be NULL if there are only copies.
     const pum_gpu_command *commands;
@@ -244,7 +248,13 @@ typedef struct pum_gpu_options {
     int threads;        // For compiling.
     pum_logger logger;
     uint64_t memory_limit;  // Or 0.
+    const char *name;       // If not NULL, the best must have this in its name.
 } pum_gpu_options;
+
+// Whether `name` has `part` in it, in either case.
+bool pum_gpu_is_named(const char *name, const char *part);
+// Begins the message that there is no such device; the back end appends those that there are.
+void pum_gpu_refuse_choice(const char *backend, const pum_gpu_options *options, pum_error *error);
 
 // These give PUM_NO_DEVICE, with what is missing and what to install, if there is nothing to use.
 pum_status pum_vulkan_list(pum_device_fn visit, void *user, pum_error *error);
@@ -252,7 +262,7 @@ pum_status pum_vulkan_open(const pum_gpu_options *options, pum_error *error, pum
 pum_status pum_webgpu_list(pum_device_fn visit, void *user, pum_error *error);
 pum_status pum_webgpu_open(const pum_gpu_options *options, pum_error *error, pum_gpu **out);
 
-// The same over all back ends. `name` is "auto", or as in pum_device_options, and gives the index.
+// The same over all back ends. `name` is "auto", or as in pum_device_options, and gives the choice.
 pum_status pum_gpu_list_all(pum_device_fn visit, void *user, pum_error *error);
 pum_status pum_gpu_open(const char *name, const pum_gpu_options *options, pum_error *error,
                         pum_gpu **out);

@@ -1,6 +1,7 @@
 // The words of a mask are a table over the fields of pum_mask.
 #include "gpu/mask.h"
 
+#include "base/environment.h"
 #include "base/numbers.h"
 
 #include <stdlib.h>
@@ -117,6 +118,18 @@ pum_status pum_mask_parse(const char *text, pum_error *error, pum_mask *out)
 {
     *out = (pum_mask){0};
     return text ? parse_words(text, error, out) : PUM_OK;
+}
+
+pum_status pum_mask_read(const char *text, pum_error *error, pum_mask *out)
+{
+    PUM_TRY(pum_mask_parse(text, error, out));
+    pum_arena arena = {0};
+    const char *more = pum_environment_get(&arena, "PUMICE_MASK");
+    pum_status status = more ? parse_words(more, error, out) : PUM_OK;
+    if (status != PUM_OK)
+        pum_error_prefix(error, "PUMICE_MASK: ");
+    pum_arena_release(&arena);
+    return status;
 }
 
 static void hide_features(const pum_mask *mask, pum_caps *caps)

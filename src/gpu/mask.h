@@ -20,6 +20,8 @@ typedef struct pum_mask {
 
 // `text` may be NULL. Of several numbers for one word, the lowest holds.
 pum_status pum_mask_parse(const char *text, pum_error *error, pum_mask *out);
+// The same, with the words of the variable PUMICE_MASK besides.
+pum_status pum_mask_read(const char *text, pum_error *error, pum_mask *out);
 
 // Also takes away what depends on a hidden feature, and makes the limits agree with each other.
 void pum_mask_apply(const pum_mask *mask, pum_caps *caps);

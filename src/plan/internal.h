@@ -143,6 +143,14 @@ static inline const pum_node *pum_task_node(const pum_plan *plan, const pum_task
     return &plan->program.graph.nodes[task->group->anchor];
 }
 
+// On the slowest device of its kind.
+static inline double pum_task_seconds(const pum_plan *plan, const pum_task *task)
+{
+    const double flops_a_byte = 16;  // Moving one takes about as long.
+    double flops = (double)task->info.flops + (double)task->info.bytes * flops_a_byte;
+    return flops / plan->engine->gpu->caps.slowest_flops;
+}
+
 static inline pum_gpu_range pum_plan_flag(const pum_plan *plan, int flag)
 {
     int64_t offset = plan->flags.offset + (int64_t)flag * plan->engine->gpu->caps.binding_alignment;

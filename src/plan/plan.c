@@ -41,6 +41,9 @@ static pum_status start_compiling(pum_plan *plan, pum_error *error)
     const pum_ir **kernels = PUM_NEW(&plan->arena, const pum_ir *, plan->kernel_count);
     if (!kernels)
         return pum_out_of_memory(error);
+    for (const pum_task *task = plan->tasks; task < plan->tasks + plan->task_count; task++)
+        if (task->info.kind == PUM_STEP_DISPATCH && !task->launch)
+            pum_ir_estimate(plan->kernels[task->kernel].ir, pum_task_seconds(plan, task));
     for (int i = 0; i < plan->kernel_count; i++)
         kernels[i] = plan->kernels[i].ir;
     pum_gpu *gpu = plan->engine->gpu;

@@ -4,24 +4,13 @@
 #include "base/numbers.h"
 #include "plan/internal.h"
 
-// Systems reset a GPU that is busy with one submission for about two seconds.
-#define MOST_SECONDS 0.25
-// Moving a byte takes about as long as this many operations.
-#define FLOPS_A_BYTE 16
-
-static double worst_seconds(const pum_plan *plan, const pum_task *task)
-{
-    double flops = (double)task->info.flops + (double)task->info.bytes * FLOPS_A_BYTE;
-    return flops / plan->engine->gpu->caps.slowest_flops;
-}
-
 static int tasks_in_list(const pum_plan *plan, int first)
 {
-    double seconds = worst_seconds(plan, &plan->tasks[first]);
+    double seconds = pum_task_seconds(plan, &plan->tasks[first]);
     int end = first + 1;
     for (; end < plan->task_count && plan->tasks[end].info.kind != PUM_STEP_CPU; end++) {
-        seconds += worst_seconds(plan, &plan->tasks[end]);
-        if (seconds > MOST_SECONDS)
+        seconds += pum_task_seconds(plan, &plan->tasks[end]);
+        if (seconds > PUM_SUBMISSION_SECONDS)
             break;
     }
     return end - first;

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "shader/code.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct liveness {
@@ -155,6 +156,17 @@ pum_status pum_ir_finish(pum_ir *ir, pum_error *error)
     }
     pum_arena_release(&ir->scratch);
     return pum_ir_check_finished(ir, error);
+}
+
+void pum_ir_estimate(pum_ir *ir, double seconds)
+{
+    // Half of a watchdog's patience. Each slice drains the device, so they are no shorter.
+    const double slice_seconds = 1, most_slices = 256;
+    pum_ir_info *info = &ir->info;
+    info->seconds = seconds;
+    info->slices = (uint32_t)fmin(ceil(seconds / slice_seconds), fmin(most_slices, info->grid[0]));
+    if (info->slices > 1)  // Its pipeline must allow that.
+        info->hash = pum_hash_bytes(info->hash, "sliced", sizeof "sliced");
 }
 
 pum_status pum_ir_check_finished(const pum_ir *ir, pum_error *error)

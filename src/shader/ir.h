@@ -95,11 +95,16 @@ typedef struct pum_ir_info {
     int binding_count;
     int instructions;
     uint64_t written;  // Bit i is set if binding i is writable.
+    double seconds;    // That it may take on the slowest device; 0 unless it has been estimated.
+    uint32_t slices;   // If above 1, it is best launched in this many parts of grid[0].
 } pum_ir_info;
 
 #define PUM_IR_MAX_BINDINGS 64
 
 const pum_ir_info *pum_ir_get_info(const pum_ir *ir);  // Of a finished kernel.
+
+// Tells how long a finished kernel may take, before it is compiled.
+void pum_ir_estimate(pum_ir *ir, double seconds);
 
 // Values ------------------------------------------------------------------------------------------
 

@@ -53,7 +53,7 @@ static void options_may_be_older_or_newer(void **state)
 static void unknown_names_are_listed_beside_the_known(void **state)
 {
     (void)state;
-    static const char *const devices[] = {"cuda", "vulkan:", "vulkan:x", "vulkan:99999999999"};
+    static const char *const devices[] = {"cuda", "vulkan:", "vulkan0"};
     client c = client_open("cpu", NULL, conv_model, NULL);
     pum_device *device;
     for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {

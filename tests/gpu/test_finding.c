@@ -4,6 +4,7 @@
 
 #include "gpu/vulkan/instance.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -76,6 +77,39 @@ static void wrong_options_are_answered_with_right_ones(void **state)
     check_refused((pum_gpu_options){.mask = "fast"}, PUM_BAD_ARGUMENT, "no-matrices");
 }
 
+static void a_device_is_chosen_by_part_of_its_name(void **state)
+{
+    (void)state;
+    listing seen = list_devices();
+    char choice[32];
+    snprintf(choice, sizeof choice, "vulkan:%.6s", seen.best_name + 1);
+    for (char *letter = strchr(choice, ':'); *letter; letter++)
+        *letter = (char)(islower(*letter) ? toupper(*letter) : tolower(*letter));
+    pum_error error;
+    pum_gpu *gpu;
+    assert_ok(pum_gpu_open(choice, &(pum_gpu_options){0}, &error, &gpu), error);
+    assert_string_equal(gpu->info.id, "vulkan:0");
+    gpu->api->close(gpu);
+
+    assert_int_equal(pum_gpu_open("vulkan:99999999999", &(pum_gpu_options){0}, &error, &gpu),
+                     PUM_NO_DEVICE);
+    assert_contains(error.message, "has \"99999999999\" in its name; use vulkan:0 for");
+}
+
+static void the_environment_adds_to_the_mask(void **state)
+{
+    (void)state;
+    pum_error error;
+    pum_gpu *gpu;
+    setenv("PUMICE_MASK", "max-bindings=5,max-groups=9", 1);
+    assert_ok(pum_vulkan_open(&(pum_gpu_options){.mask = "max-groups=7"}, &error, &gpu), error);
+    assert_true(gpu->caps.max_bindings == 5 && gpu->caps.max_groups == 7);
+    gpu->api->close(gpu);
+    setenv("PUMICE_MASK", "fast", 1);
+    check_refused((pum_gpu_options){0}, PUM_BAD_ARGUMENT, "PUMICE_MASK: ");
+    unsetenv("PUMICE_MASK");
+}
+
 static void a_missing_loader_is_named(void **state)
 {
     (void)state;
@@ -126,6 +160,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_listed_is_the_best),
         cmocka_unit_test(wrong_options_are_answered_with_right_ones),
+        cmocka_unit_test(a_device_is_chosen_by_part_of_its_name),
+        cmocka_unit_test(the_environment_adds_to_the_mask),
         cmocka_unit_test(a_missing_loader_is_named),
         cmocka_unit_test(drivers_without_a_device_are_explained),
         cmocka_unit_test(a_missing_driver_is_explained),

@@ -3,6 +3,7 @@
 #include "host.h"
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "gpu/gpu.h"
@@ -45,6 +46,12 @@ bool pum_file_exists(const char *path)
 }
 
 // Browsers keep compiled shaders themselves.
+const char *pum_environment_get(pum_arena *arena, const char *name)
+{
+    (void)arena, (void)name;
+    return NULL;
+}
+
 const char *pum_user_cache_folder(pum_arena *arena)
 {
     (void)arena;

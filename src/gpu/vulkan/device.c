@@ -100,8 +100,12 @@ static pum_status pick_adapter(pum_vk_device *device, const pum_gpu_options *opt
     pum_vk_adapter *adapters;
     int count;
     PUM_TRY(pum_vk_survey(&device->instance, &device->arena, error, &adapters, &count));
-    if (options->index >= count) {
-        pum_error_set(error, PUM_NO_DEVICE, "there is no device vulkan:%d; use", options->index);
+    int index = (int)pum_max(options->index, 0);
+    while (options->name && index < count &&
+           !pum_gpu_is_named(adapters[index].properties.deviceName, options->name))
+        index++;
+    if (index >= count) {
+        pum_gpu_refuse_choice("vulkan", options, error);
         for (int i = 0; i < count; i++)
             pum_error_append(error, "%s vulkan:%d for %s", i ? " or" : "", i,
                              adapters[i].properties.deviceName);
@@ -113,7 +117,6 @@ static pum_status pick_adapter(pum_vk_device *device, const pum_gpu_options *opt
                         "Vulkan driver, or choose the device \"vulkan\" to use that one",
                         adapters->properties.deviceName);
 
-    int index = (int)pum_max(options->index, 0);
     device->adapter = *out = &adapters[index];
     device->gpu.caps = pum_vk_caps(device->adapter, &device->mask);
     return describe(device->adapter, index, &device->gpu.caps, &device->arena, error,
@@ -270,7 +273,7 @@ static pum_status open_device(pum_vk_device *device, const pum_vulkan_options *t
     if (!device->compiler.lock || (cached && !device->cache))
         return pum_out_of_memory(error);
 
-    PUM_TRY(pum_mask_parse(options->mask, error, &device->mask));
+    PUM_TRY(pum_mask_read(options->mask, error, &device->mask));
     PUM_TRY(theirs ? start_borrowed(device, *theirs, error) : start_own(device, options, error));
     device->limits = derive_launch_limits(device);
     device->handles = (pum_vulkan_handles){

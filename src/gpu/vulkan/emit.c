@@ -1,4 +1,4 @@
-// Writes a list's commands into a command buffer. All has been decided, so nothing here can fail.
+// Writes a list's commands into command buffers. All has been decided, so nothing here can fail.
 #include "base/numbers.h"
 #include "gpu/texels.h"
 #include "gpu/vulkan/list.h"
@@ -8,8 +8,15 @@
 typedef struct emitter {
     const pum_vk_functions *vk;
     VkCommandBuffer buffer;
+    const VkCommandBuffer *later;  // Those that follow it; NULL in a caller's, which is not cut.
     const pum_vk_program *bound;
 } emitter;
+
+static void cut(emitter *e)
+{
+    if (e->later)
+        *e = (emitter){e->vk, *e->later, e->later + 1};
+}
 
 // Barriers ----------------------------------------------------------------------------------------
 
@@ -101,7 +108,7 @@ static void emit_image_copy(const emitter *e, const pum_gpu_image_copy *copy)
         e->vk->CmdCopyBufferToImage(e->buffer, buffer, image->handle, image->during, 1, &region);
 }
 
-static void emit_dispatch(emitter *e, const pum_vk_dispatch *dispatch)
+static void emit_bindings(emitter *e, const pum_vk_dispatch *dispatch)
 {
     const VkPipelineBindPoint compute = VK_PIPELINE_BIND_POINT_COMPUTE;
     const pum_vk_program *program = dispatch->program;
@@ -120,7 +127,26 @@ static void emit_dispatch(emitter *e, const pum_vk_dispatch *dispatch)
     if (dispatch->constant_bytes)
         e->vk->CmdPushConstants(e->buffer, program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                                 dispatch->constant_bytes, dispatch->constants);
-    e->vk->CmdDispatch(e->buffer, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+}
+
+static void emit_dispatch(emitter *e, const pum_vk_dispatch *dispatch)
+{
+    const uint32_t *groups = dispatch->groups;
+    emit_bindings(e, dispatch);
+    if (!dispatch->extra_slices) {
+        e->vk->CmdDispatch(e->buffer, groups[0], groups[1], groups[2]);
+        return;
+    }
+    uint64_t slices = dispatch->extra_slices + 1;
+    for (uint32_t slice = 0, first = 0, end; slice < slices; slice++, first = end) {
+        if (slice > 0) {  // A slice that overlapped the one before would count its time too.
+            cut(e);
+            emit_barrier(e, (pum_barrier){PUM_USE_KERNEL_WRITE, PUM_USE_KERNEL_WRITE});
+            emit_bindings(e, dispatch);
+        }
+        end = (uint32_t)((uint64_t)groups[0] * (slice + 1) / slices);
+        e->vk->CmdDispatchBase(e->buffer, first, 0, 0, end - first, groups[1], groups[2]);
+    }
 }
 
 static void emit_timestamp(const emitter *e, VkQueryPool pool, uint32_t index)
@@ -128,18 +154,21 @@ static void emit_timestamp(const emitter *e, VkQueryPool pool, uint32_t index)
     e->vk->CmdWriteTimestamp(e->buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, index);
 }
 
-void pum_vk_emit(const pum_gpu_list *list, VkCommandBuffer buffer, bool among_others)
+void pum_vk_emit(const pum_gpu_list *list, VkCommandBuffer theirs)
 {
-    emitter e = {&list->device->vk, buffer};
+    emitter e = {&list->device->vk, theirs ? theirs : list->buffers[0],
+                 theirs ? NULL : list->buffers + 1};
     uint32_t stamps = 0;
-    if (list->opening.needed || among_others)
+    if (list->opening.needed || theirs)
         emit_handover(&e, &list->opening, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, OUR_STAGES);
     if (list->timestamps) {
-        e.vk->CmdResetQueryPool(buffer, list->timestamps, 0, list->stamp_count);
+        e.vk->CmdResetQueryPool(e.buffer, list->timestamps, 0, list->stamp_count);
         emit_timestamp(&e, list->timestamps, stamps++);
     }
     for (int i = 0; i < list->command_count; i++) {
         const pum_vk_command *command = &list->commands[i];
+        if (command->cut)
+            cut(&e);
         emit_barrier(&e, command->before);
         if (command->kind == PUM_GPU_COPY)
             emit_copy(&e, command->ranges[0], command->ranges[1]);
@@ -151,6 +180,6 @@ void pum_vk_emit(const pum_gpu_list *list, VkCommandBuffer buffer, bool among_ot
             emit_timestamp(&e, list->timestamps, stamps++);
     }
     emit_barrier(&e, list->to_host);
-    if (list->closing.needed || among_others)
+    if (list->closing.needed || theirs)
         emit_handover(&e, &list->closing, OUR_STAGES, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
 }

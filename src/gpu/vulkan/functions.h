@@ -82,7 +82,7 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(GetPhysicalDeviceProperties2)                                                                \
     X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 
-// All but the last six are in Vulkan 1.0.
+// All but the last seven are in Vulkan 1.0.
 #define PUM_VK_DEVICE_FUNCTIONS(X)                                                                 \
     X(AllocateCommandBuffers)                                                                      \
     X(AllocateDescriptorSets)                                                                      \
@@ -140,9 +140,11 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(InvalidateMappedMemoryRanges)                                                                \
     X(MapMemory)                                                                                   \
     X(QueueSubmit)                                                                                 \
+    X(QueueWaitIdle)                                                                               \
     X(ResetFences)                                                                                 \
     X(UpdateDescriptorSets)                                                                        \
     X(WaitForFences)                                                                               \
+    X(CmdDispatchBase)                                                                             \
     X(CmdPushDescriptorSetKHR)                                                                     \
     X(CreateSamplerYcbcrConversion)                                                                \
     X(DestroySamplerYcbcrConversion)                                                               \

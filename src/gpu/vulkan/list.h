@@ -1,5 +1,6 @@
 // A list is its commands in Vulkan's terms, with everything that replaying needs worked out
-// beforehand. They are written into a command buffer of its own, and on request into the caller's.
+// beforehand. They are written into command buffers of its own, and on request into the caller's.
+// It has several only if it might outlast the system's watchdog, and submits each by itself.
 #pragma once
 
 #include "gpu/vulkan/image.h"
@@ -24,12 +25,15 @@ typedef struct pum_vk_dispatch {
     uint32_t set_count, constant_bytes;
     const void *constants;
     uint32_t groups[3];
+    double seconds;         // At worst; 0 for the shaders of others, whose cost is unknown.
+    uint32_t extra_slices;  // Each begins a command buffer.
 } pum_vk_dispatch;
 
 typedef struct pum_vk_command {
     int kind;  // As a pum_gpu_command's `kernel`.
     pum_barrier before;
     bool stamped;
+    bool cut;  // It begins a command buffer.
     pum_vk_dispatch dispatch;
     pum_gpu_range ranges[2];
     const pum_gpu_image_copy *image_copy;
@@ -55,7 +59,8 @@ struct pum_gpu_list {
 
     VkDescriptorPool descriptors;
     VkCommandPool pool;
-    VkCommandBuffer buffer;
+    VkCommandBuffer *buffers;
+    uint32_t buffer_count;
     VkFence fence;
     bool running;
 
@@ -101,8 +106,9 @@ bool pum_vk_hand_over_image(pum_gpu_list *list, const pum_vk_image *image);
 
 // emit.c ------------------------------------------------------------------------------------------
 
-// With `among_others`, it is ordered against all that stands before and after it.
-void pum_vk_emit(const pum_gpu_list *list, VkCommandBuffer buffer, bool among_others);
+// Into the list's own buffers if `theirs` is NULL. Else it is ordered against all that stands
+// before and after it there.
+void pum_vk_emit(const pum_gpu_list *list, VkCommandBuffer theirs);
 
 // replay.c ----------------------------------------------------------------------------------------
 

@@ -169,9 +169,28 @@ static bool gather_atoms(const recorder *r)
 
 // The list's objects ------------------------------------------------------------------------------
 
-static VkResult create_command_buffer(const recorder *r)
+// Gives the number of command buffers.
+static uint32_t place_cuts(pum_gpu_list *list)
+{
+    uint32_t count = 1;
+    double seconds = 0;
+    for (int i = 0; i < list->command_count; i++) {
+        pum_vk_command *command = &list->commands[i];
+        double own = command->dispatch.seconds;
+        command->cut = own > 0 && seconds > 0 && seconds + own > PUM_SUBMISSION_SECONDS;
+        seconds = command->cut ? own : seconds + own;
+        count += command->cut + command->dispatch.extra_slices;
+    }
+    return count;
+}
+
+static VkResult create_command_buffers(const recorder *r)
 {
     pum_gpu_list *list = r->list;
+    list->buffer_count = place_cuts(list);
+    list->buffers = PUM_NEW(&list->arena, VkCommandBuffer, list->buffer_count);
+    if (!list->buffers)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
     VkCommandPoolCreateInfo pool = {
         .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
         .queueFamilyIndex = list->queue->family,
@@ -181,9 +200,9 @@ static VkResult create_command_buffer(const recorder *r)
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
         .commandPool = list->pool,
         .level = VK_COMMAND_BUFFER_LEVEL_PRIMARY,
-        .commandBufferCount = 1,
+        .commandBufferCount = list->buffer_count,
     };
-    VK_TRY(r->vk->AllocateCommandBuffers(r->device, &buffer, &list->buffer));
+    VK_TRY(r->vk->AllocateCommandBuffers(r->device, &buffer, list->buffers));
     VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     return r->vk->CreateFence(r->device, &fence, NULL, &list->fence);
 }
@@ -207,14 +226,17 @@ static VkResult record_list(recorder *r)
     pum_gpu_list *list = r->list;
     if (!place_barriers(r) || !gather_atoms(r))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
-    VK_TRY(create_command_buffer(r));
+    VK_TRY(create_command_buffers(r));
     VK_TRY(pum_vk_allocate_sets(list));
     if (list->stamp_count)
         VK_TRY(create_timestamps(r));
     VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-    VK_TRY(r->vk->BeginCommandBuffer(list->buffer, &begin));
-    pum_vk_emit(list, list->buffer, false);
-    return r->vk->EndCommandBuffer(list->buffer);
+    for (uint32_t i = 0; i < list->buffer_count; i++)
+        VK_TRY(r->vk->BeginCommandBuffer(list->buffers[i], &begin));
+    pum_vk_emit(list, NULL);
+    for (uint32_t i = 0; i < list->buffer_count; i++)
+        VK_TRY(r->vk->EndCommandBuffer(list->buffers[i]));
+    return VK_SUCCESS;
 }
 
 // The list takes `image`, unless that is NULL, through its layouts even if no command uses it.

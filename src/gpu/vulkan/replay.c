@@ -27,18 +27,35 @@ pum_status pum_vk_invalidate(const pum_gpu_list *list, pum_error *error)
     return pum_vk_check(device, result, "read results", error);
 }
 
-static VkResult submit(pum_gpu_list *list, VkSubmitInfo *info)
+// The first part waits for the semaphores, and the last signals them and the fence.
+static VkResult submit_part(const pum_gpu_list *list, VkSubmitInfo info, uint32_t part)
 {
-    const pum_vk_device *device = list->device;
+    bool last = part + 1 == list->buffer_count;
+    info.commandBufferCount = 1;
+    info.pCommandBuffers = &list->buffers[part];
+    info.waitSemaphoreCount *= part == 0;
+    info.signalSemaphoreCount *= last;
+    return list->device->vk.QueueSubmit(list->queue->handle, 1, &info,
+                                        last ? list->fence : VK_NULL_HANDLE);
+}
+
+static VkResult submit(pum_gpu_list *list, VkSubmitInfo semaphores)
+{
+    pum_vk_device *device = list->device;
     const pum_vk_queue *queue = list->queue;
     VK_TRY(device->vk.ResetFences(device->handle, 1, &list->fence));
-    info->commandBufferCount = 1;
-    info->pCommandBuffers = &list->buffer;
 
     if (queue->enter)
         queue->enter(queue->user);
     pum_mutex_lock(queue->lock);
-    VkResult result = device->vk.QueueSubmit(queue->handle, 1, info, list->fence);
+    VkResult result = VK_SUCCESS;
+    for (uint32_t part = 0; part < list->buffer_count && result == VK_SUCCESS; part++) {
+        result = submit_part(list, semaphores, part);
+        // The parts that went before have no fence, and must not be running when we return.
+        if (result != VK_SUCCESS && part > 0 &&
+            device->vk.QueueWaitIdle(queue->handle) != VK_SUCCESS)
+            result = VK_ERROR_DEVICE_LOST;
+    }
     pum_mutex_unlock(queue->lock);
     if (queue->leave)
         queue->leave(queue->user);
@@ -52,7 +69,7 @@ pum_status pum_vk_submit_between(pum_gpu_list *list, VkSubmitInfo semaphores, pu
     if (list->running)
         return pum_fail(error, PUM_BAD_ARGUMENT, "the list is still running; poll it first");
     PUM_TRY(pum_vk_flush(list, error));
-    return pum_vk_check(list->device, submit(list, &semaphores), "submit work", error);
+    return pum_vk_check(list->device, submit(list, semaphores), "submit work", error);
 }
 
 pum_status pum_vk_submit(pum_gpu_list *list, pum_error *error)
@@ -95,7 +112,9 @@ pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error)
     VkResult result = wait ? spin_then_block(list) : ask_fence(list);
     if (result == VK_NOT_READY)
         return PUM_PENDING;
-    PUM_TRY(pum_vk_check(device, result, "wait for the device", error));
+    if (result !=
+        VK_SUCCESS)  // Whatever the reason, there is no telling when memory is free again.
+        return pum_vk_check(device, VK_ERROR_DEVICE_LOST, "wait for the device", error);
 
     list->running = false;
     return pum_vk_invalidate(list, error);

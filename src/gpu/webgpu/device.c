@@ -217,12 +217,15 @@ static pum_status open_device(pum_wg_device *device, const pum_gpu_options *opti
     if (!device->compiler.lock)
         return pum_out_of_memory(error);
     pum_mask mask;
-    PUM_TRY(pum_mask_parse(options->mask, error, &mask));
+    PUM_TRY(pum_mask_read(options->mask, error, &mask));
     PUM_TRY(pum_wg_connect(error, &device->wg));
 
     int index = (int)pum_max(options->index, 0);
+    while (options->name && describe(device, index, &mask) &&
+           !pum_gpu_is_named(device->adapter.name, options->name))
+        index++;
     if (!describe(device, index, &mask)) {
-        pum_error_set(error, PUM_NO_DEVICE, "there is no device webgpu:%d; use", index);
+        pum_gpu_refuse_choice("webgpu", options, error);
         for (int i = 0; describe(device, i, &mask); i++)
             pum_error_append(error, "%s %s for %s", i ? " or" : "", device->id,
                              device->adapter.name);
