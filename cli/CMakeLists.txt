@@ -3,7 +3,7 @@ find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(WEBP REQUIRED IMPORTED_TARGET libwebp libwebpdemux libwebpmux)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libwebp libwebpdemux libwebpmux lcms2)
 find_path(CJSON_INCLUDE_DIR cjson/cJSON.h REQUIRED)
 find_library(CJSON_LIBRARY cjson REQUIRED)
 
@@ -12,7 +12,7 @@ add_executable(pumice_cli ${sources})
 target_compile_definitions(pumice_cli PRIVATE _POSIX_C_SOURCE=200809L)
 target_include_directories(pumice_cli SYSTEM PRIVATE ${CJSON_INCLUDE_DIR})
 target_link_libraries(pumice_cli PRIVATE
-    pumice PNG::PNG JPEG::JPEG PkgConfig::WEBP ZLIB::ZLIB ${CJSON_LIBRARY} m)
+    pumice PNG::PNG JPEG::JPEG PkgConfig::PICTURES ZLIB::ZLIB ${CJSON_LIBRARY} m)
 set_target_properties(pumice_cli PROPERTIES
     OUTPUT_NAME pumice
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

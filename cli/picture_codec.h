@@ -32,6 +32,9 @@ bytes picture_profile_for(const picture *source, int channels);
 // unless the picture already holds it so.
 const uint8_t *picture_row_as(const picture *source, size_t y, int channels, uint8_t *buffer);
 
+// Replaces four channels of CMYK, and their profile, by RGB. If `inverted`, 0 is the most ink.
+bool picture_convert_inks(const char *name, picture *image, bool inverted);
+
 // The orientation in Exif data, with or without the "Exif" before it; 0 if there is none.
 int exif_orientation(bytes exif);
 

@@ -54,12 +54,6 @@ static struct jpeg_error_mgr *set_trap(trap *state, const char *name)
     return &state->errors;
 }
 
-// It lives as long as `jpeg`.
-static JSAMPROW allocate_row(j_common_ptr jpeg, size_t size)
-{
-    return *jpeg->mem->alloc_sarray(jpeg, JPOOL_IMAGE, (JDIMENSION)size, 1);
-}
-
 // Reading -----------------------------------------------------------------------------------------
 
 static void read_metadata(j_decompress_ptr jpeg, stored_picture *out)
@@ -77,21 +71,6 @@ static void read_metadata(j_decompress_ptr jpeg, stored_picture *out)
     }
 }
 
-static void read_inks(j_decompress_ptr jpeg, picture *image)
-{
-    // Adobe's programs store how much light each ink lets through; others store the ink.
-    int invert = jpeg->saw_Adobe_marker ? 0 : UINT8_MAX;
-    JSAMPROW inks = allocate_row((j_common_ptr)jpeg, image->width * 4);
-    for (size_t y = 0; y < image->height; y++) {
-        jpeg_read_scanlines(jpeg, &inks, 1);
-        uint8_t *out = picture_row(image, y);
-        for (const JSAMPLE *ink = inks; ink < inks + image->width * 4; ink += 4)
-            for (int i = 0; i < 3; i++)
-                *out++ = (uint8_t)(((ink[i] ^ invert) * (ink[3] ^ invert) + 127) / UINT8_MAX);
-    }
-    picture_set_profile(image, (bytes){0});
-}
-
 static bool decode(j_decompress_ptr jpeg, const char *name, bytes content, stored_picture *out)
 {
     jpeg_create_decompress(jpeg);
@@ -99,21 +78,21 @@ static bool decode(j_decompress_ptr jpeg, const char *name, bytes content, store
     jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
     jpeg_save_markers(jpeg, PROFILE_MARKER, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        return fail("%s is a JPEG of %d components, which is not grey, colour or CMYK", name,
+                    jpeg->num_components);
 
     picture *image = &out->image;
-    *image = (picture){jpeg->image_width, jpeg->image_height, jpeg->num_components == 1 ? 1 : 3, 8};
+    *image = (picture){jpeg->image_width, jpeg->image_height, jpeg->num_components, 8};
     read_metadata(jpeg, out);
     if (!picture_allocate(name, image))
         return false;
 
-    if (jpeg->out_color_space == JCS_UNKNOWN)
-        jpeg->out_color_space = JCS_RGB;  // Which libjpeg refuses.
     jpeg_start_decompress(jpeg);
-    if (jpeg->out_color_space == JCS_CMYK)
-        read_inks(jpeg, image);
     while (jpeg->output_scanline < jpeg->output_height)
         jpeg_read_scanlines(jpeg, &(JSAMPROW){picture_row(image, jpeg->output_scanline)}, 1);
-    return true;
+    // Adobe's programs store the inks inverted.
+    return image->channels < 4 || picture_convert_inks(name, image, jpeg->saw_Adobe_marker);
 }
 
 static bool try_decode(j_decompress_ptr jpeg, trap *state, bytes content, stored_picture *out)
@@ -152,7 +131,8 @@ static void encode(j_compress_ptr jpeg, FILE *stream, const picture *source, int
     bytes profile = picture_profile_for(source, channels);
     if (profile.size && profile.size <= LARGEST_PROFILE)
         jpeg_write_icc_profile(jpeg, profile.data, (unsigned)profile.size);
-    JSAMPROW buffer = allocate_row((j_common_ptr)jpeg, source->width * (size_t)channels);
+    JSAMPROW buffer = *jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
+                                               jpeg->image_width * (JDIMENSION)channels, 1);
     for (size_t y = 0; y < source->height; y++) {
         JSAMPROW row = (JSAMPROW)picture_row_as(source, y, channels, buffer);
         jpeg_write_scanlines(jpeg, &row, 1);

@@ -1,12 +1,12 @@
 // PNG. libpng reads the pixels of every kind of file, and hands over the chunks about colour as
 // they are stored: it would drop those that it finds fault with, and a copy should look as its
 // source does. Writing takes one kind of file and one filter, so it needs only a compressor.
-#define ZLIB_CONST
 #include <png.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
+#include "deflate.h"
 #include "picture_codec.h"
 
 // In the order of a picture's colour_chunks.
@@ -14,8 +14,7 @@ static const char *const colour_chunk_types[] = {"gAMA", "cHRM", "sRGB", "cICP"}
 
 enum {
     LARGEST_PROFILE = 1 << 24,
-    FILTER_UP = 2,
-    DATA_CHUNK_SIZE = 1 << 18,
+    BAND_SIZE = 1 << 17,
 };
 
 // Reading -----------------------------------------------------------------------------------------
@@ -177,47 +176,81 @@ static void write_colours(FILE *stream, const picture *source)
     free(chunk);
 }
 
-static void filter_row(const picture *source, size_t y, size_t size, uint8_t *out)
+static inline uint8_t distance(uint8_t a, uint8_t b)
 {
-    const uint8_t *row = picture_row(source, y);
-    size_t swap = source->depth == 16;
-    *out++ = FILTER_UP;
-    for (size_t i = 0; i < size; i++)
-        out[i ^ swap] = (uint8_t)(row[i] - (y ? (row - size)[i] : 0));
+    return (uint8_t)((a > b ? a : b) - (a > b ? b : a));
 }
 
-bool picture_write_png(FILE *stream, const void *content)
+// Paeth's predictor: the neighbour that is nearest to left + above - corner. That can be the corner
+// only if it lies between the others, so all stays in bytes, which makes the best vector code.
+static inline uint8_t predict(uint8_t left, uint8_t above, uint8_t corner)
 {
-    const picture *source = content;
-    z_stream packer = {0};
-    if (deflateInit2(&packer, 1, Z_DEFLATED, 15, 9, Z_RLE) != Z_OK)
-        return false;
+    uint8_t from_left = distance(above, corner), from_above = distance(left, corner);
+    bool between = (left < corner) != (above < corner);
+    uint8_t from_corner = between ? distance(from_left, from_above) : UINT8_MAX;
+    uint8_t side = from_left <= from_above ? left : above;
+    uint8_t from_side = from_left <= from_above ? from_left : from_above;
+    return from_side <= from_corner ? side : corner;
+}
+
+// `step` is the size of a pixel.
+static void subtract_predictions(const uint8_t *row, const uint8_t *above, size_t size, size_t step,
+                                 uint8_t *restrict out)
+{
+    size_t i = 0;
+    for (; i < step; i++)
+        out[i] = (uint8_t)(row[i] - above[i]);
+    for (; i < size; i++)
+        out[i] = (uint8_t)(row[i] - predict(row[i - step], above[i], above[i - step]));
+}
+
+// Returns the end of what it wrote.
+static uint8_t *filter_row(const picture *source, size_t y, const uint8_t *zeros, uint8_t *out)
+{
+    size_t step = picture_pixel_bytes(source), size = source->width * step;
+    *out++ = PNG_FILTER_VALUE_PAETH;
+    subtract_predictions(picture_row(source, y), y ? picture_row(source, y - 1) : zeros, size, step,
+                         out);
+    for (size_t i = 0; source->depth == 16 && i < size; i += 2) {
+        uint8_t low = out[i];  // The high byte comes first in the file.
+        out[i] = out[i + 1];
+        out[i + 1] = low;
+    }
+    return out + size;
+}
+
+// A band of rows at a time, which stays in the cache from the filter to the file.
+static void write_pixels(FILE *stream, const picture *source)
+{
+    size_t row_size = 1 + source->width * picture_pixel_bytes(source);
+    uint8_t *zeros = allocate(row_size, 1), *band = allocate(BAND_SIZE + row_size, 1);
+    uint8_t *packed = allocate(deflate_room(BAND_SIZE + row_size), 1);
+    deflater packer = {0};
+    for (size_t y = 0; y < source->height && !ferror(stream);) {
+        uint8_t *end = band;
+        while (y < source->height && end < band + BAND_SIZE)
+            end = filter_row(source, y++, zeros, end);
+        bytes block = {band, (size_t)(end - band)};
+        write_chunk(stream, "IDAT", packed,
+                    deflate_block(&packer, block, y == source->height, packed));
+    }
+    free(zeros);
+    free(band);
+    free(packed);
+}
+
+bool picture_write_png(FILE *stream, const void *source)
+{
     write_header(stream, source);
     write_colours(stream, source);
-    size_t size = source->width * picture_pixel_bytes(source);
-    uint8_t *row = allocate(size + 1, 1), *chunk = allocate(DATA_CHUNK_SIZE, 1);
-    for (size_t y = 0; y < source->height && !ferror(stream); y++) {
-        filter_row(source, y, size, row);
-        packer.next_in = row;
-        packer.avail_in = (uInt)size + 1;
-        do {
-            packer.next_out = chunk;
-            packer.avail_out = DATA_CHUNK_SIZE;
-            deflate(&packer, y + 1 == source->height ? Z_FINISH : Z_NO_FLUSH);
-            if (packer.next_out > chunk)
-                write_chunk(stream, "IDAT", chunk, (size_t)(packer.next_out - chunk));
-        } while (packer.avail_out == 0);
-    }
-    write_chunk(stream, "IEND", chunk, 0);
-    deflateEnd(&packer);
-    free(row);
-    free(chunk);
+    write_pixels(stream, source);
+    write_chunk(stream, "IEND", (const uint8_t *)"", 0);
     return !ferror(stream);
 }
 
 bool picture_encode_png(FILE *stream, const char *name, const picture *source, int quality)
 {
+    (void)name;
     (void)quality;
-    return picture_write_png(stream, source) || ferror(stream) ||
-           fail("%s: zlib cannot start", name);
+    return picture_write_png(stream, source);
 }

@@ -9,6 +9,7 @@
 
 enum {
     LOSSLESS_QUALITY = 100,
+    // Efforts. More takes two to four times as long, for files that are 2 to 7% smaller.
     LOSSY_METHOD = 2,
     LOSSLESS_LEVEL = 1,
 };

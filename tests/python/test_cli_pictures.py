@@ -1,5 +1,6 @@
 """Pictures as inputs and outputs, against Pillow."""
 
+import io
 import struct
 import zlib
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from cli_models import classifier, files_under, identity, noise, received, refusal, saved
+from picture_files import chunk, chunks, exif, png_bytes, press_profile
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -37,15 +39,8 @@ def pixels_received(pumice, name, *arguments, sizes=""):
     return received(pumice, identity(sizes), "-i", name, "--scale", 1, *arguments)
 
 
-def png_bytes(width, height, depth, rows, interlaced=False):
-    """An RGB file from its raw rows, for the kinds that Pillow does not write."""
-
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, interlaced)
-    data = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(data) + chunk(b"IEND")
+def rgba_received(pumice, name):
+    return np.rint(received(pumice, identity(RGBA_INPUT), "-i", name) * 255)
 
 
 def test_default_is_rgb_from_0_to_1_whatever_the_name(pumice):
@@ -64,17 +59,43 @@ def test_kinds_of_png(pumice, mode):
 
 def test_png_of_16_bits_keeps_them(pumice):
     deep = np.random.default_rng(1).integers(0, 1 << 16, (13, 18, 3), np.uint16)
-    Path("x.png").write_bytes(png_bytes(18, 13, 16, deep.astype(">u2")))
+    Path("x.png").write_bytes(png_bytes(deep, 16))
     assert_allclose(received(pumice, identity(), "-i", "x.png"), planes(deep) / 65535, rtol=1e-6)
     grey = received(pumice, identity(GREY_INPUT), "-i", picture(pixels=deep[..., 0].copy()))
     assert_allclose(grey, planes(deep[..., 0]) / 65535, rtol=1e-6)
 
 
+@pytest.mark.parametrize("depth", [1, 2, 4, 8, 16])
+def test_grey_png_with_a_transparent_level(pumice, depth):
+    levels = RGBA.view(np.uint16)[..., :1] % np.uint32(1 << depth)
+    clear = levels[0, 0, 0]
+    transparency = chunk(b"tRNS", struct.pack(">H", clear))
+    Path("x.png").write_bytes(png_bytes(levels, depth, interlaced=True, before=transparency))
+    expected = np.dstack([levels / ((1 << depth) - 1)] * 3 + [levels != clear])
+    x = received(pumice, identity(RGBA_INPUT), "-i", "x.png")
+    assert_allclose(x, planes(expected), rtol=1e-6)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 4, 8])
+def test_palette_with_transparency(pumice, depth):
+    palette = np.random.default_rng(2).integers(0, 256, (1 << depth, 4), np.uint8)
+    palette[-1, 3] = 255  # The list of alphas may end early.
+    tables = chunk(b"PLTE", palette[:, :3].tobytes()) + chunk(b"tRNS", palette[:-1, 3].tobytes())
+    indices = RGBA[..., :1] >> (8 - depth)
+    Path("x.png").write_bytes(png_bytes(indices, depth, kind=3, before=tables))
+    assert_array_equal(rgba_received(pumice, "x.png"), planes(palette[indices[..., 0]]))
+
+
 def test_interlaced_png(pumice):
-    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2)]
-    rows = [row for y, dy, x, dx in [*passes, (1, 2, 0, 1)] for row in RGB[y::dy, x::dx]]
-    Path("x.png").write_bytes(png_bytes(18, 13, 8, rows, interlaced=True))
+    Path("x.png").write_bytes(png_bytes(RGB, interlaced=True))
     assert_array_equal(pixels_received(pumice, "x.png"), planes(RGB))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("lossless", [False, True])
+def test_kinds_of_webp(pumice, mode, lossless):
+    name = picture("x.webp", RGBA, mode, lossless=lossless)
+    assert_array_equal(rgba_received(pumice, name), as_pillow_reads(name, "RGBA"))
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
@@ -85,13 +106,39 @@ def test_kinds_of_jpeg(pumice, mode, progressive):
     assert_allclose(pixels_received(pumice, "x.jpg"), as_pillow_reads("x.jpg"), atol=1)
 
 
+@pytest.mark.parametrize("ycck", [False, True])
+@pytest.mark.parametrize("profile", [press_profile(), b"damaged"], ids=["press", "damaged"])
+def test_inks_go_through_their_profile(pumice, ycck, profile):
+    Image.frombytes("CMYK", (18, 13), RGBA.tobytes()).save("x.jpg", icc_profile=profile)
+    content = bytearray(Path("x.jpg").read_bytes())
+    content[content.index(b"Adobe") + 11] = 2 * ycck  # How the components are to be understood.
+    Path("x.jpg").write_bytes(content)
+    expected = as_pillow_reads("x.jpg")
+    if profile != b"damaged":
+        with Image.open("x.jpg") as inks:
+            light = ImageCms.profileToProfile(
+                inks,
+                io.BytesIO(profile),
+                ImageCms.createProfile("sRGB"),
+                ImageCms.Intent.RELATIVE_COLORIMETRIC,
+                outputMode="RGB",
+                flags=ImageCms.Flags.BLACKPOINTCOMPENSATION,
+            )
+        assert np.abs(planes(light) - expected).mean() > 10
+        expected = planes(light)
+    assert_allclose(pixels_received(pumice, "x.jpg"), expected, atol=1)
+
+
+@pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.webp"])
 @pytest.mark.parametrize("orientation", range(1, 10))
-def test_jpeg_is_turned_upright(pumice, orientation):
-    exif = Image.Exif()
-    exif.endian = "<>"[orientation % 2]
-    exif[0x010F], exif[0x0112] = "maker", orientation
-    name = picture("x.jpg", exif=exif)
+def test_picture_is_turned_upright(pumice, name, orientation):
+    picture(name, RGB.swapaxes(0, 1), exif=exif(orientation))
     assert_allclose(pixels_received(pumice, name), as_pillow_reads(name), atol=1)
+
+
+def test_exif_after_the_pixels(pumice):
+    Path("x.png").write_bytes(png_bytes(RGB, after=chunk(b"eXIf", exif(6).tobytes()[6:])))
+    assert_array_equal(pixels_received(pumice, "x.png"), planes(np.rot90(RGB, -1)))
 
 
 @pytest.mark.parametrize(
@@ -131,18 +178,40 @@ def test_pictures_that_do_not_suit(pumice):
     assert "one number each" in message
 
 
-@pytest.mark.parametrize("name", ["x.png", "x.jpg"])
-@pytest.mark.parametrize("share", [0.05, 0.9])
-def test_cut_picture(pumice, name, share):
-    content = Path(picture(name, quality=100)).read_bytes()
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("x.png", {}),
+        ("x.jpg", {}),
+        ("x.jpg", {"progressive": True}),
+        ("x.webp", {}),
+        ("x.webp", {"lossless": True, "exif": exif(6)}),
+    ],
+)
+@pytest.mark.parametrize("share", [0.05, 0.99])
+def test_cut_picture(pumice, name, options, share):
+    content = Path(picture(name, quality=100, **options)).read_bytes()
     Path(name).write_bytes(content[: int(share * len(content))])
-    message = refusal(pumice, identity(), "-i", name)
+    (message,) = refusal(pumice, identity(), "-i", name).splitlines()
     assert name in message
     assert "cut short" in message
 
 
+@pytest.mark.parametrize("name", ["x.png", "x.jpg"])
+def test_picture_that_lost_its_middle(pumice, name):
+    content = Path(picture(name, quality=100)).read_bytes()
+    Path(name).write_bytes(content[:-300] + content[-100:])
+    assert f"{name} is damaged" in refusal(pumice, identity(), "-i", name)
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.webp"])
+def test_animation_is_refused(pumice, name):
+    picture(name, save_all=True, append_images=[Image.fromarray(~RGB)])
+    assert f"{name} is animated" in refusal(pumice, identity(), "-i", name)
+
+
 def test_picture_that_claims_a_vast_size(pumice):
-    Path("x.png").write_bytes(png_bytes(900_000, 900_000, 8, RGB))
+    Path("x.png").write_bytes(png_bytes(RGB, size=(900_000, 900_000)))
     assert "900000x900000 is too large" in refusal(pumice, identity(), "-i", "x.png")
 
 
@@ -157,6 +226,31 @@ def test_png_output_gives_the_picture_back(pumice, sizes, flags):
     received(pumice, identity(sizes), "-i", picture(), "--png", *flags)
     assert files_under("out") == ["0_y.npy", "0_y.png"]
     assert_array_equal(as_pillow_reads("out/0_y.png"), planes(RGB))
+
+
+def hard_to_compress():
+    """Grey pictures of one row, in which the filter leaves the difference of neighbours."""
+    rng = np.random.default_rng(3)
+    runs = [np.r_[np.zeros(length), 1 + length % 255] for length in range(600)]
+    # Counts that grow as Fibonacci's numbers do make the deepest tree of codes.
+    skewed = rng.permutation(np.repeat(np.arange(24), np.int64(1.62 ** np.arange(24))))
+    rows = {"one pixel": [7], "runs": np.concatenate(runs), "skewed": skewed + 1}
+    return {name: np.cumsum(row)[None] % 256 for name, row in rows.items()} | {
+        "flat": np.full((300, 1000), 200),
+        "noise": rng.integers(0, 256, (300, 1001)),
+        "column": rng.integers(0, 4, (999, 1)),
+    }
+
+
+@pytest.mark.parametrize("case", hard_to_compress())
+def test_png_output_is_exact_and_compact(pumice, case):
+    pixels = hard_to_compress()[case].astype(np.uint8)
+    received(pumice, identity(), "-i", saved("x.npy", pixels[None] / 255), "--png")
+    assert_array_equal(as_pillow_reads("out/0_y.png", "L")[0], pixels)
+    content = Path("out/0_y.png").read_bytes()
+    stream = b"".join(body for kind, body in chunks(content) if kind == b"IDAT")
+    rows = zlib.decompress(stream)  # This checks the stream's end and its checksum too.
+    assert len(stream) < 1.1 * len(zlib.compress(rows, 1)) + 0.02 * len(rows) + 200
 
 
 def test_png_output_is_rounded_and_clamped(pumice):
