@@ -4,6 +4,7 @@
 #include "api/list.h"
 #include "base/numbers.h"
 #include "gpu/texels.h"
+#include "graph/dtype.h"
 #include "kernels/cast.h"
 
 #define refuse(error, ...) pum_fail(error, PUM_BAD_INPUT, __VA_ARGS__)
@@ -114,12 +115,6 @@ pum_status pum_list_add_copy(pum_list *list, const pum_array *from, const pum_ar
 
 // Casts -------------------------------------------------------------------------------------------
 
-static bool is_float(pum_dtype dtype)
-{
-    return dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16 || dtype == PUM_BFLOAT16 ||
-           dtype == PUM_FLOAT64;
-}
-
 // The channels of an array that is the image with this layout, or else 0.
 static int64_t count_channels(const pum_array *array, const pum_image_options *image, bool planar)
 {
@@ -168,7 +163,7 @@ static pum_status describe_side(const pum_place *place, pum_error *error, pum_ca
         .planar = planar && channels > 1,
         .blue_first = texel->blue_first,
         .normalized = texel->normalized,
-        .fractions = texel->normalized && is_float(array->dtype),
+        .fractions = texel->normalized && pum_dtype_is_float(array->dtype),
     };
     return PUM_OK;
 }

@@ -84,6 +84,19 @@ static pum_status find_method(const pum_source *file, const char *name, pum_erro
     return PUM_BAD_ARGUMENT;
 }
 
+pum_status pum_model_derive(pum_model *model, const pum_source *source, pum_error *error,
+                            pum_model **out)
+{
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return pum_out_of_memory(error);
+    atomic_init(&(*out)->references, 1);
+    atomic_fetch_add(&model->file->references, 1);
+    (*out)->file = model->file;
+    (*out)->source = *source;
+    return PUM_OK;
+}
+
 pum_status pum_model_select_method(pum_model *model, const char *name, pum_error *error,
                                    pum_model **out)
 {
@@ -97,14 +110,7 @@ pum_status pum_model_select_method(pum_model *model, const char *name, pum_error
                         model->source.format);
     const pum_source *method;
     PUM_TRY(find_method(&model->file->source, name, error, &method));
-    *out = calloc(1, sizeof **out);
-    if (!*out)
-        return pum_out_of_memory(error);
-    atomic_init(&(*out)->references, 1);
-    atomic_fetch_add(&model->file->references, 1);
-    (*out)->file = model->file;
-    (*out)->source = *method;
-    return PUM_OK;
+    return pum_model_derive(model, method, error, out);
 }
 
 const pum_test_case *pum_model_get_test_case(const pum_model *model, size_t index)

@@ -41,6 +41,10 @@ pum_status pum_device_open_with(pum_borrow_fn borrow, const void *theirs,
                                 const pum_device_options *options, pum_error *error,
                                 pum_device **out);
 
+// Another model of the same file, which stands for `source`. That owns nothing.
+pum_status pum_model_derive(pum_model *model, const pum_source *source, pum_error *error,
+                            pum_model **out);
+
 // Copies a caller's options, which may be NULL or come from an older or a newer header, into a
 // struct of `size` bytes that begins with its own size.
 pum_status pum_read_options(const void *given, const char *type, size_t size, pum_error *error,

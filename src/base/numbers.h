@@ -38,6 +38,17 @@ static inline int64_t pum_div_down(int64_t a, int64_t b)
     return a / b - (a % b < 0);
 }
 
+// Not negative; 0 only for two zeros.
+static inline int64_t pum_gcd(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
+}
+
 // These return false if the result does not fit.
 static inline bool pum_checked_add(int64_t a, int64_t b, int64_t *out)
 {

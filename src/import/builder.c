@@ -67,6 +67,8 @@ static pum_id add_value(pum_builder *b, pum_value value)
 
 pum_id pum_build_input(pum_builder *b, const char *name, pum_dtype dtype, pum_shape shape)
 {
+    if (b->inputs)
+        return *b->inputs++;
     return add_value(b, (pum_value){PUM_VALUE_EXTERNAL, dtype, shape, .name = name});
 }
 

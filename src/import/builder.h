@@ -18,6 +18,9 @@ typedef struct pum_builder {
     const char *name;  // Given to new nodes; borrowed.
     pum_error *error;
     pum_status status;
+    // For a model within a larger graph: values that pum_build_input() gives in turn, in place of
+    // new inputs. May be NULL.
+    const pum_id *inputs;
 } pum_builder;
 
 pum_builder pum_builder_start(pum_graph *graph, pum_pool *pool, pum_error *error);

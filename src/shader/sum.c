@@ -6,16 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int64_t pum_gcd(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return llabs(a);
-}
-
 static bool is_small(int64_t number)
 {
     return llabs(number) <= INT32_MAX;

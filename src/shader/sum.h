@@ -39,8 +39,6 @@ static inline int64_t ir_ceil_div(int64_t a, int64_t b)
 
 // sum.c -------------------------------------------------------------------------------------------
 
-int64_t pum_gcd(int64_t a, int64_t b);  // Not negative; 0 only for two zeros.
-
 // scale * value, and the same added to a sum. `scale` has at most 32 bits.
 ir_sum pum_sum_of(pum_ir *ir, ir_val value, int64_t scale);
 void pum_sum_add(ir_sum *sum, ir_val value, int64_t scale);
