@@ -34,6 +34,8 @@ static bool open_model(engine *state)
         .size = sizeof model_options,
         .weights = state->given->weights,
         .random_weights = state->given->random_weights,
+        .limits = state->given->limits,
+        .no_shaders = state->given->no_shaders,
     };
     pum_error error;
     pum_status status = pum_model_load(state->given->model, &model_options, &error, &state->model);

@@ -27,6 +27,8 @@ typedef struct options {
     bool no_fallback, random_weights;
     int threads;
     uint64_t memory_limit;
+    const char *limits;
+    bool no_shaders;
 } options;
 
 // A bit for each command, so that an option can name those that take it.

@@ -227,6 +227,11 @@ typedef struct pum_model_options {
     bool random_weights;
     const pum_custom_op *custom_ops;
     size_t custom_op_count;
+    // Limits on what the file may ask for, in place of the defaults, such as "trips=100000,
+    // tensor=8G". docs/limits.md lists the words. Passing one is PUM_UNSUPPORTED.
+    const char *limits;
+    // Refuses a file that holds shaders, which are code that the GPU's driver would be given.
+    bool no_shaders;
 } pum_model_options;
 
 // Maps and checks the file at `path`, whose format is told from its content. An ncnn model is named

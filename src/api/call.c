@@ -87,7 +87,7 @@ static pum_status lift(lifting *l, const pum_model *model, const pum_model_call 
     pum_request request;
     PUM_TRY(make_request(l, model, error, &request));
     pum_builder builder = pum_builder_start(&l->graph, pool, error);
-    model->source.emit(&model->source, &request, &builder);
+    pum_source_emit(&model->source, &request, &builder);
     PUM_TRY(builder.status);
     if (l->emission.stage_values || l->emission.computed)
         return pum_fail(error, PUM_UNSUPPORTED,

@@ -155,7 +155,7 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
     pum_request request = {feeds, session->feed_count, outputs, session->output_count, emission};
     pum_builder builder = pum_builder_start(&out->graph, engine->pool, error);
     builder.folds = out->folds = &session->folds;
-    source->emit(source, &request, &builder);
+    pum_source_emit(source, &request, &builder);
     PUM_TRY(builder.status);
     // The last stage does all the updates.
     out->keeps_state = emission->stage_values || session->keeps_state;

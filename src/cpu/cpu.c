@@ -48,7 +48,7 @@ static bool prepare_work(pum_cpu_op *op, pum_arena *arena)
     op->state = work.state;
     op->kernel = work.kernel;
     op->units = work.units;
-    int64_t cost = pum_max(work.unit_cost, 1);
+    int64_t cost = op->unit_cost = pum_max(work.unit_cost, 1);
     op->units_per_task = pum_clamp(pum_div_up(work.units, tasks), MIN_TASK_COST / cost,
                                    pum_div_up(MAX_TASK_COST, cost));
     op->worker_bytes = (size_t)worker_bytes;

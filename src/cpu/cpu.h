@@ -23,6 +23,7 @@ typedef struct pum_cpu_op {
     void (*kernel)(const struct pum_cpu_task *task);
     int64_t units, units_per_task;
     size_t worker_bytes;
+    int64_t unit_cost;
 } pum_cpu_op;
 
 typedef struct pum_cpu_args {

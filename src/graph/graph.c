@@ -2,26 +2,68 @@
 // graph as it was.
 #include "graph/graph.h"
 
+#include "base/numbers.h"
 #include "graph/infer.h"
+
+#include <string.h>
+
+// A list grows fast until it is long: its earlier copies stay in memory, whereas room that is never
+// written takes none.
+#define FAST_GROWTH 8
+#define LONG_LIST (1 << 18)
 
 void pum_graph_release(pum_graph *graph)
 {
     pum_arena_release(&graph->arena);
+    pum_arena_release(&graph->lists);
     *graph = (pum_graph){0};
+}
+
+// `items`, or a copy with room for `wanted`. NULL if memory has run out.
+static void *enlarge(pum_arena *arena, void *items, int count, size_t size, int64_t wanted,
+                     int *capacity)
+{
+    if (items && wanted <= *capacity)
+        return items;
+    void *larger = wanted <= INT32_MAX ? pum_arena_alloc(arena, (uint64_t)wanted, size) : NULL;
+    if (larger)
+        *capacity = (int)wanted;
+    return larger && count > 0 ? memcpy(larger, items, (size_t)count * size) : larger;
+}
+
+pum_status pum_graph_reserve(pum_graph *graph, int64_t values, int64_t nodes, pum_error *error)
+{
+    pum_value *value_list = enlarge(&graph->lists, graph->values, graph->value_count,
+                                    sizeof(pum_value), values, &graph->value_capacity);
+    if (!value_list)
+        return pum_out_of_memory(error);
+    graph->values = value_list;
+    pum_node *node_list = enlarge(&graph->lists, graph->nodes, graph->node_count, sizeof(pum_node),
+                                  nodes, &graph->node_capacity);
+    if (!node_list)
+        return pum_out_of_memory(error);
+    graph->nodes = node_list;
+    return PUM_OK;
+}
+
+static int64_t grown(int count)
+{
+    return pum_max(count, 1) * (count < LONG_LIST ? FAST_GROWTH : 2);
 }
 
 static pum_status append_value(pum_graph *graph, pum_value value, pum_error *error)
 {
-    if (graph->value_count == INT32_MAX)
-        return pum_out_of_memory(error);
-    pum_value *values =
-        pum_arena_grow(&graph->arena, graph->values, (size_t)graph->value_count, sizeof *values);
-    if (!values)
-        return pum_out_of_memory(error);
+    pum_status status =
+        pum_quota_check(&graph->quotas, PUM_QUOTA_TENSOR, pum_value_bytes(&value), error);
+    if (status != PUM_OK) {
+        pum_error_prefix(error, "at shape %s, ", pum_shape_format(&value.shape).text);
+        return status;
+    }
+    if (graph->value_count == graph->value_capacity)
+        PUM_TRY(pum_graph_reserve(graph, grown(graph->value_count), 0, error));
     for (int axis = value.shape.rank; axis < PUM_MAX_RANK; axis++)
         value.shape.dims[axis] = 0;
-    values[graph->value_count++] = value;
-    graph->values = values;
+    graph->values[graph->value_count++] = value;
     return PUM_OK;
 }
 
@@ -41,6 +83,7 @@ pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_err
 {
     pum_value copy = *value;
     copy.producer = PUM_NONE;
+    copy.updates = 0;
     PUM_TRY(pum_check_tensor(copy.dtype, &copy.shape, error));
     if (copy.kind == PUM_VALUE_TRANSIENT)
         return pum_fail(error, PUM_BAD_ARGUMENT, "only a node can add a transient value");
@@ -83,6 +126,10 @@ pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error 
     pum_value result;
     PUM_TRY(pum_graph_infer(graph, node, error, &result));
     result.producer = graph->node_count;
+    if (node->op == PUM_OP_UPDATE) {
+        result.origin = pum_graph_state_of(graph, node->inputs[0]);
+        result.updates = pum_node_input(graph, node, 0)->updates + 1;
+    }
 
     pum_node copy = *node;
     copy.name = node->name ? node->name : "";
@@ -90,11 +137,10 @@ pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error 
     copy.output_count = 1;
     copy.inputs =
         pum_arena_copy(&graph->arena, node->inputs, (size_t)node->input_count, sizeof(pum_id));
-    pum_node *nodes =
-        pum_arena_grow(&graph->arena, graph->nodes, (size_t)graph->node_count, sizeof *nodes);
-    if (!copy.inputs || !nodes)
+    if (!copy.inputs)
         return pum_out_of_memory(error);
-    graph->nodes = nodes;
+    if (graph->node_count == graph->node_capacity)
+        PUM_TRY(pum_graph_reserve(graph, 0, grown(graph->node_count), error));
 
     const pum_shader_attrs *shader = &copy.attrs.shader;
     if (copy.op == PUM_OP_SHADER)
@@ -102,7 +148,7 @@ pum_status pum_graph_add_node(pum_graph *graph, const pum_node *node, pum_error 
     else
         PUM_TRY(copy.op == PUM_OP_HOST ? append_host_outputs(graph, &copy, error)
                                        : append_value(graph, result, error));
-    nodes[graph->node_count++] = copy;
+    graph->nodes[graph->node_count++] = copy;
     *out = copy.output;
     return PUM_OK;
 }
@@ -116,11 +162,7 @@ pum_status pum_graph_add_output(pum_graph *graph, pum_id value, pum_error *error
 
 pum_id pum_graph_state_of(const pum_graph *graph, pum_id value)
 {
-    while (graph->values[value].producer != PUM_NONE) {
-        const pum_node *node = &graph->nodes[graph->values[value].producer];
-        if (node->op != PUM_OP_UPDATE)
-            return PUM_NONE;
-        value = node->inputs[0];
-    }
+    if (graph->values[value].updates > 0)
+        return graph->values[value].origin;
     return graph->values[value].kind == PUM_VALUE_STATE ? value : PUM_NONE;
 }

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "graph/ops.h"
+#include "graph/quota.h"
 
 // The index of a value or of a node.
 typedef int32_t pum_id;
@@ -25,6 +26,9 @@ typedef struct pum_value {
     const void *data;  // A constant's elements, dense and aligned, in the arena or in the model.
     const char *name;  // Of an external or a state.
     int state;         // Which of the session's states it is.
+    // Of the result of an update: the state that it stems from, and by how many updates.
+    pum_id origin;
+    int updates;
 } pum_value;
 
 typedef struct pum_node {
@@ -45,9 +49,17 @@ typedef struct pum_graph {
     pum_id *inputs;   // The externals, in the order in which they were added.
     pum_id *outputs;  // Of any kind; a value may stand here twice.
     int value_count, node_count, input_count, output_count;
+
+    pum_quotas quotas;
+    // Holds `values` and `nodes`, and their earlier copies, so that pointers into those last.
+    pum_arena lists;
+    int value_capacity, node_capacity;
 } pum_graph;
 
 void pum_graph_release(pum_graph *graph);
+
+// Makes room for so many values and nodes in all, to spare the lists some growing.
+pum_status pum_graph_reserve(pum_graph *graph, int64_t values, int64_t nodes, pum_error *error);
 
 // Adds a constant, an external or a state. Its data and name are borrowed.
 pum_status pum_graph_add_value(pum_graph *graph, const pum_value *value, pum_error *error,

@@ -2,7 +2,10 @@
 // in the table below, then folded if it can be, and only otherwise added to the graph.
 #include "import/builder.h"
 
+#include "base/numbers.h"
 #include "import/packed.h"
+
+#define OPERANDS_A_STEP 16
 
 static const float zero = 0;
 static const pum_value zero_scalar = {
@@ -15,10 +18,13 @@ pum_builder pum_builder_start(pum_graph *graph, pum_pool *pool, pum_error *error
 
 // Failure -----------------------------------------------------------------------------------------
 
-// What a failed call returns.
+// What a failed call returns. All share one, since loops may go on for long after a failure.
 static pum_id stand_in(pum_builder *b)
 {
-    pum_id id = PUM_NONE;
+    pum_id id = b->graph->value_count - 1;
+    if (id >= 0 && b->graph->values[id].data == &zero && b->graph->values[id].shape.rank == 0 &&
+        b->graph->values[id].dtype == PUM_FLOAT32)
+        return id;
     return pum_graph_add_value(b->graph, &zero_scalar, NULL, &id) == PUM_OK ? id : PUM_NONE;
 }
 
@@ -31,6 +37,20 @@ pum_id pum_build_fail(pum_builder *b, pum_status status, const char *format, ...
     return stand_in(b);
 }
 
+bool pum_build_allows(pum_builder *b, pum_quota quota, int64_t amount)
+{
+    if (b->status == PUM_OK)
+        b->status = pum_quota_check(&b->graph->quotas, quota, amount, b->error);
+    return b->status == PUM_OK;
+}
+
+bool pum_build_spend(pum_builder *b, pum_quota quota, int64_t amount)
+{
+    if (b->status == PUM_OK)
+        b->status = pum_quota_spend(&b->graph->quotas, quota, amount, b->error);
+    return b->status == PUM_OK;
+}
+
 void *pum_build_check_memory(pum_builder *b, void *memory)
 {
     if (!memory)
@@ -40,7 +60,10 @@ void *pum_build_check_memory(pum_builder *b, void *memory)
 
 void *pum_build_alloc(pum_builder *b, pum_arena *arena, int64_t count, size_t size)
 {
-    return b->status == PUM_OK
+    int64_t bytes;
+    if (!pum_checked_mul(count, (int64_t)size, &bytes))
+        bytes = INT64_MAX;
+    return pum_build_spend(b, PUM_QUOTA_CONSTANTS, bytes)
                ? pum_build_check_memory(b, pum_arena_alloc(arena, (uint64_t)count, size))
                : NULL;
 }
@@ -60,7 +83,7 @@ pum_shape pum_build_shape(const pum_builder *b, pum_id x)
 static pum_id add_value(pum_builder *b, pum_value value)
 {
     pum_id id = PUM_NONE;
-    if (b->status == PUM_OK)
+    if (pum_build_spend(b, PUM_QUOTA_STEPS, 1))
         b->status = pum_graph_add_value(b->graph, &value, b->error, &id);
     return b->status == PUM_OK ? id : stand_in(b);
 }
@@ -101,15 +124,12 @@ void *pum_build_table(pum_builder *b, pum_dtype dtype, pum_shape shape, pum_id *
     *out = pum_build_constant(b, dtype, shape, &zero);
     if (b->status != PUM_OK)
         return NULL;
-    pum_value *value = &b->graph->values[*out];
     void *data =
-        pum_arena_alloc(&b->graph->arena, (size_t)pum_shape_count(&shape), pum_dtype_size(dtype));
-    if (data) {
-        value->data = data;
-    } else {
-        *value = zero_scalar;
-        b->status = pum_out_of_memory(b->error);
-    }
+        pum_build_alloc(b, &b->graph->arena, pum_shape_count(&shape), pum_dtype_size(dtype));
+    if (data)
+        b->graph->values[*out].data = data;
+    else
+        b->graph->values[*out] = zero_scalar;
     return data;
 }
 
@@ -317,7 +337,8 @@ pum_id pum_build_node(pum_builder *b, pum_op op, const pum_id *inputs, int input
 
     pum_value result;
     pum_id id = PUM_NONE;
-    if (b->status == PUM_OK)
+    // One step for the node and one for its result; a long list of operands takes more.
+    if (pum_build_spend(b, PUM_QUOTA_STEPS, 2 + input_count / OPERANDS_A_STEP))
         b->status = pum_graph_infer(b->graph, &node, b->error, &result);
     if (b->status == PUM_OK)
         id = avoid_node(b, &node, &result);

@@ -28,9 +28,13 @@ pum_builder pum_builder_start(pum_graph *graph, pum_pool *pool, pum_error *error
 // Records a failure unless there is one already.
 pum_id pum_build_fail(pum_builder *b, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
 
+// pum_quota_check() and pum_quota_spend() for the graph. False after any failure.
+bool pum_build_allows(pum_builder *b, pum_quota quota, int64_t amount);
+bool pum_build_spend(pum_builder *b, pum_quota quota, int64_t amount);
+
 // Gives `memory`, and fails if that is NULL.
 void *pum_build_check_memory(pum_builder *b, void *memory);
-// Zeroed room in `arena`. NULL after any failure.
+// Zeroed room in `arena`, which counts among the constants. NULL after any failure.
 void *pum_build_alloc(pum_builder *b, pum_arena *arena, int64_t count, size_t size);
 
 // Copies, since the graph's arrays move as they grow. They are safe after a failure.

@@ -2,13 +2,13 @@
 // between.
 #include "import/evaluate.h"
 
-#include "cpu/cpu.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 // A node that takes no more operations than this is arithmetic on shapes and flags.
 #define SMALL_FLOPS 64
+// What a search keeps for each node, with the earlier copies of its list.
+#define VISIT_BYTES 16
 
 typedef struct pum_evaluation {
     const void *data;
@@ -52,7 +52,8 @@ static void visit(pum_evaluator *e, pum_id id, pum_cone *c)
         return;
     e->evaluations[node->output].search = e->search;
     pum_id *nodes = pum_arena_grow(e->scratch, c->nodes, c->count, sizeof *nodes);
-    if (!pum_build_check_memory(e->b, nodes))
+    if (!pum_build_check_memory(e->b, nodes) ||
+        !pum_build_spend(e->b, PUM_QUOTA_CONSTANTS, VISIT_BYTES))
         return;
     c->nodes = nodes;
     c->nodes[c->count++] = producer;
@@ -111,28 +112,20 @@ static const void *data_of(pum_evaluator *e, pum_id id)
     return e->evaluations[id].data;
 }
 
-static pum_status run_node(pum_evaluator *e, const pum_node *node, bool costly, pum_arena *arena)
+static void run_node(pum_evaluator *e, const pum_node *node, bool costly)
 {
     pum_builder *b = e->b;
-    pum_cpu_op op;
-    PUM_TRY(pum_cpu_prepare(b->graph, node, b->pool, arena, b->error, &op));
-    const void **inputs = PUM_NEW(arena, const void *, node->input_count);
-    void **outputs = PUM_NEW(arena, void *, node->output_count);
-    void *scratch = pum_arena_alloc(arena, op.scratch_bytes, 1);
-    if (!inputs || !outputs || !scratch)
-        return pum_out_of_memory(b->error);
-    for (int i = 0; i < node->input_count; i++) {
+    const void **inputs = pum_build_alloc(b, e->scratch, node->input_count, sizeof *inputs);
+    void **outputs = pum_build_alloc(b, e->scratch, node->output_count, sizeof *outputs);
+    for (int i = 0; i < node->input_count && b->status == PUM_OK; i++)
         inputs[i] = data_of(e, node->inputs[i]);
-        PUM_TRY(b->status);
-    }
-    for (int i = 0; i < node->output_count; i++) {
+    for (int i = 0; i < node->output_count && b->status == PUM_OK; i++) {
         int64_t size = pum_value_bytes(&b->graph->values[node->output + i]);
-        outputs[i] = pum_arena_alloc(&b->graph->arena, (uint64_t)size, 1);
-        if (!outputs[i])
-            return pum_out_of_memory(b->error);
+        outputs[i] = pum_build_alloc(b, &b->graph->arena, size, 1);
         e->evaluations[node->output + i] = (pum_evaluation){outputs[i], .costly = costly};
     }
-    return pum_cpu_run(&op, &(pum_cpu_args){inputs, outputs, scratch}, b->error);
+    if (b->status == PUM_OK)
+        b->status = pum_compute_now(b->graph, node, inputs, outputs, b->pool, b->error);
 }
 
 pum_id pum_evaluate_cone(pum_evaluator *e, const pum_cone *cone)
@@ -143,11 +136,8 @@ pum_id pum_evaluate_cone(pum_evaluator *e, const pum_cone *cone)
         return cone->value;
     if (cone->stateful)
         pum_build_fail(b, PUM_UNSUPPORTED, "a shape or a branch depends directly on state");
-    for (size_t i = 0; i < cone->count && b->status == PUM_OK; i++) {
-        pum_arena arena = {0};
-        b->status = run_node(e, &b->graph->nodes[cone->nodes[i]], cone->costly, &arena);
-        pum_arena_release(&arena);
-    }
+    for (size_t i = 0; i < cone->count && b->status == PUM_OK; i++)
+        run_node(e, &b->graph->nodes[cone->nodes[i]], cone->costly);
     const void *data = b->status == PUM_OK ? data_of(e, cone->value) : NULL;
     return pum_build_constant(b, value.dtype, value.shape, data);
 }

@@ -13,6 +13,9 @@
 // A piece of weights with this many elements has been cut to fit a device, not an input.
 #define LARGE_PIECE (1 << 22)
 
+#define FIRST_CAPACITY 16  // A power of two.
+
+// An entry of a hash table with linear probing, which is at most half full. Free without data.
 struct pum_fold {
     pum_hash key;
     const void *data;
@@ -69,38 +72,61 @@ static bool make_key(const pum_graph *graph, const pum_node *node, const pum_val
     return true;
 }
 
+// The entry that holds `key`, or the free one where it belongs.
+static struct pum_fold *probe(const pum_folds *folds, pum_hash key)
+{
+    for (size_t at = (size_t)key.low;; at++) {
+        struct pum_fold *entry = &folds->entries[at & (folds->capacity - 1)];
+        if (!entry->data || pum_hash_equal(entry->key, key))
+            return entry;
+    }
+}
+
 const void *pum_folds_recall(const pum_folds *folds, pum_hash key)
 {
-    for (size_t i = 0; i < folds->count; i++)
-        if (pum_hash_equal(folds->entries[i].key, key))
-            return folds->entries[i].data;
-    return NULL;
+    return folds->count > 0 ? probe(folds, key)->data : NULL;
 }
 
 pum_status pum_folds_remember(pum_folds *folds, pum_hash key, const void *data, pum_error *error)
 {
-    struct pum_fold *entries =
-        pum_arena_grow(&folds->arena, folds->entries, folds->count, sizeof *entries);
-    if (!entries)
-        return pum_out_of_memory(error);
-    entries[folds->count++] = (struct pum_fold){key, data};
-    folds->entries = entries;
+    if (2 * folds->count >= folds->capacity) {
+        pum_folds larger = {.capacity = folds->capacity ? 2 * folds->capacity : FIRST_CAPACITY};
+        if (!(larger.entries = PUM_NEW(&folds->arena, struct pum_fold, larger.capacity)))
+            return pum_out_of_memory(error);
+        for (size_t i = 0; i < folds->capacity; i++)
+            if (folds->entries[i].data)
+                *probe(&larger, folds->entries[i].key) = folds->entries[i];
+        folds->entries = larger.entries;
+        folds->capacity = larger.capacity;
+    }
+    *probe(folds, key) = (struct pum_fold){key, data};
+    folds->count++;
     return PUM_OK;
 }
 
-static pum_status compute(const pum_graph *graph, const pum_node *node, pum_pool *pool,
-                          pum_arena *arena, pum_error *error, void *data)
+static pum_status compute(pum_graph *graph, const pum_node *node, pum_cpu_args args, pum_pool *pool,
+                          pum_arena *arena, pum_error *error)
 {
+    // Preparing takes time too, so the cost that the shapes tell is paid first.
+    int64_t flops = pum_node_flops(graph, node), cost;
+    PUM_TRY(pum_quota_spend(&graph->quotas, PUM_QUOTA_WORK, flops, error));
     pum_cpu_op op;
     PUM_TRY(pum_cpu_prepare(graph, node, pool, arena, error, &op));
-    const void **inputs = PUM_NEW(arena, const void *, node->input_count);
-    void *scratch = pum_arena_alloc(arena, op.scratch_bytes, 1);
-    if (!inputs || !scratch)
-        return pum_out_of_memory(error);
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = pum_node_input(graph, node, i)->data;
-    pum_cpu_args args = {.inputs = inputs, .outputs = &data, .scratch = scratch};
-    return pum_cpu_run(&op, &args, error);
+    if (!pum_checked_mul(op.units, op.unit_cost, &cost))
+        cost = INT64_MAX;
+    PUM_TRY(pum_quota_spend(&graph->quotas, PUM_QUOTA_WORK, pum_max(cost - flops, 0), error));
+    PUM_TRY(pum_quota_check(&graph->quotas, PUM_QUOTA_CONSTANTS, (int64_t)op.worker_bytes, error));
+    args.scratch = pum_arena_alloc(arena, op.scratch_bytes, 1);
+    return args.scratch ? pum_cpu_run(&op, &args, error) : pum_out_of_memory(error);
+}
+
+pum_status pum_compute_now(pum_graph *graph, const pum_node *node, const void *const *inputs,
+                           void *const *outputs, pum_pool *pool, pum_error *error)
+{
+    pum_arena arena = {0};
+    pum_status status = compute(graph, node, (pum_cpu_args){inputs, outputs}, pool, &arena, error);
+    pum_arena_release(&arena);
+    return status;
 }
 
 pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds *folds,
@@ -114,16 +140,17 @@ pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds
     if (result.data)
         return pum_graph_add_value(graph, &result, error, out);
 
+    PUM_TRY(pum_quota_spend(&graph->quotas, PUM_QUOTA_CONSTANTS, pum_value_bytes(&result), error));
     void *data = PUM_NEW(folds ? &folds->arena : &graph->arena, char, pum_value_bytes(&result));
-    if (!data)
+    const void **inputs = PUM_NEW(&graph->arena, const void *, node.input_count);
+    if (!data || !inputs)
         return pum_out_of_memory(error);
+    for (int i = 0; i < node.input_count; i++)
+        inputs[i] = pum_node_input(graph, &node, i)->data;
     result.data = data;
     PUM_TRY(pum_graph_add_value(graph, &result, error, out));
     node.output = *out;
     node.output_count = 1;
-
-    pum_arena scratch = {0};
-    pum_status status = compute(graph, &node, pool, &scratch, error, data);
-    pum_arena_release(&scratch);
-    return status == PUM_OK && folds ? pum_folds_remember(folds, key, data, error) : status;
+    PUM_TRY(pum_compute_now(graph, &node, inputs, &data, pool, error));
+    return folds ? pum_folds_remember(folds, key, data, error) : PUM_OK;
 }

@@ -11,7 +11,7 @@
 typedef struct pum_folds {
     pum_arena arena;
     struct pum_fold *entries;
-    size_t count;
+    size_t count, capacity;
 } pum_folds;
 
 // What is kept under `key`, or NULL.
@@ -21,6 +21,10 @@ pum_status pum_folds_remember(pum_folds *folds, pum_hash key, const void *data, 
 
 // Whether the inputs are constant, and the result not so much larger that computing it is cheaper.
 bool pum_is_worth_folding(const pum_graph *graph, const pum_node *node, const pum_value *result);
+
+// Runs `node` on the CPU now, at the cost of the graph's quota of work. `pool` may be NULL.
+pum_status pum_compute_now(pum_graph *graph, const pum_node *node, const void *const *inputs,
+                           void *const *outputs, pum_pool *pool, pum_error *error);
 
 // Adds the result of `node` as a constant. `folds` and `pool` may be NULL.
 pum_status pum_fold(pum_graph *graph, pum_node node, pum_value result, pum_folds *folds,

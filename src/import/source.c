@@ -100,6 +100,7 @@ pum_status pum_source_map(pum_source *source, const char *path, pum_error *error
     source->mapped = mapped;
     PUM_TRY(pum_file_map(path, error, &mapped[source->mapped_count]));
     *out = (pum_source_file){path, mapped[source->mapped_count++], .on_disk = true};
+    source->policy->file_bytes += (int64_t)out->bytes.size;
     return PUM_OK;
 }
 
@@ -111,6 +112,7 @@ static pum_status map_model_beside(pum_source *source, const pum_format *format,
     for (const char *const *suffix = format->model_suffixes; *suffix; suffix++) {
         path = replace_suffix(&source->arena, file->name, format->weights_suffix, *suffix);
         if (!path || pum_file_exists(path)) {
+            source->policy->file_bytes = 0;
             pum_file_unmap(&source->mapped[--source->mapped_count]);
             return pum_source_map(source, path, error, file);
         }
@@ -159,11 +161,77 @@ static pum_status identify(const pum_source_file *model, pum_error *error, const
 
 static const pum_model_options default_options = {.size = sizeof(pum_model_options)};
 
+static pum_status start_source(const pum_model_options *options, pum_error *error, pum_source *out)
+{
+    *out = (pum_source){0};
+    if (!(out->policy = PUM_NEW(&out->arena, pum_policy, 1)))
+        return pum_out_of_memory(error);
+    out->policy->no_shaders = options->no_shaders;
+    return pum_quotas_parse(options->limits, error, &out->policy->given);
+}
+
+static pum_status check_declared(const pum_source *file, const char *name, pum_dtype dtype,
+                                 const int64_t *dims, int rank, pum_error *error)
+{
+    int64_t bytes = (int64_t)pum_dtype_size(dtype);
+    for (int axis = 0; axis < rank; axis++)
+        if (!pum_checked_mul(bytes, pum_max(dims[axis], 1), &bytes))
+            bytes = INT64_MAX;
+    pum_status status = pum_policy_check(file->policy, PUM_QUOTA_TENSOR, bytes, error);
+    if (status != PUM_OK)
+        pum_error_prefix(error, "as '%s' is declared, ", name);
+    return status;
+}
+
+// Inputs and states are allocated by others, at the size that the file states.
+static pum_status check_declarations(const pum_source *file, pum_error *error)
+{
+    for (size_t m = 0; m == 0 || m < file->method_count; m++) {
+        const pum_source *method = file->method_count ? &file->methods[m] : file;
+        for (size_t i = 0; i < method->input_count; i++) {
+            const pum_value_info *in = &method->values[method->inputs[i]];
+            PUM_TRY(check_declared(file, in->name, in->dtype, in->shape, in->rank, error));
+            PUM_TRY(
+                check_declared(file, in->name, in->dtype, in->suggested_shape, in->rank, error));
+        }
+    }
+    for (size_t i = 0; i < file->state_count; i++) {
+        const pum_state_info *state = &file->states[i];
+        PUM_TRY(check_declared(file, state->name, state->dtype, state->shape.dims,
+                               state->shape.rank, error));
+    }
+    return PUM_OK;
+}
+
+// Of several values with one name, the first is found.
+static pum_status index_names(pum_source *source, pum_arena *arena, pum_error *error)
+{
+    for (size_t i = source->value_count; i-- > 0;)
+        if (!pum_names_put(&source->names, arena, source->values[i].name, (int)i))
+            return pum_out_of_memory(error);
+    return PUM_OK;
+}
+
+static pum_status open_as(const pum_format *format, const pum_source_file *model,
+                          const pum_source_file *weights, const pum_model_options *options,
+                          pum_error *error, pum_source *out)
+{
+    out->format = format->name;
+    PUM_TRY(format->open(model, weights, options, error, out));
+    PUM_TRY(index_names(out, &out->arena, error));
+    for (size_t i = 0; i < out->method_count; i++)
+        PUM_TRY(index_names(&out->methods[i], &out->arena, error));
+    pum_status status = check_declarations(out, error);
+    if (status != PUM_OK)
+        pum_error_prefix(error, "%s: ", model->name);
+    return status;
+}
+
 pum_status pum_source_open(const char *path, const pum_model_options *options, pum_error *error,
                            pum_source *out)
 {
-    *out = (pum_source){0};
     options = options ? options : &default_options;
+    PUM_TRY(start_source(options, error, out));
     const char *weights_path = options->weights;
 
     pum_source_file model, weights = {0};
@@ -176,16 +244,16 @@ pum_status pum_source_open(const char *path, const pum_model_options *options, p
     if (!options->random_weights)
         PUM_TRY(weights_path ? pum_source_map(out, weights_path, error, &weights)
                              : map_weights_beside(out, format, model.name, error, &weights));
-    out->format = format->name;
-    return format->open(&model, &weights, options, error, out);
+    return open_as(format, &model, &weights, options, error, out);
 }
 
 pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
                                   const pum_model_options *options, pum_error *error,
                                   pum_source *out)
 {
-    *out = (pum_source){0};
     options = options ? options : &default_options;
+    PUM_TRY(start_source(options, error, out));
+    out->policy->file_bytes = (int64_t)model.size + (int64_t)weights.size;
 
     pum_source_file model_file = {.name = "the model's buffer", .bytes = model};
     pum_source_file weights_file = {.name = "the buffer of weights", .bytes = weights};
@@ -193,8 +261,7 @@ pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
     PUM_TRY(identify(&model_file, error, &format));
     if (options->weights && !weights.data && !options->random_weights)
         PUM_TRY(pum_source_map(out, options->weights, error, &weights_file));
-    out->format = format->name;
-    return format->open(&model_file, &weights_file, options, error, out);
+    return open_as(format, &model_file, &weights_file, options, error, out);
 }
 
 void pum_source_release(pum_source *source)
@@ -205,10 +272,19 @@ void pum_source_release(pum_source *source)
     *source = (pum_source){0};
 }
 
+void pum_source_emit(const pum_source *source, const pum_request *request, pum_builder *b)
+{
+    int64_t input_bytes = 0;
+    for (size_t i = 0; i < request->feed_count; i++) {
+        const pum_feed *feed = &request->feeds[i];
+        if (pum_shape_is_valid(&feed->shape))
+            input_bytes += pum_shape_count(&feed->shape) * (int64_t)pum_dtype_size(feed->dtype);
+    }
+    b->graph->quotas = pum_policy_quotas(source->policy, input_bytes, source->value_count);
+    source->emit(source, request, b);
+}
+
 int64_t pum_source_find(const pum_source *source, const char *name)
 {
-    for (size_t i = 0; i < source->value_count; i++)
-        if (strcmp(source->values[i].name, name) == 0)
-            return (int64_t)i;
-    return -1;
+    return pum_names_find(&source->names, name);
 }

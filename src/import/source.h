@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "import/builder.h"
+#include "import/names.h"
+#include "import/policy.h"
 
 // A value that is bound, by its index in PUM_ALL_VALUES.
 typedef struct pum_feed {
@@ -69,6 +71,7 @@ struct pum_source {
     const pum_value_info *values;
     const size_t *inputs, *outputs;  // Indices in `values`.
     size_t value_count, input_count, output_count;
+    pum_names names;  // Of the values; source.c fills it in.
 
     // Adds one graph input for each feed, in order and of that shape and carrier, then the
     // nodes that the outputs depend on, then the outputs. Failure is left in the builder.
@@ -80,10 +83,11 @@ struct pum_source {
     const char *method;
     const pum_test_case *test_cases;
     size_t test_case_count;
-    const pum_source *methods;
+    pum_source *methods;
     size_t method_count;
     const pum_state_info *states;  // Of all methods; only the file's own source lists them.
     size_t state_count;
+    pum_policy *policy;      // In the file's arena.
     pum_metadata *metadata;  // Likewise.
     int metadata_count;
 };
@@ -95,6 +99,9 @@ pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
                                   const pum_model_options *options, pum_error *error,
                                   pum_source *out);
 void pum_source_release(pum_source *source);
+
+// Gives the builder's graph its quotas, and emits. Failure is left in the builder.
+void pum_source_emit(const pum_source *source, const pum_request *request, pum_builder *b);
 
 // The index of the value called `name`, or -1.
 int64_t pum_source_find(const pum_source *source, const char *name);

@@ -6,6 +6,7 @@
 typedef struct rewriter {
     const pum_graph *old;
     pum_builder builder;
+    pum_arena scratch;
     bool *live;     // For each old value, whether an output or an update depends on it.
     pum_id *moved;  // For each old value, the new one or PUM_NONE.
 } rewriter;
@@ -45,7 +46,7 @@ static pum_id moved(rewriter *r, pum_id id)
 static void rewrite_node(rewriter *r, pum_node node, pum_informed_rule rule, void *context)
 {
     pum_builder *b = &r->builder;
-    pum_id *inputs = PUM_NEW(&b->graph->arena, pum_id, node.input_count);
+    pum_id *inputs = PUM_NEW(&r->scratch, pum_id, node.input_count);
     if (!inputs) {
         pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
         return;
@@ -64,36 +65,46 @@ static void rewrite_node(rewriter *r, pum_node node, pum_informed_rule rule, voi
         r->moved[node.output + i] = output + i;
 }
 
+static pum_status rewrite_graph(rewriter *r, pum_informed_rule rule, void *context)
+{
+    const pum_graph *old = r->old;
+    pum_builder *b = &r->builder;
+    r->live = PUM_NEW(&r->scratch, bool, old->value_count);
+    r->moved = PUM_NEW(&r->scratch, pum_id, old->value_count);
+    if (!r->live || !r->moved)
+        return pum_out_of_memory(b->error);
+    PUM_TRY(pum_graph_reserve(b->graph, 2 * (int64_t)old->value_count, 2 * (int64_t)old->node_count,
+                              b->error));
+    mark_live(r);
+
+    for (int i = 0; i < old->value_count; i++)
+        r->moved[i] = PUM_NONE;
+    for (int i = 0; i < old->input_count; i++) {
+        const pum_value *in = &old->values[old->inputs[i]];
+        r->moved[old->inputs[i]] = pum_build_input(b, in->name, in->dtype, in->shape);
+    }
+    for (int n = 0; n < old->node_count && b->status == PUM_OK; n++)
+        if (is_live(r, &old->nodes[n]))
+            rewrite_node(r, old->nodes[n], rule, context);
+    for (int i = 0; i < old->output_count && b->status == PUM_OK; i++)
+        pum_build_output(b, moved(r, old->outputs[i]));
+    return b->status;
+}
+
 pum_status pum_rewrite_with(pum_program *program, pum_informed_rule rule, void *context,
                             pum_pool *pool, pum_error *error)
 {
-    // The new graph inherits the arena, in which constants and names lie.
+    // The new graph inherits the arena, in which constants and names lie, and the quotas, but for
+    // that of steps: a pass adds only a few for each node.
     pum_graph old = program->graph;
-    pum_graph *graph = &program->graph;
-    *graph = (pum_graph){.arena = old.arena};
-    rewriter r = {
-        .old = &old,
-        .builder = pum_builder_start(graph, pool, error),
-        .live = PUM_NEW(&graph->arena, bool, old.value_count),
-        .moved = PUM_NEW(&graph->arena, pum_id, old.value_count),
-    };
-    if (!r.live || !r.moved)
-        return pum_out_of_memory(error);
+    program->graph = (pum_graph){.arena = old.arena, .quotas = old.quotas};
+    program->graph.quotas.most[PUM_QUOTA_STEPS] = 0;
+    rewriter r = {&old, pum_builder_start(&program->graph, pool, error)};
     r.builder.folds = program->folds;
-    mark_live(&r);
-
-    for (int i = 0; i < old.value_count; i++)
-        r.moved[i] = PUM_NONE;
-    for (int i = 0; i < old.input_count; i++) {
-        const pum_value *in = &old.values[old.inputs[i]];
-        r.moved[old.inputs[i]] = pum_build_input(&r.builder, in->name, in->dtype, in->shape);
-    }
-    for (int n = 0; n < old.node_count && r.builder.status == PUM_OK; n++)
-        if (is_live(&r, &old.nodes[n]))
-            rewrite_node(&r, old.nodes[n], rule, context);
-    for (int i = 0; i < old.output_count && r.builder.status == PUM_OK; i++)
-        pum_build_output(&r.builder, moved(&r, old.outputs[i]));
-    return r.builder.status;
+    pum_status status = rewrite_graph(&r, rule, context);
+    pum_arena_release(&r.scratch);
+    pum_arena_release(&old.lists);
+    return status;
 }
 
 typedef struct plain_rule {

@@ -13,39 +13,26 @@ pum_id pum_spell_update(pum_builder *b, const pum_node *node, const pum_target *
                                node->inputs[2]);
 }
 
-// A version that an update of the old graph will overwrite.
-typedef struct version {
-    int state, age;  // The updates before it.
-    pum_id copy;     // In the new graph, or PUM_NONE.
-} version;
-
-typedef struct protector {
-    version *versions;
-    int count;
-} protector;
-
-static version version_of(const pum_graph *graph, pum_id x)
-{
-    version v = {graph->values[pum_graph_state_of(graph, x)].state, 0, PUM_NONE};
-    for (; graph->values[x].producer != PUM_NONE; v.age++)
-        x = graph->nodes[graph->values[x].producer].inputs[0];
-    return v;
-}
+// The versions of one state that updates of the old graph will overwrite.
+typedef struct history {
+    int updates;
+    pum_id *copies;  // For each version, in the new graph, plus one; or zero.
+} history;
 
 // What to read for `x`. The copy is made at the first call, which comes before the update.
-static pum_id protected(pum_builder *b, const protector *p, pum_id x)
+static pum_id protected(pum_builder *b, const history *histories, pum_id x)
 {
-    if (pum_graph_state_of(b->graph, x) == PUM_NONE)
+    pum_id origin = pum_graph_state_of(b->graph, x);
+    if (origin == PUM_NONE)
         return x;
-    version wanted = version_of(b->graph, x);
-    for (version *v = p->versions; v < p->versions + p->count; v++) {
-        if (v->state != wanted.state || v->age != wanted.age)
-            continue;
-        if (v->copy == PUM_NONE)
-            v->copy = pum_build_node(b, PUM_OP_COPY, &x, 1, &(pum_attrs){.axis = PUM_WANT_DENSE});
-        return v->copy;
-    }
-    return x;
+    const history *h = &histories[b->graph->values[origin].state];
+    int age = b->graph->values[x].updates;
+    if (age >= h->updates)
+        return x;
+    if (h->copies[age] == 0)
+        h->copies[age] =
+            pum_build_node(b, PUM_OP_COPY, &x, 1, &(pum_attrs){.axis = PUM_WANT_DENSE}) + 1;
+    return h->copies[age] - 1;
 }
 
 static pum_id read_copies(pum_builder *b, const pum_node *node, void *context)
@@ -63,14 +50,25 @@ static pum_id read_copies(pum_builder *b, const pum_node *node, void *context)
 pum_status pum_protect_state(pum_program *program, pum_error *error)
 {
     pum_graph *graph = &program->graph;
-    protector p = {0};
-    for (int n = 0; n < graph->node_count; n++) {
-        if (graph->nodes[n].op != PUM_OP_UPDATE)
-            continue;
-        p.versions = pum_arena_grow(&graph->arena, p.versions, (size_t)p.count, sizeof(version));
-        if (!p.versions)
-            return pum_out_of_memory(error);
-        p.versions[p.count++] = version_of(graph, graph->nodes[n].inputs[0]);
+    int count = 0;
+    bool updated = false;
+    for (const pum_value *v = graph->values; v != graph->values + graph->value_count; v++) {
+        count = v->kind == PUM_VALUE_STATE && v->state >= count ? v->state + 1 : count;
+        updated |= v->updates > 0;
     }
-    return p.count > 0 ? pum_rewrite_with(program, read_copies, &p, NULL, error) : PUM_OK;
+    if (!updated)
+        return PUM_OK;
+    history *histories = PUM_NEW(&graph->arena, history, count);
+    if (!histories)
+        return pum_out_of_memory(error);
+    for (pum_id id = graph->value_count - 1; id >= 0; id--) {
+        const pum_value *v = &graph->values[id];
+        history *h = v->updates > 0 ? &histories[graph->values[v->origin].state] : NULL;
+        if (!h || v->updates <= h->updates)
+            continue;
+        *h = (history){v->updates, PUM_NEW(&graph->arena, pum_id, v->updates)};
+        if (!h->copies)
+            return pum_out_of_memory(error);
+    }
+    return pum_rewrite_with(program, read_copies, histories, NULL, error);
 }

@@ -74,6 +74,8 @@ ModelOptions = struct(
     random_weights=c.c_bool,
     custom_ops=c.POINTER(CustomOp),
     custom_op_count=size,
+    limits=text,
+    no_shaders=c.c_bool,
 )
 SessionOptions = struct(
     size=size,
@@ -157,15 +159,15 @@ class Model:
 
     handle = None
 
-    def __init__(self, source, weights=b"", custom_ops=(), random_weights=False):
+    def __init__(self, source, weights=b"", custom_ops=(), **flags):
         named = isinstance(weights, Path)
         self.borrowed = source, weights, custom_ops
         given = options(
             ModelOptions,
             weights=bytes(weights) if named else None,
-            random_weights=random_weights,
             custom_ops=(CustomOp * len(custom_ops))(*custom_ops),
             custom_op_count=len(custom_ops),
+            **flags,
         )
         if isinstance(source, Path):
             self.handle = call("model_load", bytes(source), given, out=address())

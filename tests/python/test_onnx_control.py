@@ -146,7 +146,7 @@ def test_a_counted_loop(device):
 
 def test_a_loop_too_long_to_unroll():
     message = refusal(Status.UNSUPPORTED, COUNTED, {"x": floats(2, 10), "trips": 10**9})
-    assert "(Loop): it runs more than 16384 times" in message
+    assert "(Loop): unrolling the model gives more than" in message
 
 
 WHILE = """g (float[N,10] x) => (float[N,10] y, float[] sums) <bool go = {1}, float most = {5000}> {

@@ -4,6 +4,7 @@
 
 #include "import/executorch/op.h"
 #include "import/flatbuffers.h"
+#include "import/policy.h"
 
 // Loading -----------------------------------------------------------------------------------------
 
@@ -13,7 +14,11 @@ typedef struct et_loader {
     pum_error *error;
     pum_status status;
     struct et_loading *loading;  // The container's own.
+    pum_policy *policy;
 } et_loader;
+
+// Counts nodes against their limit. False after any failure.
+bool pum_et_count_nodes(et_loader *loader, int count);
 
 // Records a failure unless there is one already, and gives false. The container adds the names of
 // the file and the delegate to the message.

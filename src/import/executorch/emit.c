@@ -7,9 +7,6 @@
 #include "import/feeds.h"
 #include "import/spell.h"
 
-// Instructions and their arguments. A loop can make a small file stand for any number of them.
-#define MAX_STEPS (1 << 21)
-
 typedef struct cell {
     et_value value;
     bool is_set;
@@ -22,8 +19,8 @@ typedef struct machine {
     cell *slots;
     const cell **places;  // What was last written in each.
     bool lacks;           // Something that was read for the present instruction is lacking.
-    int64_t steps;
-    int next;  // The instruction.
+    int *trips;           // For each instruction, how often it has jumped back in a row.
+    int next;             // The instruction.
 } machine;
 
 // Slots -------------------------------------------------------------------------------------------
@@ -69,7 +66,6 @@ static et_value read_slot(machine *m, int index)
     const et_slot *slot = &m->e.method->slots[index];
     cell *own = &m->slots[index];
     const cell *base = slot->is_view ? m->places[slot->place] : NULL;
-    m->steps++;
     if (slot->state != ET_NOWHERE)
         return view_as(m, slot, pum_et_state(&m->call, slot->state));
     if (base) {
@@ -178,12 +174,9 @@ static void step(machine *m)
     if (!args)
         return;
     m->lacks = false;
-    m->steps += 1 + instruction->result_count;
-    for (int i = 0; i < instruction->arg_count && m->steps <= MAX_STEPS; i++)
+    pum_build_spend(m->e.b, PUM_QUOTA_STEPS, 1);
+    for (int i = 0; i < instruction->arg_count && m->e.b->status == PUM_OK; i++)
         args[i] = read_slot(m, instruction->args[i]);
-    if (m->steps > MAX_STEPS)
-        pum_build_fail(m->e.b, PUM_UNSUPPORTED,
-                       "unrolling the method's loops takes more than %d steps", MAX_STEPS);
     if (m->lacks && (m->e.method->has_state || instruction->opcode == ET_JUMP_IF_FALSE))
         pum_et_miss_inputs(&m->e);
 
@@ -194,6 +187,9 @@ static void step(machine *m)
         next = is_true(m, args) ? next : instruction->target;
     else if (instruction->opcode != ET_FREE)
         run_call(m, instruction, args);
+    m->trips[m->next] = next <= m->next ? m->trips[m->next] + 1 : 0;
+    if (m->e.b->status == PUM_OK && !pum_build_allows(m->e.b, PUM_QUOTA_TRIPS, m->trips[m->next]))
+        pum_error_prefix(m->e.b->error, "the loop that ends at instruction %d: ", m->next);
     if (m->e.b->status == PUM_OK)
         m->next = next;
 }
@@ -209,6 +205,7 @@ static void start(machine *m)
     e->states = ET_SCRATCH(e, et_storage, program->state_count);
     m->call = et_call_on(e, NULL, 0);
     m->slots = ET_SCRATCH(e, cell, e->method->slot_count);
+    m->trips = ET_SCRATCH(e, int, e->method->instruction_count);
     m->places = ET_SCRATCH(e, const cell *, e->method->slot_count);
     if (e->b->status != PUM_OK)
         return;

@@ -36,6 +36,13 @@ void pum_et_damaged(et_loader *loader, const char *format, ...)
                 "the file is damaged or cut short: %s. Copy or export it again", cause.message);
 }
 
+bool pum_et_count_nodes(et_loader *loader, int count)
+{
+    if (loader->status == PUM_OK)
+        loader->status = pum_policy_spend(loader->policy, PUM_QUOTA_NODES, count, loader->error);
+    return loader->status == PUM_OK;
+}
+
 void *pum_et_check_memory(et_loader *loader, void *memory)
 {
     if (!memory)
@@ -133,6 +140,7 @@ static void adopt_methods(pum_source *source, pum_source *methods, int count)
     const pum_source *chosen = &methods[0];
     for (int i = count - 1; i >= 0; i--) {
         methods[i].format = source->format;
+        methods[i].policy = source->policy;
         if (strcmp(methods[i].method, "forward") == 0)
             chosen = &methods[i];
     }
@@ -184,7 +192,7 @@ static pum_status open_model(const pum_source_file *file, const pum_source_file 
                         file->name);
     et_loading loading = {source, file, weights, options,
                           .budget = BASE_BUDGET + BUDGET_PER_BYTE * (int64_t)file->bytes.size};
-    et_loader loader = {&source->arena, error, .loading = &loading};
+    et_loader loader = {&source->arena, error, .loading = &loading, .policy = source->policy};
 
     pum_flat outer = {file->bytes};
     pum_flat_table bundle =

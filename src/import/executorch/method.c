@@ -344,6 +344,8 @@ static void parse_instruction(parser *p, pum_flat_table entry, et_instruction *o
 static void parse_instructions(parser *p, pum_flat_vector entries)
 {
     et_loader *loader = p->loader;
+    if (!pum_et_count_nodes(loader, entries.count))
+        return;
     et_instruction *instructions = ET_NEW(loader, et_instruction, entries.count);
     // For each instruction, how many more jumps pass over it than over the one before.
     int *rise = ET_NEW(loader, int, entries.count + (int64_t)1);

@@ -91,9 +91,7 @@ void *pum_et_derive(et_call *call, const void *source, const char *purpose, pum_
     key = pum_hash_bytes(key, &dtype, sizeof dtype);
     key = pum_hash_bytes(key, shape.dims, (size_t)shape.rank * sizeof(pum_dim));
     const void *known = pum_folds_recall(b->folds, key);
-    void *room = known ? NULL : PUM_NEW(&b->folds->arena, char, bytes);
-    if (!known && !room)
-        b->status = pum_out_of_memory(b->error);
+    void *room = known ? NULL : pum_build_alloc(b, &b->folds->arena, bytes, 1);
     *out = pum_build_constant(b, dtype, shape, known ? known : room);
     if (room && b->status == PUM_OK)
         b->status = pum_folds_remember(b->folds, key, room, b->error);

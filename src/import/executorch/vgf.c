@@ -6,7 +6,7 @@
 
 static void open_payload(et_loader *outer, pum_bytes bytes, et_payload *out)
 {
-    vgf_loader loader = pum_vgf_start_loading(bytes, outer->arena, outer->error);
+    vgf_loader loader = pum_vgf_start_loading(bytes, outer->policy, outer->arena, outer->error);
     const vgf_model *model = pum_vgf_load(&loader, bytes);
     outer->status = loader.status;
     if (model)

@@ -198,7 +198,8 @@ static void emit_graph(const pum_source *source, const pum_request *request, int
 
 // A 1xCxHxW feed may be an image with a batch axis, or a volume of one channel. Where the file does
 // not tell, it is a volume unless the layers refuse that.
-static int choose_default_rank(const pum_source *source, const pum_request *request, pum_pool *pool)
+static int choose_default_rank(const pum_source *source, const pum_request *request,
+                               const pum_builder *b)
 {
     bool ambiguous = false;
     for (size_t i = 0; i < request->feed_count; i++) {
@@ -207,8 +208,8 @@ static int choose_default_rank(const pum_source *source, const pum_request *requ
     }
     if (!ambiguous)
         return 4;
-    pum_graph graph = {0};
-    pum_builder trial = pum_builder_start(&graph, pool, NULL);
+    pum_graph graph = {.quotas = b->graph->quotas};
+    pum_builder trial = pum_builder_start(&graph, b->pool, NULL);
     emit_graph(source, request, 4, &trial);
     pum_graph_release(&graph);
     return trial.status == PUM_BAD_INPUT ? 3 : 4;
@@ -216,5 +217,5 @@ static int choose_default_rank(const pum_source *source, const pum_request *requ
 
 void pum_ncnn_emit(const pum_source *source, const pum_request *request, pum_builder *b)
 {
-    emit_graph(source, request, choose_default_rank(source, request, b->pool), b);
+    emit_graph(source, request, choose_default_rank(source, request, b), b);
 }

@@ -105,14 +105,14 @@ static inline const char *param_text(const ncnn_layer *layer, int id)
 
 // param.c
 bool pum_ncnn_recognize(pum_bytes file);
-pum_status pum_ncnn_parse(const pum_source_file *file, pum_arena *arena, pum_error *error,
+pum_status pum_ncnn_parse(const pum_source_file *file, pum_source *source, pum_error *error,
                           ncnn_model *out);
 // A decimal number that fills `text`, in any locale.
 bool pum_ncnn_parse_number(const char *text, size_t length, ncnn_number *out);
 
 // weights.c: checks each layer's parameters and finds its weights. NULL `weights` makes them up.
 pum_status pum_ncnn_load(ncnn_model *model, const char *model_name, const pum_source_file *weights,
-                         pum_arena *arena, pum_error *error);
+                         pum_source *source, pum_error *error);
 
 // values.c: fills in the source's values, inputs and outputs.
 pum_status pum_ncnn_describe(const ncnn_model *model, pum_error *error, pum_source *source);

@@ -102,7 +102,7 @@ static pum_status open_model(const pum_source_file *file, const pum_source_file 
     ncnn_model *model = PUM_NEW(arena, ncnn_model, 1);
     if (!model)
         return pum_out_of_memory(error);
-    PUM_TRY(pum_ncnn_parse(file, arena, error, model));
+    PUM_TRY(pum_ncnn_parse(file, source, error, model));
 
     for (int i = 0; i < model->layer_count; i++) {
         ncnn_layer *layer = &model->layers[i];
@@ -114,7 +114,7 @@ static pum_status open_model(const pum_source_file *file, const pum_source_file 
     }
     PUM_TRY(reject_unknown_types(model, file->name, error));
     PUM_TRY(
-        pum_ncnn_load(model, file->name, options->random_weights ? NULL : weights, arena, error));
+        pum_ncnn_load(model, file->name, options->random_weights ? NULL : weights, source, error));
 
     source->parsed = model;
     source->emit = pum_ncnn_emit;

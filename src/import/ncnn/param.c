@@ -432,34 +432,39 @@ bool pum_ncnn_recognize(pum_bytes file)
     return start_parser(file, &p);
 }
 
-static int read_header(parser *p, pum_arena *scratch)
+static int read_header(parser *p, const pum_policy *policy, pum_arena *scratch)
 {
     if (p->end - p->at > MAX_FILE_BYTES)
         fail(p, PUM_BAD_MODEL, "no graph is this large");
     int layers = read_count(p, "layers"), blobs = read_count(p, "blobs");
     if (layers == 0)
         fail(p, PUM_BAD_MODEL, "the model has no layers");
+    // A layer takes four items at least, so one more than these would find the file at its end.
+    int64_t capacity = pum_min(layers, room(p) / 4 + 1);
+    pum_error excess;
+    if (pum_policy_check(policy, PUM_QUOTA_NODES, capacity, &excess) != PUM_OK)
+        fail(p, excess.status, "%s", excess.message);
+    if (p->status != PUM_OK)
+        return 0;
     p->declared_blobs = (int)pum_min(blobs, room(p));
     p->slot_count = 2 * (size_t)p->declared_blobs + 1;
     p->slots = allocated(p, PUM_NEW(scratch, int, p->slot_count));
     p->model->blobs = allocated(p, PUM_NEW(p->arena, ncnn_blob, p->declared_blobs));
-    // A layer takes four items at least, so one more than these would find the file at its end.
-    int64_t capacity = pum_min(layers, room(p) / 4 + 1);
     p->model->layers = allocated(p, PUM_NEW(p->arena, ncnn_layer, capacity));
     return layers;
 }
 
-pum_status pum_ncnn_parse(const pum_source_file *file, pum_arena *arena, pum_error *error,
+pum_status pum_ncnn_parse(const pum_source_file *file, pum_source *source, pum_error *error,
                           ncnn_model *out)
 {
     parser p = {0};
     start_parser(file->bytes, &p);
     p.model = out;
-    p.arena = arena;
+    p.arena = &source->arena;
     p.error = error;
 
     pum_arena scratch = {0};
-    int layers = read_header(&p, &scratch), line = p.line;
+    int layers = read_header(&p, source->policy, &scratch), line = p.line;
     while (out->layer_count < layers && p.status == PUM_OK) {
         if (!p.binary)
             peek_token(&p);

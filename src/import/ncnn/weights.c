@@ -24,6 +24,8 @@ struct ncnn_loader {
     const pum_source_file *file;  // NULL to make weights up.
     size_t position;
     uint64_t random;
+    int64_t made_up_bytes;
+    const pum_policy *policy;
 
     const ncnn_layer *layer;
     ncnn_buffer *buffers;  // The layer's.
@@ -95,6 +97,14 @@ void *pum_ncnn_derive(ncnn_loader *loader, int slot, pum_dtype dtype, int64_t co
 {
     if (!wants_buffer(loader, count))
         return NULL;
+    // No file bounds made-up weights, so all together count as one tensor.
+    pum_error excess;
+    loader->made_up_bytes += loader->file ? 0 : count * (int64_t)pum_dtype_size(dtype);
+    if (pum_policy_check(loader->policy, PUM_QUOTA_TENSOR, loader->made_up_bytes, &excess)) {
+        pum_ncnn_refuse(loader, excess.status, "with all made-up weights as one, %s",
+                        excess.message);
+        return NULL;
+    }
     void *data = pum_arena_alloc(loader->arena, (size_t)count, pum_dtype_size(dtype));
     if (data)
         loader->buffers[slot] = (ncnn_buffer){dtype, count, data};
@@ -257,12 +267,16 @@ static void load_layer(ncnn_loader *loader, ncnn_layer *layer)
 }
 
 pum_status pum_ncnn_load(ncnn_model *model, const char *model_name, const pum_source_file *weights,
-                         pum_arena *arena, pum_error *error)
+                         pum_source *source, pum_error *error)
 {
-    ncnn_loader loader = {
-        .model_name = model_name, .file = weights, .arena = arena, .error = error};
+    ncnn_loader loader = {.model_name = model_name,
+                          .file = weights,
+                          .policy = source->policy,
+                          .arena = &source->arena,
+                          .error = error};
     for (int i = 0; i < model->layer_count && loader.status == PUM_OK; i++)
         load_layer(&loader, &model->layers[i]);
+    source->policy->file_bytes += loader.made_up_bytes;
     if (!weights || weights->missing)
         return loader.status;
 

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_TRIPS 16384
-
 static void emit_constant(onnx_call *call)
 {
     const onnx_attributes *attributes = &call->frame->node->attributes;
@@ -75,17 +73,10 @@ static bool start_loop(onnx_call *call, const onnx_item *states, int state_count
     return out->results && out->stacks;
 }
 
-static void limit_trips(pum_builder *b, int64_t trips)
-{
-    if (trips > MAX_TRIPS)
-        pum_build_fail(b, PUM_UNSUPPORTED,
-                       "it runs more than %d times, which is too many to unroll", MAX_TRIPS);
-}
-
 static bool run_trip(loop *l, int64_t trip, const onnx_item *inputs, int input_count)
 {
     onnx_emitter *e = onnx_emitter_of(l->call);
-    limit_trips(e->b, trip + 1);
+    pum_build_allows(e->b, PUM_QUOTA_TRIPS, trip + 1);
     const onnx_item *outputs = pum_onnx_emit_body(l->body, inputs, input_count);
     if (!outputs)
         return false;
@@ -210,6 +201,8 @@ static const onnx_item *scan(onnx_call *call, const onnx_item *operands, int cou
     const char *directions = call->opset < 9 ? "directions" : "scan_input_directions";
     int axis, states = l->state_count;
     int64_t trips = scan_length(call, operands[states], 0, &axis);
+    if (!pum_build_allows(call->b, PUM_QUOTA_TRIPS, trips))
+        return NULL;
     for (int64_t trip = 0; trip < trips; trip++) {
         memcpy(inputs, l->results, (size_t)states * sizeof *inputs);
         for (int i = 0; i < scanned; i++) {
@@ -239,7 +232,7 @@ static void emit_batched_scan(onnx_call *call)
         pum_build_fail(e->b, PUM_UNSUPPORTED, "Pumice lacks its input sequence_lens");
     int count = call->input_count - 1;
     int64_t batch = pum_onnx_shape(call, 1).dims[0];
-    limit_trips(e->b, batch);
+    pum_build_allows(e->b, PUM_QUOTA_TRIPS, batch);
     onnx_item *operands = ONNX_SCRATCH(e, onnx_item, count);
     onnx_list *outputs = ONNX_SCRATCH(e, onnx_list, call->output_count);
     if (!operands || !outputs)

@@ -40,7 +40,6 @@ typedef struct onnx_emitter {
     pum_builder *b;
     pum_arena scratch;
     int depth;
-    int64_t steps;  // Nodes and subgraphs so far.
 
     const onnx_node *top_node;  // The node of the main graph that is being emitted.
     bool must_compute;          // A new stage would not help it, so any work is done on the spot.

@@ -25,6 +25,22 @@ static bool stays_in_folder(const char *location)
     return true;
 }
 
+// Without "." and doubled separators, by which one file could count as many. NULL after a failure.
+static const char *tidy(onnx_loader *loader, const char *location)
+{
+    char *tidied =
+        pum_onnx_load_check(loader, PUM_NEW(&loader->scratch, char, strlen(location) + 1));
+    size_t size = 0;
+    for (const char *part = location; tidied && *part; part += strspn(part, SEPARATORS)) {
+        size_t length = strcspn(part, SEPARATORS);
+        size_t kept = length == 1 && *part == '.' && part[1] ? 0 : length + (part[length] != '\0');
+        memcpy(tidied + size, part, kept);
+        size += kept;
+        part += length;
+    }
+    return tidied;
+}
+
 static bool map_beside_model(onnx_loader *loader, const char *location)
 {
     const char *model = loader->file->name;
@@ -58,6 +74,8 @@ static bool find_file(onnx_loader *loader, const char *location, pum_source_file
         return pum_onnx_load_fail(loader, PUM_BAD_MODEL,
                                   "it names '%s' for its weights, which is no file in its folder",
                                   location);
+    if (!(location = tidy(loader, location)))
+        return false;
     if (pum_names_find(&loader->external_files, location) < 0 &&
         !map_beside_model(loader, location))
         return false;

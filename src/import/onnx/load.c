@@ -27,6 +27,14 @@ bool pum_onnx_load_refuse(onnx_loader *loader, const char *format, ...)
     return false;
 }
 
+bool pum_onnx_load_spend(onnx_loader *loader, pum_quota quota, int64_t amount)
+{
+    pum_error excess;
+    if (pum_policy_spend(loader->source->policy, quota, amount, &excess) != PUM_OK)
+        pum_onnx_load_fail(loader, excess.status, "%s", excess.message);
+    return loader->status == PUM_OK;
+}
+
 void *pum_onnx_load_check(onnx_loader *loader, void *memory)
 {
     if (!memory)

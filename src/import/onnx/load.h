@@ -17,7 +17,6 @@ typedef struct onnx_loader {
     pum_error refusal;
 
     pum_arena scratch;
-    int depth;                     // Of the graph that is being parsed.
     pum_names external_files;      // Indices in the source's `mapped`.
     const char *weights_location;  // The file of external data that `weights` stands for.
 } onnx_loader;
@@ -26,6 +25,9 @@ typedef struct onnx_loader {
 bool pum_onnx_load_fail(onnx_loader *loader, pum_status status, const char *format, ...)
     PUM_PRINTF(3, 4);
 bool pum_onnx_load_refuse(onnx_loader *loader, const char *format, ...) PUM_PRINTF(2, 3);
+
+// pum_policy_spend(). False after any failure.
+bool pum_onnx_load_spend(onnx_loader *loader, pum_quota quota, int64_t amount);
 
 // Passes on what was allocated, and fails if that is NULL.
 void *pum_onnx_load_check(onnx_loader *loader, void *memory);

@@ -9,9 +9,6 @@
 
 #define ONNX_NO_SLOT (-1)
 
-// How deep subgraphs and calls of functions may lie within each other.
-#define ONNX_MAX_DEPTH 48
-
 // Types -------------------------------------------------------------------------------------------
 
 const char *pum_onnx_type_name(onnx_type type);

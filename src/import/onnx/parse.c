@@ -160,11 +160,20 @@ static void add_attribute(onnx_loader *loader, pum_proto message, onnx_attribute
 
 // Graphs ------------------------------------------------------------------------------------------
 
+// Nodes are counted first, so that too many are refused before they take any memory.
+static void reserve_nodes(onnx_loader *loader, pum_proto message, uint64_t number,
+                          onnx_graph *graph)
+{
+    int count = 0;
+    for (pum_proto_field field; pum_proto_next(&message, &field);)
+        count += field.number == number;
+    if (pum_onnx_load_spend(loader, PUM_QUOTA_NODES, count))
+        graph->nodes = ONNX_NEW(loader, onnx_node, count);
+}
+
 static void add_node(onnx_loader *loader, pum_proto message, onnx_graph *graph)
 {
-    onnx_node *node = ONNX_APPEND(loader, graph->nodes, graph->node_count);
-    if (!node)
-        return;
+    onnx_node *node = &graph->nodes[graph->node_count++];
     node->name = text_of(loader, message, NODE_NAME);
     node->domain = domain_of(loader, message, NODE_DOMAIN);
     node->type = join(loader, node->domain, '.', text_of(loader, message, NODE_TYPE));
@@ -246,9 +255,8 @@ static void add_initializer(onnx_loader *loader, pum_proto_field field, onnx_gra
 
 static void parse_graph(onnx_loader *loader, pum_proto message, onnx_graph *graph)
 {
-    if (++loader->depth > ONNX_MAX_DEPTH)
-        pum_onnx_load_fail(loader, PUM_UNSUPPORTED, "its subgraphs are nested more than %d deep",
-                           ONNX_MAX_DEPTH);
+    pum_onnx_load_spend(loader, PUM_QUOTA_DEPTH, 1);
+    reserve_nodes(loader, message, GRAPH_NODE, graph);
     for (pum_proto_field field; next_field(loader, &message, &field);) {
         if (field.number == GRAPH_NODE)
             add_node(loader, field.content, graph);
@@ -261,7 +269,7 @@ static void parse_graph(onnx_loader *loader, pum_proto message, onnx_graph *grap
         else if (field.number == GRAPH_INNER_VALUE)
             add_typed_port(loader, field.content, &graph->inner_values, &graph->inner_value_count);
     }
-    loader->depth--;
+    pum_onnx_load_spend(loader, PUM_QUOTA_DEPTH, -1);
 }
 
 // Models ------------------------------------------------------------------------------------------
@@ -293,6 +301,7 @@ static void add_function(onnx_loader *loader, pum_proto message, onnx_model *mod
                             text_of(loader, message, FUNCTION_NAME));
     function->name = join(loader, type, ':', text_of(loader, message, FUNCTION_OVERLOAD));
     onnx_graph *graph = &function->graph;
+    reserve_nodes(loader, message, FUNCTION_NODE, graph);
     for (pum_proto_field field; next_field(loader, &message, &field);) {
         if (field.number == FUNCTION_NODE)
             add_node(loader, field.content, graph);

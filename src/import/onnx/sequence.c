@@ -5,13 +5,12 @@
 
 #include <inttypes.h>
 
-// Each part of a split is a node.
-#define MAX_PARTS (1 << 16)
-
 // Lists -------------------------------------------------------------------------------------------
 
 void pum_onnx_list_append(onnx_emitter *e, onnx_list *list, onnx_value tensor)
 {
+    if (!pum_build_spend(e->b, PUM_QUOTA_CONSTANTS, 4 * sizeof tensor))  // With its earlier copies.
+        return;
     onnx_value *tensors =
         pum_arena_grow(&e->scratch, list->tensors, (size_t)list->count, sizeof tensor);
     if (!pum_build_check_memory(e->b, tensors))
@@ -161,9 +160,7 @@ static void emit_split(onnx_call *call)
     if (!pum_onnx_require(call, each > 0, "its parts cannot have the size %" PRId64, each))
         return;
     int64_t count = listed ? sizes.count : pum_div_up(extent, each), start = 0;
-    if (count > MAX_PARTS)
-        pum_build_fail(call->b, PUM_UNSUPPORTED, "it makes %" PRId64 " parts; the limit is %d",
-                       count, MAX_PARTS);
+    pum_build_allows(call->b, PUM_QUOTA_STEPS, count);
 
     onnx_list list = {0};
     for (int i = 0; i < count && call->b->status == PUM_OK; i++) {

@@ -19,6 +19,15 @@ enum {
 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 
+// For elements that the file does not hold as they are needed. Tensors may share their bytes in
+// another file, or be sparse, so the file's size does not bound these.
+static void *derive(onnx_loader *loader, const onnx_tensor *tensor)
+{
+    int64_t bytes = pum_shape_count(&tensor->shape) * (int64_t)pum_dtype_size(tensor->dtype);
+    return pum_onnx_load_spend(loader, PUM_QUOTA_CONSTANTS, bytes) ? ONNX_NEW(loader, char, bytes)
+                                                                   : NULL;
+}
+
 static bool parse_shape(onnx_loader *loader, pum_proto message, int number, onnx_tensor *tensor)
 {
     pum_proto_list dims = {message, (uint64_t)number, PUM_WIRE_VARINT};
@@ -98,7 +107,7 @@ static const void *convert(onnx_loader *loader, const onnx_tensor *tensor, pum_d
     bool packed = onnx_is_4_bit(tensor->type);
     if (stored == tensor->dtype && stored != PUM_BOOL && !packed && (uintptr_t)raw % size == 0)
         return raw;
-    uint8_t *data = ONNX_NEW(loader, uint8_t, count * size);
+    uint8_t *data = derive(loader, tensor);
     if (!data)
         return NULL;
     if (packed)
@@ -178,8 +187,7 @@ void pum_onnx_parse_sparse_tensor(onnx_loader *loader, pum_proto message, onnx_t
     *out = (onnx_tensor){.name = values.name, .type = values.type, .dtype = values.dtype};
     if (!values.data || !indices.data || !parse_shape(loader, message, SPARSE_DIMS, out))
         return;
-    char *dense =
-        ONNX_NEW(loader, char, (size_t)pum_shape_count(&out->shape) * pum_dtype_size(out->dtype));
+    char *dense = derive(loader, out);
     if (dense && !scatter(&values, &indices, &out->shape, dense))
         pum_onnx_load_fail(loader, PUM_BAD_MODEL,
                            "the indices of the sparse tensor '%s' do not fit its shape, %s",

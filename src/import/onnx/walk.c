@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-// Loops and calls within calls can make a small file stand for any number of nodes.
-#define MAX_STEPS (1 << 20)
+#define ATTRIBUTES_A_STEP 8  // Each is found by going through them all.
 
 // Naming every node around a failure could crowd out its cause.
 #define MAX_DEPTH_IN_MESSAGE 6
@@ -56,8 +55,9 @@ static void check_outputs(const onnx_frame *frame)
 const onnx_item *pum_onnx_emit_node(const onnx_scope *scope, const onnx_node *node)
 {
     onnx_emitter *e = scope->emitter;
+    int steps = 1 + node->attributes.count / ATTRIBUTES_A_STEP;
     onnx_item *items = ONNX_SCRATCH(e, onnx_item, (int64_t)node->input_count + node->output_count);
-    if (!items)
+    if (!items || !pum_build_spend(e->b, PUM_QUOTA_STEPS, steps))
         return NULL;
     onnx_frame frame = {scope, node, items, items + node->input_count};
 
@@ -78,14 +78,8 @@ const onnx_item *pum_onnx_emit_node(const onnx_scope *scope, const onnx_node *no
 
 static void check_limits(onnx_emitter *e, const onnx_graph *graph, int input_count)
 {
-    e->steps += 1 + graph->node_count;
-    if (e->steps > MAX_STEPS)
-        pum_build_fail(e->b, PUM_UNSUPPORTED,
-                       "unrolling the model's loops and functions gives more than %d nodes",
-                       MAX_STEPS);
-    if (e->depth > ONNX_MAX_DEPTH)
-        pum_build_fail(e->b, PUM_UNSUPPORTED,
-                       "functions and subgraphs are nested more than %d deep", ONNX_MAX_DEPTH);
+    pum_build_spend(e->b, PUM_QUOTA_STEPS, 1);
+    pum_build_allows(e->b, PUM_QUOTA_DEPTH, e->depth);
     if (input_count > graph->input_count)
         pum_build_fail(e->b, PUM_BAD_MODEL, "its body takes %d inputs, but is given %d",
                        graph->input_count, input_count);
@@ -138,7 +132,6 @@ static void emit_function(onnx_call *call)
     onnx_scope scope = {e, ONNX_SCRATCH(e, onnx_item, function->slot_count), call->frame};
     if (!scope.slots)
         return;
-    e->steps += function->slot_count / 8;  // Its branches take room even if they do not run.
     onnx_body body = {&function->graph, &scope};
     pum_onnx_pass_items(call, pum_onnx_emit_body(body, call->frame->inputs, call->input_count),
                         function->graph.output_count);

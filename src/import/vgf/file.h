@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "graph/shape.h"
+#include "import/policy.h"
 
 #define VGF_NONE (-1)
 
@@ -17,9 +18,14 @@ typedef struct vgf_loader {
     pum_error *error;
     pum_status status;
     int64_t budget;  // Tables may be shared, so a small file could ask for any amount of memory.
+    pum_policy *policy;
 } vgf_loader;
 
-vgf_loader pum_vgf_start_loading(pum_bytes file, pum_arena *arena, pum_error *error);
+vgf_loader pum_vgf_start_loading(pum_bytes file, pum_policy *policy, pum_arena *arena,
+                                 pum_error *error);
+
+// Counts a node against their limit. False after any failure.
+bool pum_vgf_count_node(vgf_loader *loader);
 
 // Records a failure unless there is one already, and gives false.
 bool pum_vgf_fail(vgf_loader *loader, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);

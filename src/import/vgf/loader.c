@@ -5,10 +5,19 @@
 #define BYTES_FOR_ANY_FILE (64 << 20)
 #define BYTES_FOR_A_BYTE 64
 
-vgf_loader pum_vgf_start_loading(pum_bytes file, pum_arena *arena, pum_error *error)
+vgf_loader pum_vgf_start_loading(pum_bytes file, pum_policy *policy, pum_arena *arena,
+                                 pum_error *error)
 {
     return (vgf_loader){arena, error,
-                        .budget = BYTES_FOR_ANY_FILE + BYTES_FOR_A_BYTE * (int64_t)file.size};
+                        .budget = BYTES_FOR_ANY_FILE + BYTES_FOR_A_BYTE * (int64_t)file.size,
+                        .policy = policy};
+}
+
+bool pum_vgf_count_node(vgf_loader *loader)
+{
+    if (loader->status == PUM_OK)
+        loader->status = pum_policy_spend(loader->policy, PUM_QUOTA_NODES, 1, loader->error);
+    return loader->status == PUM_OK;
 }
 
 bool pum_vgf_fail(vgf_loader *loader, pum_status status, const char *format, ...)

@@ -15,7 +15,11 @@ static bool open_segment(vgf_loader *loader, vgf_model *model, int index, vgf_st
         return false;
     if (segment->module->is_graph)
         out->graph = pum_tosa_open(loader, &model->file, segment);
-    else
+    else if (loader->policy->no_shaders)
+        pum_vgf_fail(loader, PUM_UNSUPPORTED,
+                     "it is a shader, and shaders are turned off. If you trust the file, load it "
+                     "without --no-shaders (pum_model_options.no_shaders)");
+    else if (pum_vgf_count_node(loader))
         out->shader = pum_vgf_open_shader(loader, &model->file, segment);
     model->value_count += out->graph ? out->graph->result_count : 0;
     if (loader->status != PUM_OK)
@@ -125,7 +129,7 @@ static pum_status open_file(const pum_source_file *file, const pum_source_file *
 {
     (void)weights;
     (void)options;
-    vgf_loader loader = pum_vgf_start_loading(file->bytes, &source->arena, error);
+    vgf_loader loader = pum_vgf_start_loading(file->bytes, source->policy, &source->arena, error);
     const vgf_model *model = pum_vgf_load(&loader, file->bytes);
     if (model) {
         source->values = model->values;

@@ -269,6 +269,7 @@ static void read_graph(parser *p, pum_flat_table root, vk_graph *graph)
 {
     pum_flat_vector values = pum_flat_tables(root, GRAPH_VALUES);
     pum_flat_vector tables = pum_flat_tables(root, GRAPH_CALLS);
+    pum_et_count_nodes(p->loader, tables.count);
     vk_call *calls = ET_NEW(p->loader, vk_call, tables.count);
     p->constants = pum_flat_tables(root, GRAPH_CONSTANTS);
     p->value_count = values.count;

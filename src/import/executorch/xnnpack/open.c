@@ -299,6 +299,7 @@ static void read_graph(reader *r, et_payload *out)
 {
     pum_flat_vector values = pum_flat_tables(r->graph, GRAPH_VALUES);
     pum_flat_vector nodes = pum_flat_tables(r->graph, GRAPH_NODES);
+    pum_et_count_nodes(r->loader, nodes.count);
     out->parsed = r->payload = ET_NEW(r->loader, xnn_payload, 1);
     r->places = ET_NEW(r->loader, int, values.count);
     r->defined = ET_NEW(r->loader, bool, values.count);

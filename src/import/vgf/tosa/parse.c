@@ -177,7 +177,7 @@ static void read_node(parser *p, const pum_spv_op *instruction)
 {
     tosa_node node = {find_op(p, instruction), .operand_count = instruction->count - 2};
     int *operands = VGF_NEW(p->loader, int, node.operand_count);
-    if (!node.op || !operands)
+    if (!node.op || !operands || !pum_vgf_count_node(p->loader))
         return;
     for (int i = 0; i < node.operand_count; i++)
         operands[i] = find_tensor(p, instruction->operands[2 + i]);
