@@ -12,7 +12,11 @@
 #include <stdio.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#if defined(__MINGW32__) && !defined(__clang__)  // There, `printf` means Microsoft's old dialect.
+#define PRINTF(format_index, first) __attribute__((format(gnu_printf, format_index, first)))
+#else
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
+#endif
 
 // Zeroed memory, and a resized block. Neither returns NULL.
 void *allocate(size_t count, size_t size);

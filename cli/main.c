@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "json.h"
+#include "platform.h"
 
 enum {
     EXIT_SYNTAX = 2,
@@ -37,6 +38,7 @@ static bool perform(const options *given)
 
 int main(int argc, char **argv)
 {
+    console_start();
     json_start();
     options given;
     int status = EXIT_SYNTAX;

@@ -1,21 +1,9 @@
-// All of the command line's POSIX calls. The list of staged paths is its only global, because the
-// handlers for exit and for signals must find it.
+// The list of staged paths is a global, because the handlers for exit and for signals must find it.
 #include "system.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
-
-double clock_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
-}
 
 bool bytes_start_with(bytes content, const char *prefix)
 {
@@ -28,17 +16,6 @@ uint64_t little_endian(const uint8_t *data, size_t size)
     while (size--)
         number = number << 8 | data[size];
     return number;
-}
-
-bool file_exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 uint8_t *file_read(const char *path, size_t *size)
@@ -77,34 +54,19 @@ static void remove_staged(void)
 {
     for (const staged *entry = newest; entry; entry = entry->older) {
         if (entry->destination)
-            unlink(entry->path);
+            file_remove(entry->path);
         else
-            rmdir(entry->path);
+            folder_remove(entry->path);
     }
-}
-
-static void on_fatal_signal(int number)
-{
-    remove_staged();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void guard_staged(void)
-{
-    static const int fatal_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-        if (signal(fatal_signals[i], on_fatal_signal) == SIG_IGN)
-            signal(fatal_signals[i], SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);  // A write past the limit then fails like any other.
-    atexit(remove_staged);
 }
 
 static void remember(const char *path, const char *destination)
 {
     staged *older = newest;
-    if (!older)
-        guard_staged();
+    if (!older) {
+        on_interrupt(remove_staged);
+        atexit(remove_staged);
+    }
     staged *entry = allocate(1, sizeof *entry);
     *entry = (staged){
         .older = older,
@@ -128,7 +90,7 @@ static void forget_staged(void)
 
 static bool make_one_folder(const char *path)
 {
-    if (mkdir(path, 0777) == 0) {
+    if (folder_create(path)) {
         remember(path, NULL);
         return true;
     }
@@ -136,15 +98,34 @@ static bool make_one_folder(const char *path)
     return is_folder(path) || fail("cannot create the folder %s: %s", path, reason);
 }
 
+// The length of the path of the folder that holds the first `length` bytes of `path`, with the
+// separator that ends it.
+static size_t parent_length(const char *path, size_t length)
+{
+    while (length > 0 && strchr(PATH_SEPARATORS, path[length - 1]))
+        length--;
+    while (length > 0 && !strchr(PATH_SEPARATORS, path[length - 1]))
+        length--;
+    return length;
+}
+
+// Goes up only as far as it must: on Windows, the top of a path may be no folder at all.
 bool staging_make_folder(const char *path)
 {
+    size_t known = strlen(path);
+    for (bool found = false; known > 0 && !found;) {
+        char *above = text_format("%.*s", (int)known, path);
+        found = is_folder(above);
+        known = found ? known : parent_length(path, known);
+        free(above);
+    }
     bool ok = true;
-    for (size_t length = 0; ok && path[length];) {
-        length += strspn(path + length, "/");
-        length += strcspn(path + length, "/");
-        char *parent = text_format("%.*s", (int)length, path);
-        ok = make_one_folder(parent);
-        free(parent);
+    while (ok && path[known]) {
+        known += strspn(path + known, PATH_SEPARATORS);
+        known += strcspn(path + known, PATH_SEPARATORS);
+        char *below = text_format("%.*s", (int)known, path);
+        ok = make_one_folder(below);
+        free(below);
     }
     return ok;
 }
@@ -165,13 +146,13 @@ static bool write_new_file(const char *path, const char *destination, write_fn w
         return fail("cannot write %s: a folder has that name", destination);
 
     remember(path, destination);  // First, so that no signal finds the file unlisted.
-    return write_stream(fopen(path, "wbx"), destination, write, content);
+    return write_stream(file_create(path), destination, write, content);
 }
 
 bool staging_write(const char *folder, const char *name, write_fn write, const void *content)
 {
     // The clock tells apart processes in different containers, which may have the same id.
-    char *path = text_format("%s/.pumice-%ld-%.0f-%zu", folder, (long)getpid(), clock_ms() * 1e3,
+    char *path = text_format("%s/.pumice-%ld-%.0f-%zu", folder, process_id(), clock_ms() * 1e3,
                              newest ? newest->number + 1 : 0);
     char *destination = text_format("%s/%s", folder, name);
     bool ok = write_new_file(path, destination, write, content);
@@ -182,12 +163,11 @@ bool staging_write(const char *folder, const char *name, write_fn write, const v
 
 bool staging_write_path(const char *path, write_fn write, const void *content)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (is_special(path))
         return write_stream(fopen(path, "wb"), path, write, content);
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? text_format("%.*s", (int)(slash - path), path) : text_format(".");
-    bool ok = staging_write(folder, slash ? slash + 1 : path, write, content);
+    size_t length = parent_length(path, strlen(path));
+    char *folder = length ? text_format("%.*s", (int)length - 1, path) : text_format(".");
+    bool ok = staging_write(folder, path + length, write, content);
     free(folder);
     return ok;
 }
@@ -195,7 +175,7 @@ bool staging_write_path(const char *path, write_fn write, const void *content)
 bool staging_commit(void)
 {
     for (const staged *entry = newest; entry; entry = entry->older)
-        if (entry->destination && rename(entry->path, entry->destination) != 0)
+        if (entry->destination && !file_replace(entry->path, entry->destination))
             return fail("cannot write %s: %s", entry->destination, strerror(errno));
     forget_staged();
     return true;

@@ -1,10 +1,7 @@
-// What the command line asks of the operating system: the clock, whole files, and output files that
-// appear complete or not at all.
+// Whole files, and output files that appear complete or not at all.
 #pragma once
 
-#include "common.h"
-
-double clock_ms(void);
+#include "platform.h"
 
 typedef struct bytes {
     const uint8_t *data;
@@ -15,8 +12,6 @@ bool bytes_start_with(bytes content, const char *prefix);
 
 // A little-endian number of up to 8 bytes.
 uint64_t little_endian(const uint8_t *data, size_t size);
-
-bool file_exists(const char *path);
 
 // Returns the content for the caller to free, or NULL. A pipe will do.
 uint8_t *file_read(const char *path, size_t *size);
