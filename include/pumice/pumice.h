@@ -22,7 +22,7 @@
 //     pum_device_release(device);
 //
 // compute.h adds your own shaders, buffers and images, and vulkan.h your own device. compiled.h
-// saves a model with what a device has made of it.
+// saves a model with what a device has made of it, and plugin.h reaches other accelerators.
 //
 // Errors    A call that can fail returns a pum_status and, if `error` is not NULL, words the cause
 //           there. An object that was to be created is then NULL. The library never aborts and
@@ -133,6 +133,7 @@ typedef enum pum_device_kind {
     PUM_DEVICE_INTEGRATED = 2,
     PUM_DEVICE_VIRTUAL = 3,
     PUM_DEVICE_SOFTWARE = 4,  // A GPU driver that runs on the CPU, such as lavapipe.
+    PUM_DEVICE_PLUGIN = 5,
 } pum_device_kind;
 
 typedef struct pum_device_info {
@@ -158,6 +159,7 @@ typedef struct pum_device_options {
     // "auto" (the default) takes the best real GPU, or else the CPU with a warning to `log`.
     // "vulkan" and "webgpu" take their best device, a software one included. Any id will do too,
     // and so will a part of a name, in either case: "vulkan:radeon".
+    // Any other word, or a path, names a plug-in: "onnxruntime:provider=qnn". See docs/plugins.md.
     const char *device;
     // The folder for compiled pipelines, or "off". The default is in the user's cache folder.
     const char *cache;
@@ -412,14 +414,17 @@ typedef struct pum_plan_info {
     double import_ms;
     double lower_ms;
     double weights_ms;
-    double compile_ms;      // What remained to be waited for after the weights.
-    size_t weights_packed;  // Constants that neither the device nor a compiled file had.
+    double compile_ms;           // What remained to be waited for after the weights.
+    size_t weights_packed;       // Constants that neither the device nor a compiled file had.
+    size_t partitions;           // Steps that a plug-in runs.
+    size_t partitions_restored;  // Those that it did not compile, since a compiled file had them.
 } pum_plan_info;
 
 typedef enum pum_step_kind {
     PUM_STEP_DISPATCH = 0,
     PUM_STEP_COPY = 1,
     PUM_STEP_CPU = 2,
+    PUM_STEP_PLUGIN = 3,
 } pum_step_kind;
 
 typedef struct pum_step_info {
