@@ -19,7 +19,7 @@ else()
 endif()
 target_include_directories(pumice_cli SYSTEM PRIVATE ${CJSON_INCLUDE_DIR})
 target_link_libraries(pumice_cli PRIVATE
-    pumice PNG::PNG JPEG::JPEG PkgConfig::PICTURES ZLIB::ZLIB ${CJSON_LIBRARY} m)
+    pumice PNG::PNG JPEG::JPEG PkgConfig::PICTURES ZLIB::ZLIB ${CJSON_LIBRARY} Threads::Threads m)
 set_target_properties(pumice_cli PROPERTIES
     OUTPUT_NAME pumice
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

@@ -7,4 +7,5 @@ bool command_run(const options *given);
 bool command_bench(const options *given);
 bool command_inspect(const options *given);
 bool command_verify(const options *given);
+bool command_upscale(const options *given);
 bool command_devices(const options *given);

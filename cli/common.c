@@ -152,6 +152,16 @@ void say(const char *format, ...)
     free(line);
 }
 
+#define CLEAR_LINE "\r\033[K"
+
+static _Atomic bool status_is_shown;
+
+void show_status(const char *text)
+{
+    status_is_shown = *text != '\0';
+    fprintf(stderr, CLEAR_LINE "%s", text);
+}
+
 void report(const char *kind, const char *format, ...)
 {
     va_list arguments;
@@ -170,7 +180,7 @@ void report(const char *kind, const char *format, ...)
         free(escaped);
     }
     fflush(stdout);
-    fprintf(stderr, "pumice: %s: %s", kind, text);
+    fprintf(stderr, "%spumice: %s: %s", status_is_shown ? CLEAR_LINE : "", kind, text);
     free(text);
     free(message);
 }

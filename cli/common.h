@@ -46,6 +46,9 @@ const char *plural(size_t count);
 // A line of results on standard output.
 void say(const char *format, ...) PRINTF(1, 2);
 
+// Shows `text` on the terminal that is standard error, until the next message or status.
+void show_status(const char *text);
+
 // A message on standard error. Lines after its first are indented.
 void report(const char *kind, const char *format, ...) PRINTF(2, 3);
 

@@ -10,7 +10,7 @@ static void on_log(void *user, pum_log_level level, const char *message)
         warn("%s", message);
 }
 
-static pum_device *open_device(const options *given, const char *name)
+pum_device *engine_open_device(const options *given, const char *name)
 {
     pum_device_options device_options = {
         .size = sizeof device_options,
@@ -28,32 +28,36 @@ static pum_device *open_device(const options *given, const char *name)
     return device;
 }
 
-static bool open_model(engine *state)
+pum_model *engine_open_model(const options *given)
 {
     pum_model_options model_options = {
         .size = sizeof model_options,
-        .weights = state->given->weights,
-        .random_weights = state->given->random_weights,
-        .limits = state->given->limits,
-        .no_shaders = state->given->no_shaders,
+        .weights = given->weights,
+        .random_weights = given->random_weights,
+        .limits = given->limits,
+        .no_shaders = given->no_shaders,
     };
     pum_error error;
-    pum_status status = pum_model_load(state->given->model, &model_options, &error, &state->model);
-    if (status == PUM_OK && state->given->method) {
-        pum_model *whole = state->model;
-        status = pum_model_select_method(whole, state->given->method, &error, &state->model);
+    pum_model *model;
+    pum_status status = pum_model_load(given->model, &model_options, &error, &model);
+    if (status == PUM_OK && given->method) {
+        pum_model *whole = model;
+        status = pum_model_select_method(whole, given->method, &error, &model);
         pum_model_release(whole);
     }
-    return status == PUM_OK || fail("%s", error.message);
+    if (status != PUM_OK)
+        report("error", "%s", error.message);
+    return model;
 }
 
 static bool open_engine(engine *state, bool needs_device)
 {
     double start = clock_ms();
-    if (!open_model(state))
+    state->model = engine_open_model(state->given);
+    if (!state->model)
         return false;
     if (needs_device) {
-        state->device = open_device(state->given, state->given->device);
+        state->device = engine_open_device(state->given, state->given->device);
         if (!state->device)
             return false;
     }
@@ -81,7 +85,7 @@ bool engine_perform(const options *given, bool needs_device, bool (*work)(engine
 pum_device *engine_cpu(engine *state)
 {
     if (!state->cpu)
-        state->cpu = open_device(state->given, "cpu");
+        state->cpu = engine_open_device(state->given, "cpu");
     return state->cpu;
 }
 

@@ -14,6 +14,10 @@ typedef struct engine {
     bool overflowed;  // A run in automatic precision has asked for fp32.
 } engine;
 
+// For a command that needs no more than these.
+pum_model *engine_open_model(const options *given);
+pum_device *engine_open_device(const options *given, const char *name);
+
 // Opens everything, reads the inputs, calls `work` and cleans up. If `work` fails because a value
 // overflows fp16 in automatic precision, it is called again in fp32: it must print its results
 // last.

@@ -20,6 +20,8 @@ static const command commands[] = {
      "Show a model's inputs, outputs and ops, or its plan and kernels."},
     {"verify", VERIFY, command_verify, "MODEL [-i [NAME=]FILE]... [--shape ...]... [OPTIONS]",
      "Compare a device with the CPU, and name the first node where they part."},
+    {"upscale", UPSCALE, command_upscale, "MODEL IN OUT [--tile N] [OPTIONS]",
+     "Put a picture, or a folder of them, through an image-to-image model."},
     {"devices", DEVICES, command_devices, "[--json]", "List the devices that can run models."},
     {0},
 };

@@ -100,6 +100,19 @@ static const char *read_precision(const char *text, void *field)
     return "auto, fp16 or fp32";
 }
 
+static const char *read_quality(const char *text, void *field)
+{
+    return !read_count(text, field) && *(int *)field <= 100 ? NULL : "a whole number from 1 to 100";
+}
+
+static const char *read_format(const char *text, void *field)
+{
+    char *name = text_format("picture.%s", text);
+    *(picture_format *)field = picture_format_of_name(name);
+    free(name);
+    return *(picture_format *)field ? NULL : "png, jpg or webp";
+}
+
 static const char *read_shape(const char *text, void *field)
 {
     const char *equals = strrchr(text, '=');
@@ -171,19 +184,33 @@ static const option option_table[] = {
      "write the loading and the steps of a run as a trace for Perfetto"},
     {"--plan", NULL, NULL, INSPECT, read_flag, FIELD(plan), "list the steps for the device"},
     {"--kernel", NULL, "N", INSPECT, read_index, FIELD(kernel), "print step N's kernel as WGSL"},
-    {"--json", NULL, NULL, BENCH | INSPECT | DEVICES, read_flag, FIELD(json), "print JSON"},
+    {"--json", NULL, NULL, BENCH | INSPECT | UPSCALE | DEVICES, read_flag, FIELD(json),
+     "print JSON"},
+
+    {"--tile", NULL, "N", UPSCALE, read_index, FIELD(tile),
+     "pixels along a tile's side, besides its overlap (default: what memory allows)"},
+    {"--overlap", NULL, "N", UPSCALE, read_count, FIELD(overlap),
+     "the most pixels beyond a tile's side (default: the receptive field)"},
+    {"--format", NULL, "png|jpg|webp", UPSCALE, read_format, FIELD(format),
+     "the format of results in a folder (default: that of each picture)"},
+    {"--quality", NULL, "N", UPSCALE, read_quality, FIELD(quality),
+     "of JPEG and WebP, from 1 to 100; WebP at 100 is lossless"},
+    {"--force", NULL, NULL, UPSCALE, read_flag, FIELD(force),
+     "make a folder's finished results again"},
 
     {"--resize", NULL, "WxH", WITH_INPUTS, read_size, FIELD(image.resize),
      "stretch pictures to this width and height, width first"},
-    {"--bgr", NULL, NULL, WITH_INPUTS, read_flag, FIELD(image.bgr),
+    {"--bgr", NULL, NULL, WITH_INPUTS | UPSCALE, read_flag, FIELD(image.bgr),
      "the model's colours are blue, green, red"},
-    {"--mean", NULL, "M[,M,M]", WITH_INPUTS, read_colours, FIELD(image.mean),
+    {"--mean", NULL, "M[,M,M]", WITH_INPUTS | UPSCALE, read_colours, FIELD(image.mean),
      "subtracted from pixels, which go from 0 to 255 (default: 0)"},
-    {"--scale", NULL, "S[,S,S]", WITH_INPUTS, read_colours, FIELD(image.scale),
+    {"--scale", NULL, "S[,S,S]", WITH_INPUTS | UPSCALE, read_colours, FIELD(image.scale),
      "multiplies (pixel - mean) (default: 1/255)"},
 
-    {"--device", NULL, "DEVICE", WITH_MODEL, read_text, FIELD(device),
+    {"--device", NULL, "DEVICE", WITH_MODEL & ~UPSCALE, read_text, FIELD(device),
      "auto (default), cpu, vulkan, webgpu, or an id from 'pumice devices'"},
+    {"--device", NULL, "DEVICE[,DEVICE]", UPSCALE, read_list, FIELD(devices),
+     "auto (default), all GPUs, cpu, vulkan, webgpu, or ids from 'pumice devices'"},
     {"--precision", NULL, "auto|fp16|fp32", WITH_MODEL, read_precision, FIELD(precision),
      "auto (default) is fp16 where that is faster and values fit"},
     {"--no-fallback", NULL, NULL, WITH_MODEL, read_flag, FIELD(no_fallback),
@@ -212,11 +239,12 @@ static const option option_table[] = {
 
 static const option *const option_table_end = option_table + COUNT_OF(option_table);
 
-static const option *find_option(const char *word, size_t length)
+static const option *find_option(const command *chosen, const char *word, size_t length)
 {
     for (const option *row = option_table; row < option_table_end; row++) {
         const char *name = word[1] == '-' ? row->name : row->short_name;
-        if (name && strlen(name) == length && strncmp(word, name, length) == 0)
+        if (row->commands & chosen->bit && name && strlen(name) == length &&
+            strncmp(word, name, length) == 0)
             return row;
     }
     return NULL;
@@ -240,8 +268,8 @@ static bool parse_option(char ***words, options *out)
     const char *word = **words;
     size_t length = strcspn(word, "=");
     const char *value = word[length] ? word + length + 1 : NULL;
-    const option *row = find_option(word, length);
-    if (!row || !(row->commands & out->command->bit))
+    const option *row = find_option(out->command, word, length);
+    if (!row)
         return fail_unknown_option(out->command, word, length);
 
     const char *name = word[1] == '-' ? row->name : row->short_name;
@@ -259,6 +287,14 @@ static bool parse_operand(const char *word, options *out)
 {
     if (!(out->command->bit & WITH_MODEL))
         return fail("%s takes no argument, but '%s' was given", out->command->name, word);
+    if (out->model && out->command->bit == UPSCALE) {
+        if (out->destination)
+            return fail("upscale takes one IN and one OUT, but '%s' follows them; for several "
+                        "pictures, name their folder",
+                        word);
+        *(out->source ? &out->destination : &out->source) = word;
+        return *word || fail("neither IN nor OUT may be empty");
+    }
     if (out->model)
         return fail("%s takes one model, but '%s' follows '%s'; %s", out->command->name, word,
                     out->model,
@@ -278,10 +314,13 @@ static bool parse_arguments(char **words, options *out)
         else if (!(is_option ? parse_option(&words, out) : parse_operand(*words, out)))
             return false;
     }
-    if (out->command->bit & WITH_MODEL && !out->model && !out->help && !out->version)
-        return fail("%s needs a model: pumice %s %s", out->command->name, out->command->name,
-                    out->command->arguments);
-    return true;
+    const command *chosen = out->command;
+    const char *missing = chosen->bit & WITH_MODEL && !out->model       ? "a model"
+                          : chosen->bit == UPSCALE && !out->destination ? "an IN and an OUT"
+                                                                        : NULL;
+    return !missing || out->help || out->version ||
+           fail("%s needs %s: pumice %s %s", chosen->name, missing, chosen->name,
+                chosen->arguments);
 }
 
 static bool parse_command(const command *commands, const char *word, options *out)
@@ -317,6 +356,7 @@ void options_release(options *given)
     free(given->inputs.words);
     free(given->shapes.words);
     free(given->outputs.words);
+    free(given->devices.words);
 }
 
 static void print_commands(const command *commands)

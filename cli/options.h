@@ -22,6 +22,12 @@ typedef struct options {
     int runs;
     int kernel;  // -1 if not given.
 
+    const char *source, *destination;  // Of upscale, like the rest of this group.
+    word_list devices;
+    int tile, overlap, quality;
+    picture_format format;
+    bool force;
+
     const char *device, *method, *weights, *cache, *mask;
     pum_precision precision;
     bool no_fallback, random_weights;
@@ -38,7 +44,8 @@ typedef enum command_bit {
     INSPECT = 1 << 2,
     VERIFY = 1 << 3,
     DEVICES = 1 << 4,
-    WITH_MODEL = RUN | BENCH | INSPECT | VERIFY,
+    UPSCALE = 1 << 5,
+    WITH_MODEL = RUN | BENCH | INSPECT | VERIFY | UPSCALE,
 } command_bit;
 
 typedef struct command {
