@@ -49,8 +49,8 @@ static pum_status estimate(const pum_upscaler *upscaler, pum_error *error, pum_d
         return pum_fail(error, PUM_BAD_INPUT, "a tile has fewer than 2^31 bytes");
     pum_graph graph = {0};
     pum_builder builder = pum_builder_start(&graph, engine->pool, error);
-    source->emit(source, &(pum_request){&feed, 1, source->outputs, 1, &(pum_emission){0}},
-                 &builder);
+    pum_source_emit(source, &(pum_request){&feed, 1, source->outputs, 1, &(pum_emission){0}},
+                    &builder);
     pum_status status = builder.status;
     if (status == PUM_OK)
         status = pum_estimate_demand(&graph, engine->gpu && wants_fp16(upscaler, &upscaler->tile),

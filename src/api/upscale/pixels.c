@@ -226,8 +226,7 @@ static void emit(const pum_source *source, const pum_request *request, pum_build
     if (b->status != PUM_OK)
         return;
     b->inputs = &taken;
-    survey->source->emit(survey->source, &(pum_request){&feed, 1, &survey->output, 1, &emission},
-                         b);
+    pum_source_emit(survey->source, &(pum_request){&feed, 1, &survey->output, 1, &emission}, b);
     b->inputs = NULL;
     if (b->status != PUM_OK)
         return;
@@ -238,14 +237,15 @@ static void emit(const pum_source *source, const pum_request *request, pum_build
     pum_build_output(b, to_bytes(b, join(b, result), dims[3] == 2));
 }
 
-pum_source pum_pixels_source(const pum_pixels *pixels)
+pum_status pum_pixels_source(const pum_pixels *pixels, pum_arena *arena, pum_error *error,
+                             pum_source *out)
 {
     static const pum_value_info values[] = {
         {PUM_PIXELS_INPUT, .dtype = PUM_UINT8, .rank = -1},
         {"result", .dtype = PUM_UINT8, .rank = -1},
     };
     static const size_t indices[] = {0, 1};
-    return (pum_source){
+    *out = (pum_source){
         .format = pixels->survey.source->format,
         .values = values,
         .inputs = &indices[0],
@@ -255,5 +255,8 @@ pum_source pum_pixels_source(const pum_pixels *pixels)
         .output_count = 1,
         .emit = emit,
         .parsed = pixels,
+        .policy = pixels->survey.source->policy,
     };
+    return pum_names_put(&out->names, arena, PUM_PIXELS_INPUT, 0) ? PUM_OK
+                                                                  : pum_out_of_memory(error);
 }

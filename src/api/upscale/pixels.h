@@ -18,8 +18,9 @@ typedef struct pum_pixels {
 } pum_pixels;
 
 // Its one input and one output are uint8 [height, width, channels, bytes of a sample], with the
-// lowest byte first. It borrows `pixels`.
-pum_source pum_pixels_source(const pum_pixels *pixels);
+// lowest byte first. It borrows `pixels`, and lies in `arena`.
+pum_status pum_pixels_source(const pum_pixels *pixels, pum_arena *arena, pum_error *error,
+                             pum_source *out);
 
 // Those of the result, for a picture with `channels`.
 int pum_pixels_channels(const pum_survey *survey, int channels);

@@ -139,8 +139,8 @@ static bool try_size(surveyor *s, trial *t)
     pum_graph graph = {0};
     pum_builder builder = pum_builder_start(&graph, s->pool, &s->failure);
     builder.folds = &s->folds;
-    survey->source->emit(survey->source, &(pum_request){&feed, 1, &survey->output, 1, &emission},
-                         &builder);
+    pum_source_emit(survey->source, &(pum_request){&feed, 1, &survey->output, 1, &emission},
+                    &builder);
     pum_status status = builder.status;
     if (status == PUM_OK)
         status = read_result(survey, &graph, &emission, &s->failure, t);

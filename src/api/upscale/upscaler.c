@@ -64,7 +64,8 @@ static pum_status set_up(pum_upscaler *upscaler, const pum_upscaler_options *opt
     colours->bgr = options->bgr;
     memcpy(colours->mean, options->mean, sizeof colours->mean);
     memcpy(colours->scale, options->scale, sizeof colours->scale);
-    pum_source source = pum_pixels_source(&upscaler->pixels);
+    pum_source source;
+    PUM_TRY(pum_pixels_source(&upscaler->pixels, &upscaler->arena, error, &source));
     return pum_model_derive(upscaler->model, &source, error, &upscaler->wrapped);
 }
 
@@ -103,6 +104,7 @@ void pum_upscaler_release(pum_upscaler *upscaler)
     pum_model_release(upscaler->wrapped);
     pum_model_release(upscaler->model);
     pum_device_release(upscaler->device);
+    pum_arena_release(&upscaler->arena);
     free(upscaler);
 }
 

@@ -9,6 +9,7 @@
 struct pum_upscaler {
     pum_device *device;
     pum_model *model;
+    pum_arena arena;
     pum_upscaler_options options;  // Without `output`.
     pum_upscaler_info info;
     pum_pixels pixels;
