@@ -46,6 +46,18 @@ char *text_format(const char *format, ...)
     return text;
 }
 
+// The text that `format` gives up to `end`.
+static char *format_part(const char *format, const char *end, va_list arguments)
+{
+    char *part = text_format("%.*s", (int)(end - format), format);
+    va_list copy;
+    va_copy(copy, arguments);
+    char *text = text_format_list(part, copy);
+    va_end(copy);
+    free(part);
+    return text;
+}
+
 void text_append(char **text, const char *format, ...)
 {
     va_list arguments;
@@ -59,7 +71,7 @@ void text_append(char **text, const char *format, ...)
     *text = joined;
 }
 
-static size_t utf8_decode(const char *text, uint32_t *code)
+size_t utf8_decode(const char *text, uint32_t *code)
 {
     static const uint32_t least_for_length[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
@@ -86,15 +98,15 @@ size_t utf8_length(const char *text)
     return utf8_decode(text, &code);
 }
 
-static bool is_control(uint32_t code)
+bool is_control(uint32_t code)
 {
     static const struct {
         uint32_t first, last;
     } controls[] = {
-        {0x00, 0x1f},
-        {0x7f, 0x9f},
-        {0x2028, 0x202e},  // Line separators, and overrides of the writing direction.
-        {0x2066, 0x2069},  // Isolates of the writing direction.
+        {0x00, 0x1f},     {0x7f, 0x9f},     {0x61c, 0x61c},  // Marks of the writing direction.
+        {0x200e, 0x200f}, {0x2028, 0x202e},  // Line separators, and overrides of the writing
+                                             // direction.
+        {0x2066, 0x2069},                    // Isolates of the writing direction.
     };
     for (size_t i = 0; i < COUNT_OF(controls); i++)
         if (code >= controls[i].first && code <= controls[i].last)
@@ -166,21 +178,22 @@ void report(const char *kind, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = text_format_list(format, arguments);
+    char *text = NULL;
+    size_t start = 0;
+    // Only the format can end a line, and no argument.
+    for (const char *end = format; !text || *end++;) {
+        end += strcspn(end, "\n");
+        char *so_far = format_part(format, end, arguments);
+        char *line = text_escape(so_far + start);
+        text_append(&text, "%s%s\n", text ? "  " : "", line);
+        start = strlen(so_far) + 1;
+        free(line);
+        free(so_far);
+    }
     va_end(arguments);
 
-    // One write, since the library may log from several threads.
-    char *text = NULL;
-    for (char *line = message, *next; line; line = next) {
-        next = strchr(line, '\n');
-        if (next)
-            *next++ = '\0';
-        char *escaped = text_escape(line);
-        text_append(&text, "%s%s\n", text ? "  " : "", escaped);
-        free(escaped);
-    }
+    // One write, since several threads may report.
     fflush(stdout);
     fprintf(stderr, "%spumice: %s: %s", status_is_shown ? CLEAR_LINE : "", kind, text);
     free(text);
-    free(message);
 }

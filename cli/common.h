@@ -32,6 +32,11 @@ void text_append(char **text, const char *format, ...) PRINTF(2, 3);
 
 // The length of the UTF-8 character that `text` starts with, or 0 if its first byte is invalid.
 size_t utf8_length(const char *text);
+// The same, with the character's code.
+size_t utf8_decode(const char *text, uint32_t *code);
+
+// Whether a character steers a terminal, ends a line, or changes the direction of writing.
+bool is_control(uint32_t code);
 
 // A short text that travels by value, so that `bytes_label(n).text` can be an argument.
 typedef struct label {
@@ -49,7 +54,7 @@ void say(const char *format, ...) PRINTF(1, 2);
 // Shows `text` on the terminal that is standard error, until the next message or status.
 void show_status(const char *text);
 
-// A message on standard error. Lines after its first are indented.
+// A message on standard error. Only `format` can start further lines, which are indented.
 void report(const char *kind, const char *format, ...) PRINTF(2, 3);
 
 #define note(...) report("note", __VA_ARGS__)

@@ -1,4 +1,5 @@
-// cJSON escapes control characters but passes other bytes through, so text is repaired first.
+// cJSON escapes ASCII's control characters and passes other bytes through. So text is repaired
+// before it goes in, and Unicode's controls are escaped as it comes out.
 #include "json.h"
 
 #include <stdlib.h>
@@ -71,7 +72,16 @@ cJSON *json_append_value(cJSON *list, const char *name, const char *dtype, const
 void json_finish(cJSON *root)
 {
     char *text = cJSON_Print(root);
-    puts(text);
+    for (const char *at = text; *at;) {
+        uint32_t code;
+        size_t length = utf8_decode(at, &code);
+        if (code > ' ' && is_control(code))
+            printf("\\u%04x", (unsigned)code);
+        else
+            fwrite(at, 1, length, stdout);
+        at += length ? length : 1;
+    }
+    putchar('\n');
     free(text);
     cJSON_Delete(root);
 }

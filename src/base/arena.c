@@ -1,6 +1,8 @@
 // An arena is a list of blocks. Small requests are cut from the first; large ones get their own.
 #include "base/arena.h"
 
+#include "base/format.h"
+
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,7 +93,7 @@ char *pum_arena_printf(pum_arena *arena, const char *format, ...)
     if (!text)
         return NULL;
     va_start(arguments, format);
-    vsnprintf(text, (size_t)length + 1, format, arguments);
+    pum_format(text, (size_t)length + 1, format, arguments);
     va_end(arguments);
     return text;
 }

@@ -1,30 +1,44 @@
 // Every message is formatted aside and then copied, so its arguments may point into the old one.
 #include "base/error.h"
 
+#include "base/format.h"
+
 #include <stdio.h>
 #include <string.h>
 
 static const char ellipsis[] = "...";
 
-static bool continues_character(char byte)
+// Escapes what is not plain text, so that a name can neither steer a terminal nor forge a line.
+static void copy_as_text(const char *text, char *out, size_t size)
 {
-    return ((unsigned char)byte & 0xC0) == 0x80;
+    size_t length = 0, cut = 0;
+    while (*text) {
+        pum_character next = pum_character_at(text);
+        bool plain = next.valid && !next.control;
+        size_t needed = plain ? (size_t)next.length : sizeof "\\xff" - 1;
+        if (length + needed >= size) {
+            memcpy(out + cut, ellipsis, sizeof ellipsis);
+            return;
+        }
+        if (plain)
+            memcpy(out + length, text, needed);
+        else
+            (void)snprintf(out + length, needed + 1, "\\x%02x", (uint8_t)*text);
+        text += plain ? needed : 1;
+        length += needed;
+        cut = length + sizeof ellipsis <= size ? length : cut;
+    }
+    out[length] = '\0';
 }
 
 void pum_error_vset(pum_error *error, pum_status status, const char *format, va_list arguments)
 {
     if (!error)
         return;
-    char text[sizeof error->message];
-    int length = vsnprintf(text, sizeof text, format, arguments);
-    if (length < 0 || (size_t)length >= sizeof text) {
-        size_t end = length < 0 ? 0 : sizeof text - sizeof ellipsis;
-        while (end > 0 && continues_character(text[end]))
-            end--;
-        memcpy(text + end, ellipsis, sizeof ellipsis);
-    }
+    char text[sizeof error->message + 16];  // Longer, so that the copy finds where to cut.
+    bool formatted = pum_format(text, sizeof text, format, arguments) >= 0;
     error->status = status;
-    memcpy(error->message, text, strlen(text) + 1);
+    copy_as_text(formatted ? text : ellipsis, error->message, sizeof error->message);
 }
 
 void pum_error_set(pum_error *error, pum_status status, const char *format, ...)

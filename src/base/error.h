@@ -24,7 +24,8 @@
 #define pum_fail(error, status, ...) (pum_error_set(error, status, __VA_ARGS__), (status))
 #define pum_out_of_memory(error) pum_fail(error, PUM_NO_MEMORY, "out of host memory")
 
-// A message that is too long is cut between characters and ends in "...".
+// A message is one line of UTF-8, with \xNN for each byte of a control character or of no
+// character. One that is too long is cut between characters and ends in "...".
 void pum_error_set(pum_error *error, pum_status status, const char *format, ...) PUM_PRINTF(3, 4);
 void pum_error_vset(pum_error *error, pum_status status, const char *format, va_list arguments);
 

@@ -1,6 +1,8 @@
 // A string that doubles its room as it grows.
 #include "base/text.h"
 
+#include "base/format.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,43 +30,23 @@ void pum_text_printf(pum_text *text, const char *format, ...)
     if (text->failed)
         return;
     va_start(arguments, format);
-    vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+    length = pum_format(text->data + text->length, (size_t)length + 1, format, arguments);
     va_end(arguments);
     text->length += (size_t)length;
-}
-
-// The length of the character that `bytes` starts with, or 0 if that is not UTF-8.
-static int character_length(const uint8_t *bytes)
-{
-    static const uint32_t least_code[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    int length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least_code[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
 void pum_text_quote(pum_text *text, const char *bytes)
 {
     pum_text_printf(text, "\"");
     while (*bytes) {
-        uint8_t first = (uint8_t)*bytes;
-        int length = character_length((const uint8_t *)bytes);
-        if (length == 0)
+        pum_character next = pum_character_at(bytes);
+        if (!next.valid)
             pum_text_printf(text, "\\ufffd");
-        else if (first < ' ' || first == '"' || first == '\\')
-            pum_text_printf(text, "\\u%04x", first);
+        else if (next.control || next.code == '"' || next.code == '\\')
+            pum_text_printf(text, "\\u%04x", (unsigned)next.code);
         else
-            pum_text_printf(text, "%.*s", length, bytes);
-        bytes += length ? length : 1;
+            pum_text_printf(text, "%.*s", next.length, bytes);
+        bytes += next.length;
     }
     pum_text_printf(text, "\"");
 }
