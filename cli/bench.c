@@ -196,6 +196,8 @@ static void print_json(const engine *state, const measurement *result)
     cJSON_AddNumberToObject(root, "load_ms", result->load_ms);
     cJSON_AddNumberToObject(root, "first_result_ms", result->first_result_ms);
     cJSON_AddNumberToObject(root, "open_ms", state->open_ms);
+    cJSON_AddNumberToObject(root, "device_ms", state->device_ms);
+    cJSON_AddNumberToObject(root, "ready_ms", result->load_ms - state->device_ms);
     cJSON_AddNumberToObject(root, "import_ms", result->plan.import_ms);
     cJSON_AddNumberToObject(root, "lower_ms", result->plan.lower_ms);
     cJSON_AddNumberToObject(root, "weights_ms", result->plan.weights_ms);

@@ -10,7 +10,7 @@ static void on_log(void *user, pum_log_level level, const char *message)
         warn("%s", message);
 }
 
-pum_device *engine_open_device(const options *given, const char *name)
+static pum_device *open_device(const options *given, const char *name, pum_log_fn log)
 {
     pum_device_options device_options = {
         .size = sizeof device_options,
@@ -18,7 +18,7 @@ pum_device *engine_open_device(const options *given, const char *name)
         .cache = given->cache,
         .mask = given->mask,
         .threads = given->threads,
-        .log = on_log,
+        .log = log,
         .memory_limit = given->memory_limit,
     };
     pum_error error;
@@ -26,6 +26,11 @@ pum_device *engine_open_device(const options *given, const char *name)
     if (pum_device_open(&device_options, &error, &device) != PUM_OK)
         report("error", "%s", error.message);
     return device;
+}
+
+pum_device *engine_open_device(const options *given, const char *name)
+{
+    return open_device(given, name, on_log);
 }
 
 pum_model *engine_open_model(const options *given)
@@ -56,13 +61,17 @@ static bool open_engine(engine *state, bool needs_device)
     state->model = engine_open_model(state->given);
     if (!state->model)
         return false;
+    double device_start = clock_ms();
     if (needs_device) {
         state->device = engine_open_device(state->given, state->given->device);
         if (!state->device)
             return false;
     }
     state->open_ms = clock_ms() - start;
-    return inputs_read(state->model, state->given, &state->inputs);
+    state->device_ms = start + state->open_ms - device_start;
+    // `compile` may have several sets of inputs, and reads them itself.
+    return state->given->command->bit == COMPILE ||
+           inputs_read(state->model, state->given, &state->inputs);
 }
 
 bool engine_perform(const options *given, bool needs_device, bool (*work)(engine *))
@@ -85,7 +94,7 @@ bool engine_perform(const options *given, bool needs_device, bool (*work)(engine
 pum_device *engine_cpu(engine *state)
 {
     if (!state->cpu)
-        state->cpu = engine_open_device(state->given, "cpu");
+        state->cpu = open_device(state->given, "cpu", NULL);
     return state->cpu;
 }
 
@@ -107,13 +116,7 @@ static pum_status bind_inputs(const input_list *inputs, pum_session *session, pu
     pum_status status = PUM_OK;
     for (size_t i = 0; status == PUM_OK && i < inputs->count; i++) {
         const input *item = &inputs->items[i];
-        pum_tensor tensor = {
-            .dtype = item->value->dtype,
-            .rank = item->content.shape.rank,
-            .data = item->content.data,
-        };
-        for (int axis = 0; axis < tensor.rank; axis++)
-            tensor.shape[axis] = item->content.shape.dims[axis];
+        pum_tensor tensor = input_tensor(item);
         status = pum_session_set_input(session, item->value->name, &tensor, error);
     }
     return status;
@@ -185,12 +188,16 @@ bool engine_run(engine *state, pum_session *session)
 bool engine_run_bound(engine *state, pum_session *session)
 {
     pum_error error;
-    pum_status status = pum_session_run(session, &error);
+    return engine_check(state, pum_session_run(session, &error), &error);
+}
+
+bool engine_check(engine *state, pum_status status, const pum_error *error)
+{
     if (status == PUM_OK)
         return true;
     state->overflowed = status == PUM_OVERFLOW && state->precision == PUM_PRECISION_AUTO;
     if (!state->overflowed)
-        report("error", "%s", error.message);
+        report("error", "%s", error->message);
     return false;
 }
 

@@ -10,8 +10,9 @@ typedef struct engine {
     pum_model *model;
     input_list inputs;
     pum_precision precision;
-    double open_ms;   // What opening the device and the model took.
-    bool overflowed;  // A run in automatic precision has asked for fp32.
+    double open_ms;    // What opening the device and the model took.
+    double device_ms;  // The device alone.
+    bool overflowed;   // A run in automatic precision has asked for fp32.
 } engine;
 
 // For a command that needs no more than these.
@@ -23,7 +24,11 @@ pum_device *engine_open_device(const options *given, const char *name);
 // last.
 bool engine_perform(const options *given, bool needs_device, bool (*work)(engine *));
 
+// For reference and for learning shapes. It gives no warnings.
 pum_device *engine_cpu(engine *state);
+
+// Reports a failure, unless it is an overflow that engine_perform() will answer.
+bool engine_check(engine *state, pum_status status, const pum_error *error);
 
 // "vulkan:0 (NVIDIA H100)"
 label engine_device_label(const engine *state);

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <pumice/compiled.h>
+
 #include "npy.h"
 #include "npz.h"
 #include "spelling.h"
@@ -167,6 +169,15 @@ static bool offer_shape(offer_list *offers, const char *word)
 
 // Binding -----------------------------------------------------------------------------------------
 
+pum_tensor input_tensor(const input *item)
+{
+    const shape *size = &item->content.shape;
+    pum_tensor tensor = {item->value->dtype, size->rank, .data = item->content.data};
+    for (int axis = 0; axis < tensor.rank; axis++)
+        tensor.shape[axis] = size->dims[axis];
+    return tensor;
+}
+
 const input *inputs_find(const input_list *list, const char *name)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -237,7 +248,7 @@ static void warn_of_idle_image_options(const input_list *list, const options *gi
 
 bool inputs_read(const pum_model *model, const options *given, input_list *out)
 {
-    *out = (input_list){.model = model};
+    *out = (input_list){.model = model, .method = given->method};
     offer_list offers = {.model = model};
     bool ok = true;
     for (size_t i = 0; ok && i < given->inputs.count; i++)
@@ -283,11 +294,27 @@ static bool bind_shape(input_list *list, const pum_value_info *value, shape size
            accept_offer(list, &item, NULL);
 }
 
+static shape compiled_shape(const input_list *list, const char *name)
+{
+    const pum_compiled_info *file = pum_model_get_compiled(list->model);
+    for (size_t s = 0; file && s < file->options->set_count; s++) {
+        const pum_input_set *set = &file->options->sets[s];
+        const char *method = list->method ? list->method : file->method;
+        if (method && set->method && strcmp(method, set->method) != 0)
+            continue;
+        for (const pum_named_tensor *in = set->inputs; in < set->inputs + set->input_count; in++)
+            if (strcmp(in->name, name) == 0)
+                return shape_from(in->tensor.rank, in->tensor.shape);
+    }
+    return (shape){.rank = -1};
+}
+
 bool inputs_assume_shapes(input_list *list)
 {
     const pum_value_info *value;
     for (size_t i = 0; (value = pum_model_get_value(list->model, PUM_INPUTS, i)); i++)
         if (!bind_shape(list, value, shape_from(value->rank, value->shape), FROM_FIXED_SHAPE) ||
+            !bind_shape(list, value, compiled_shape(list, value->name), FROM_SUGGESTED_SHAPE) ||
             !bind_shape(list, value, shape_expected(value), FROM_SUGGESTED_SHAPE))
             return false;
     return true;

@@ -25,7 +25,11 @@ typedef struct input_list {
     const pum_model *model;
     input *items;
     size_t count;
+    const char *method;  // If the user chose one.
 } input_list;
+
+// A view, for the library.
+pum_tensor input_tensor(const input *item);
 
 // The value, inner ones included, whose name is the first `length` bytes of `name`; or NULL.
 const pum_value_info *model_find_value(const pum_model *model, const char *name, size_t length);
@@ -35,7 +39,8 @@ const pum_value_info *model_find_value(const pum_model *model, const char *name,
 bool inputs_read(const pum_model *model, const options *given, input_list *out);
 void inputs_release(input_list *list);
 
-// Gives each input that is still unbound the shape that the model fixes or suggests, if any.
+// Gives each input that is still unbound the shape that the model fixes, or else was first
+// compiled for, or else suggests.
 bool inputs_assume_shapes(input_list *list);
 
 // Gives the rest a usual size along their free axes, if their rank is known.

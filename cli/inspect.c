@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "compiled.h"
 #include "plan.h"
 
 typedef struct port {
@@ -189,6 +190,7 @@ static void print_text(const engine *state, const description *model)
     table rows = {.alignment = "ll"};
     table_add(&rows, "format");
     table_add(&rows, "%s", pum_model_get_format(state->model));
+    compiled_add_rows(&rows, state->model, state->device);
     for (size_t i = 0; i < pum_model_count_methods(state->model); i++) {
         table_add(&rows, "%s", i ? "" : "methods");
         table_add(&rows, "%s", pum_model_get_method_name(state->model, i));
@@ -233,6 +235,7 @@ static void print_json(const engine *state, const description *model)
 {
     cJSON *root = cJSON_CreateObject();
     json_add_text(root, "format", pum_model_get_format(state->model));
+    compiled_add_json(root, state->model, state->device);
     cJSON *methods = cJSON_AddArrayToObject(root, "methods");
     for (size_t i = 0; i < pum_model_count_methods(state->model); i++)
         json_add_text(json_append_object(methods), "name",

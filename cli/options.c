@@ -159,17 +159,19 @@ static const char *read_colours(const char *text, void *field)
 #define FIELD(name) offsetof(options, name)
 
 enum {
-    WITH_INPUTS = RUN | BENCH | VERIFY,
+    WITH_INPUTS = RUN | BENCH | VERIFY | COMPILE,
     EVERY_COMMAND = WITH_MODEL | DEVICES,
 };
 
 static const option option_table[] = {
     {"--input", "-i", "[NAME=]FILE", WITH_INPUTS, read_list, FIELD(inputs),
      "an .npy, .npz, PNG, JPEG or WebP file for an input; repeatable"},
-    {"--shape", NULL, "[NAME=]3x224x224", BENCH | INSPECT | VERIFY, read_shape, FIELD(shapes),
-     "the shape of an input, outermost axis first; repeatable"},
+    {"--shape", NULL, "[NAME=]3x224x224", BENCH | INSPECT | VERIFY | COMPILE, read_shape,
+     FIELD(shapes), "the shape of an input, outermost axis first; repeatable"},
     {"--output-dir", "-o", "DIR", RUN, read_text, FIELD(output_folder),
      "where <index>_<name>.npy is written (default: .)"},
+    {"--output-file", "-o", "FILE.pum", COMPILE, read_text, FIELD(output_file),
+     "the compiled file to write"},
     {"--output", NULL, "NAME", WITH_MODEL, read_list, FIELD(outputs),
      "a value to compute instead of the model's outputs; repeatable"},
     {"--dump", NULL, "DIR", RUN, read_text, FIELD(dump_folder), "write every inner value too"},
@@ -317,6 +319,7 @@ static bool parse_arguments(char **words, options *out)
     const command *chosen = out->command;
     const char *missing = chosen->bit & WITH_MODEL && !out->model       ? "a model"
                           : chosen->bit == UPSCALE && !out->destination ? "an IN and an OUT"
+                          : chosen->bit == COMPILE && !out->output_file ? "a file to write"
                                                                         : NULL;
     return !missing || out->help || out->version ||
            fail("%s needs %s: pumice %s %s", chosen->name, missing, chosen->name,

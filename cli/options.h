@@ -35,6 +35,7 @@ typedef struct options {
     uint64_t memory_limit;
     const char *limits;
     bool no_shaders;
+    const char *output_file;
 } options;
 
 // A bit for each command, so that an option can name those that take it.
@@ -45,7 +46,8 @@ typedef enum command_bit {
     VERIFY = 1 << 3,
     DEVICES = 1 << 4,
     UPSCALE = 1 << 5,
-    WITH_MODEL = RUN | BENCH | INSPECT | VERIFY | UPSCALE,
+    COMPILE = 1 << 6,
+    WITH_MODEL = RUN | BENCH | INSPECT | VERIFY | UPSCALE | COMPILE,
 } command_bit;
 
 typedef struct command {

@@ -41,6 +41,7 @@ void plan_add_json(cJSON *object, const engine *state, const pum_plan_info *plan
     json_add_count(object, "cpu_ops", plan->cpu_ops);
     json_add_count(object, "pipelines", plan->pipelines);
     json_add_count(object, "pipelines_compiled", plan->pipelines_compiled);
+    json_add_count(object, "weights_packed", plan->weights_packed);
     json_add_count(object, "device_bytes", plan->device_bytes);
     json_add_count(object, "weight_bytes", plan->weight_bytes);
     json_add_count(object, "activation_bytes", plan->activation_bytes);

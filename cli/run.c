@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "commands.h"
-#include "inner.h"
+#include "engine.h"
 #include "npy.h"
 #include "summary.h"
 
@@ -58,42 +58,35 @@ static bool write_outputs(const options *given, const pum_session *session)
     return ok;
 }
 
-static bool dump_batch(engine *state, word_list names, const size_t *indices)
+typedef struct dumping {
+    const char *folder;
+    size_t missing;
+    bool ok;
+} dumping;
+
+static bool dump_value(void *user, const pum_dumped_value *value)
 {
-    pum_session *session = engine_prepare(state, (session_request){state->device, names});
-    bool ok = session && engine_run(state, session);
-    for (size_t i = 0; ok && i < names.count; i++) {
-        array value;
-        ok = session_output(session, i, &value) &&
-             write_array(state->given->dump_folder, indices[i], names.words[i], &value);
-    }
-    pum_session_release(session);
-    return ok;
+    dumping *progress = user;
+    progress->missing += value->missing != NULL;
+    array content;
+    progress->ok = value->missing ||
+                   (array_view(&value->tensor, &content) &&
+                    write_array(progress->folder, value->index, value->info->name, &content));
+    return progress->ok;
 }
 
-static bool dump_inputs(const engine *state)
+// The state goes back to what the run found.
+static bool dump(engine *state, pum_session *session)
 {
-    const pum_value_info *value;
-    for (size_t i = 0; (value = pum_model_get_value(state->model, PUM_ALL_VALUES, i)); i++) {
-        const input *bound = inputs_find(&state->inputs, value->name);
-        if (bound && !write_array(state->given->dump_folder, i, value->name, &bound->content))
-            return false;
-    }
-    return true;
-}
-
-static bool dump(engine *state)
-{
-    inner_values values = {0};
-    bool ok = staging_make_folder(state->given->dump_folder) && dump_inputs(state) &&
-              inner_values_find(state, &values);
-    for (size_t first = 0; ok && first < values.count;) {
-        word_list batch = inner_values_batch(&values, first);
-        ok = dump_batch(state, batch, values.indices + first);
-        first += batch.count;
-    }
-    inner_values_release(&values);
-    return ok;
+    dumping progress = {state->given->dump_folder, .ok = true};
+    pum_error error;
+    bool ok = staging_make_folder(progress.folder) &&
+              engine_check(state, pum_session_reset(session, &error), &error) &&
+              engine_check(state, pum_session_dump(session, dump_value, &progress, &error), &error);
+    if (ok && progress.missing > 0)
+        note("leaving out %zu value%s that cannot be computed from these inputs", progress.missing,
+             plural(progress.missing));
+    return ok && progress.ok;
 }
 
 static bool print_summaries(const options *given, const pum_session *session)
@@ -117,7 +110,7 @@ static bool run(engine *state)
     const options *given = state->given;
     pum_session *session = engine_prepare(state, engine_request(state));
     bool ok = session && staging_make_folder(output_folder(given)) && engine_run(state, session) &&
-              write_outputs(given, session) && (!given->dump_folder || dump(state)) &&
+              write_outputs(given, session) && (!given->dump_folder || dump(state, session)) &&
               staging_commit() && print_summaries(given, session);
     staging_discard();
     pum_session_release(session);

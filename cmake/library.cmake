@@ -53,6 +53,11 @@ pumice_layer(kernels pumice_passes pumice_shader)
 pumice_layer(plan pumice_kernels pumice_gpu)
 pumice_layer(api pumice_plan)
 
+file(GLOB_RECURSE digested CONFIGURE_DEPENDS src/*.[ch])
+add_custom_command(OUTPUT digest.c DEPENDS ${digested} COMMENT "Digesting the library's source"
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=digest.c -P ${CMAKE_CURRENT_LIST_DIR}/digest.cmake)
+target_sources(pumice_api PRIVATE ${PROJECT_BINARY_DIR}/digest.c)
+
 add_library(pumice SHARED ${pumice_objects})
 add_library(pumice_static STATIC ${pumice_objects})
 add_library(pumice::pumice ALIAS pumice)

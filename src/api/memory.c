@@ -113,5 +113,6 @@ pum_status pum_session_seal(pum_session *session, pum_error *error)
     const pum_source *file = &session->model->file->source;
     for (size_t i = 0; i < file->mapped_count; i++)
         pum_file_evict(file->mapped[i]);
+    pum_file_evict(session->model->file->mapped);
     return PUM_OK;
 }

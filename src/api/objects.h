@@ -15,6 +15,7 @@ struct pum_device {
     pum_budget cpu_budget;  // A GPU has its own.
     // A plug-in's name, version and options, for the signature of compiled files; else NULL.
     const char *plugin_signature;
+    _Atomic uint64_t stale_file;  // The last compiled file that was said to be for another.
 };
 
 struct pum_model {
@@ -22,7 +23,15 @@ struct pum_model {
     // The model that was loaded, which owns everything: this, or one that it holds.
     pum_model *file;
     pum_source source;
-    pum_period parsing;  // Set only in `file`.
+    // The default outputs, where a compiled file has others than the source.
+    const size_t *outputs;
+    size_t output_count;
+
+    // Set only in `file`.
+    pum_period parsing;
+    bool random_weights;
+    struct pum_compiled *compiled;  // NULL unless the file is one.
+    pum_bytes mapped;               // That file, unless it was lent.
 };
 
 // What the sessions of one device and file keep from run to run. Each of them outlives its hold.
@@ -31,6 +40,9 @@ typedef struct pum_shared_state {
     bool ready;  // Memory is taken only once a plan needs it.
     pum_state state;
 } pum_shared_state;
+
+// The index in PUM_ALL_VALUES of one of PUM_OUTPUTS.
+size_t pum_model_output(const pum_model *model, size_t index);
 
 // Opens a GPU that the caller has made, and describes in `theirs`.
 typedef pum_status (*pum_borrow_fn)(const void *theirs, const pum_gpu_options *options,

@@ -2,6 +2,8 @@
 
 #include "api/session.h"
 
+#include "api/compiled/file.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,8 +55,11 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
         .queue = atomic_fetch_add(&session->device->sessions, 1),
         .cancelled = &session->cancelled,
     };
-    session->output_count = options->output_count ? options->output_count : source->output_count;
+    session->output_count = options->output_count
+                                ? options->output_count
+                                : pum_model_count_values(session->model, PUM_OUTPUTS);
     session->exact_sizes = options->exact_sizes;
+    PUM_TRY(pum_session_take_blobs(session, error));
     PUM_TRY(pum_session_hold_state(session, options->share_state, error));
 
     pum_arena *arena = &session->arena;
@@ -69,7 +74,7 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
 
     for (size_t i = 0; i < session->output_count; i++) {
         if (options->output_count == 0)
-            session->outputs[i].value = source->outputs[i];
+            session->outputs[i].value = pum_model_output(session->model, i);
         else
             PUM_TRY(pum_find_value(session->model, options->outputs[i], PUM_OUTPUTS, error,
                                    &session->outputs[i].value));
@@ -87,6 +92,7 @@ pum_status pum_session_create(pum_device *device, pum_model *model,
     PUM_REQUIRE(model, error);
     pum_session_options own;
     PUM_TRY(pum_read_options(options, "pum_session_options", sizeof own, error, &own));
+    pum_compiled_complete(model, &own);
     pum_session *session = calloc(1, sizeof *session);
     if (!session)
         return pum_out_of_memory(error);

@@ -4,6 +4,7 @@
 // elastic plan that it fits (passes/sizes.h); or else, if the session has seen other sizes, on a
 // new elastic plan; or else on a plan of its own.
 
+#include "api/compiled/file.h"
 #include "api/session.h"
 #include "base/clock.h"
 
@@ -261,7 +262,8 @@ static bool make_elastic_plan(pum_session *session, pum_stage *stage, const pum_
     const pum_stage *earlier = session->stages;
     while (earlier && !is_akin(stage, earlier))
         earlier = earlier->older;
-    if (!earlier || session->exact_sizes || !session->device->engine.gpu)
+    if (!earlier || session->exact_sizes || !session->device->engine.gpu ||
+        pum_session_has_blobs_for_feeds(session))
         return false;
 
     pum_feed *bounds;

@@ -27,9 +27,11 @@ typedef struct pum_format {
 
 extern const pum_format pum_ncnn_format, pum_onnx_format, pum_executorch_format, pum_vgf_format;
 
-// Maps a file for as long as the source lives. A NULL path stands for one that found no memory.
-pum_status pum_source_map(pum_source *source, const char *path, pum_error *error,
-                          pum_source_file *out);
+// For a file that the model leads to, by its name from the folder of `model` on. It stays mapped
+// for as long as the source lives, as the last of `source->files.beside`.
+bool pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name);
+pum_status pum_source_map_beside(pum_source *source, const pum_source_file *model, const char *name,
+                                 pum_error *error, pum_source_file *out);
 
 // If `file` is something that commonly stands in for a model's file, such as a web page, fails
 // with a message that says what it is and what to do.

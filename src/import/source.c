@@ -3,6 +3,7 @@
 #include "import/source.h"
 
 #include "base/numbers.h"
+#include "base/path.h"
 #include "import/format.h"
 
 #include <string.h>
@@ -90,8 +91,9 @@ static const pum_format *format_of_weights(const char *path)
     return NULL;
 }
 
-pum_status pum_source_map(pum_source *source, const char *path, pum_error *error,
-                          pum_source_file *out)
+// For as long as the source lives. A NULL path stands for one that found no memory.
+static pum_status map_file(pum_source *source, const char *path, pum_error *error,
+                           pum_source_file *out)
 {
     pum_bytes *mapped =
         pum_arena_grow(&source->arena, source->mapped, source->mapped_count, sizeof *mapped);
@@ -114,7 +116,7 @@ static pum_status map_model_beside(pum_source *source, const pum_format *format,
         if (!path || pum_file_exists(path)) {
             source->policy->file_bytes = 0;
             pum_file_unmap(&source->mapped[--source->mapped_count]);
-            return pum_source_map(source, path, error, file);
+            return map_file(source, path, error, file);
         }
     }
     PUM_TRY(pum_source_reject_stand_in(file, error));
@@ -141,7 +143,57 @@ static pum_status map_weights_beside(pum_source *source, const pum_format *forma
         *out = (pum_source_file){.name = path, .missing = true};
         return PUM_OK;
     }
-    return pum_source_map(source, path, error, out);
+    return map_file(source, path, error, out);
+}
+
+static const char *path_beside(pum_source *source, const pum_source_file *model, const char *name)
+{
+    return pum_arena_printf(&source->arena, "%.*s%s", pum_path_folder_length(model->name),
+                            model->name, name);
+}
+
+// Files are asked for in the order in which they were archived, so the search starts at the next.
+static const pum_file_beside *find_archived(const pum_source *source, const char *name)
+{
+    const pum_files *archive = source->archive;
+    for (size_t i = 0; i < archive->beside_count; i++) {
+        const pum_file_beside *file =
+            &archive->beside[(source->files.beside_count + i) % archive->beside_count];
+        if (strcmp(file->name, name) == 0)
+            return file;
+    }
+    return NULL;
+}
+
+bool pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name)
+{
+    if (source->archive)
+        return find_archived(source, name) != NULL;
+    const char *path = path_beside(source, model, name);
+    return !path || pum_file_exists(path);  // Mapping it will tell that memory has run out.
+}
+
+pum_status pum_source_map_beside(pum_source *source, const pum_source_file *model, const char *name,
+                                 pum_error *error, pum_source_file *out)
+{
+    if (source->archive) {
+        const pum_file_beside *file = find_archived(source, name);
+        if (!file)
+            return pum_fail(error, PUM_BAD_MODEL, "the file %s is not in it", name);
+        *out = (pum_source_file){file->name, file->bytes, .on_disk = true};
+        source->policy->file_bytes += (int64_t)file->bytes.size;
+    } else {
+        PUM_TRY(map_file(source, path_beside(source, model, name), error, out));
+    }
+    pum_files *files = &source->files;
+    pum_file_beside added = {pum_arena_printf(&source->arena, "%s", name), out->bytes};
+    pum_file_beside *all =
+        pum_arena_grow(&source->arena, files->beside, files->beside_count, sizeof added);
+    if (!added.name || !all)
+        return pum_out_of_memory(error);
+    all[files->beside_count++] = added;
+    files->beside = all;
+    return PUM_OK;
 }
 
 // Opening -----------------------------------------------------------------------------------------
@@ -217,6 +269,7 @@ static pum_status open_as(const pum_format *format, const pum_source_file *model
                           pum_error *error, pum_source *out)
 {
     out->format = format->name;
+    out->files = (pum_files){model->bytes, weights->bytes};
     PUM_TRY(format->open(model, weights, options, error, out));
     PUM_TRY(index_names(out, &out->arena, error));
     for (size_t i = 0; i < out->method_count; i++)
@@ -235,14 +288,14 @@ pum_status pum_source_open(const char *path, const pum_model_options *options, p
     const char *weights_path = options->weights;
 
     pum_source_file model, weights = {0};
-    PUM_TRY(pum_source_map(out, path, error, &model));
+    PUM_TRY(map_file(out, path, error, &model));
     const pum_format *format = format_of_weights(path);
     if (format && !format_of_model(model.bytes))
         PUM_TRY(map_model_beside(out, format, error, &model));
     PUM_TRY(identify(&model, error, &format));
 
     if (!options->random_weights)
-        PUM_TRY(weights_path ? pum_source_map(out, weights_path, error, &weights)
+        PUM_TRY(weights_path ? map_file(out, weights_path, error, &weights)
                              : map_weights_beside(out, format, model.name, error, &weights));
     return open_as(format, &model, &weights, options, error, out);
 }
@@ -260,8 +313,26 @@ pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
     const pum_format *format;
     PUM_TRY(identify(&model_file, error, &format));
     if (options->weights && !weights.data && !options->random_weights)
-        PUM_TRY(pum_source_map(out, options->weights, error, &weights_file));
+        PUM_TRY(map_file(out, options->weights, error, &weights_file));
     return open_as(format, &model_file, &weights_file, options, error, out);
+}
+
+pum_status pum_source_open_archive(const pum_files *archive, const char *name,
+                                   const pum_model_options *options, pum_error *error,
+                                   pum_source *out)
+{
+    PUM_TRY(start_source(options, error, out));
+    out->archive = archive;
+    out->policy->file_bytes = (int64_t)archive->model.size + (int64_t)archive->weights.size;
+
+    bool weighty = archive->weights.size > 0;
+    pum_source_file model = {name, archive->model, .on_disk = true};
+    pum_source_file weights = {"its file of weights", archive->weights, weighty, !weighty};
+    const pum_format *format;
+    PUM_TRY(identify(&model, error, &format));
+    if (options->weights && !options->random_weights)
+        PUM_TRY(map_file(out, options->weights, error, &weights));
+    return open_as(format, &model, &weights, options, error, out);
 }
 
 void pum_source_release(pum_source *source)

@@ -59,6 +59,18 @@ typedef struct pum_state_info {
     bool is_cache;        // Of keys or values, which an fp16 session may keep as fp16.
 } pum_state_info;
 
+typedef struct pum_file_beside {
+    const char *name;  // From the model's folder on.
+    pum_bytes bytes;
+} pum_file_beside;
+
+// All that a source is read from.
+typedef struct pum_files {
+    pum_bytes model, weights;  // The weights may be empty.
+    pum_file_beside *beside;   // Those that the model itself leads to.
+    size_t beside_count;
+} pum_files;
+
 typedef struct pum_source pum_source;
 
 // A zeroed source can be released. Once opened it is immutable, and several threads may emit.
@@ -67,6 +79,8 @@ struct pum_source {
     pum_arena arena;
     pum_bytes *mapped;  // The files that it has mapped.
     size_t mapped_count;
+    pum_files files;
+    const pum_files *archive;  // What stands in for the disk while it is opened; or NULL.
 
     const pum_value_info *values;
     const size_t *inputs, *outputs;  // Indices in `values`.
@@ -98,6 +112,10 @@ pum_status pum_source_open(const char *path, const pum_model_options *options, p
 pum_status pum_source_open_memory(pum_bytes model, pum_bytes weights,
                                   const pum_model_options *options, pum_error *error,
                                   pum_source *out);
+// From the `files` of another source. They are borrowed, and `name` is for messages.
+pum_status pum_source_open_archive(const pum_files *archive, const char *name,
+                                   const pum_model_options *options, pum_error *error,
+                                   pum_source *out);
 void pum_source_release(pum_source *source);
 
 // Gives the builder's graph its quotas, and emits. Failure is left in the builder.

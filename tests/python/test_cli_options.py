@@ -11,7 +11,7 @@ from cli_models import identity, noise, received, saved
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMANDS = ["run", "bench", "inspect", "verify", "devices"]
+COMMANDS = ["run", "bench", "inspect", "verify", "compile", "upscale", "devices"]
 
 
 def test_version_is_that_of_the_header(pumice):

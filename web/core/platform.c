@@ -45,6 +45,9 @@ bool pum_file_exists(const char *path)
     return host_find_file(path, &size) != NULL;
 }
 
+// A page writes no compiled files, so no signature is its own.
+const char pum_source_digest[] = "web";
+
 // Browsers keep compiled shaders themselves.
 const char *pum_environment_get(pum_arena *arena, const char *name)
 {

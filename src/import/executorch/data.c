@@ -2,8 +2,6 @@
 // program does not name its .ptd files, so those beside it are opened only when a key is not found.
 #include "import/executorch/load.h"
 
-#include "base/path.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -111,15 +109,12 @@ static void seek_data_files(et_loader *loader)
     l->sought_data_files = true;
     if (l->weights->on_disk)
         open_data_file(loader, l->weights);
-    if (!l->model->on_disk || loader->status != PUM_OK)
+    if (!l->model->on_disk || loader->status != PUM_OK ||
+        !pum_source_has_beside(l->source, l->model, DEFAULT_DATA_FILE))
         return;
-    int folder = pum_path_folder_length(l->model->name);
-    const char *path =
-        pum_arena_printf(&l->scratch, "%.*s" DEFAULT_DATA_FILE, folder, l->model->name);
     pum_source_file file;
-    if (path && !pum_file_exists(path))
-        return;
-    loader->status = pum_source_map(l->source, path, loader->error, &file);
+    loader->status =
+        pum_source_map_beside(l->source, l->model, DEFAULT_DATA_FILE, loader->error, &file);
     if (loader->status == PUM_OK)
         open_data_file(loader, &file);
 }

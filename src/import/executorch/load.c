@@ -148,6 +148,7 @@ static void adopt_methods(pum_source *source, pum_source *methods, int count)
     whole.arena = source->arena;
     whole.mapped = source->mapped;
     whole.mapped_count = source->mapped_count;
+    whole.files = source->files;
     whole.methods = methods;
     whole.method_count = (size_t)count;
     const et_program *program = ((const et_method *)chosen->parsed)->program;

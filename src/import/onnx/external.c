@@ -3,8 +3,6 @@
 // and a Hugging Face cache consists of them.
 #include "import/onnx/load.h"
 
-#include "base/path.h"
-
 #include <string.h>
 
 enum { TENSOR_EXTERNAL_DATA = 13 };
@@ -43,17 +41,14 @@ static const char *tidy(onnx_loader *loader, const char *location)
 
 static bool map_beside_model(onnx_loader *loader, const char *location)
 {
-    const char *model = loader->file->name;
-    const char *path = pum_arena_printf(&loader->scratch, "%.*s%s", pum_path_folder_length(model),
-                                        model, location);
     pum_source_file file;
     pum_error error;
-    if (pum_source_map(loader->source, path, &error, &file) != PUM_OK)
+    if (pum_source_map_beside(loader->source, loader->file, location, &error, &file) != PUM_OK)
         return pum_onnx_load_fail(loader, error.status,
                                   "%s. It holds the model's weights, and belongs beside it",
                                   error.message);
     return pum_onnx_load_name(loader, &loader->external_files, location,
-                              (int)loader->source->mapped_count - 1);
+                              (int)loader->source->files.beside_count - 1);
 }
 
 // Weights that the caller gave stand for the first file that the model names.
@@ -80,7 +75,7 @@ static bool find_file(onnx_loader *loader, const char *location, pum_source_file
         !map_beside_model(loader, location))
         return false;
     int index = pum_names_find(&loader->external_files, location);
-    *out = (pum_source_file){.name = location, .bytes = loader->source->mapped[index]};
+    *out = (pum_source_file){.name = location, .bytes = loader->source->files.beside[index].bytes};
     return true;
 }
 
