@@ -54,7 +54,9 @@ if(PUMICE_INSTALL)
     include(cmake/install.cmake)
 endif()
 
-if(PUMICE_TESTS)
+if(PUMICE_TESTS AND CMAKE_CROSSCOMPILING)
+    add_subdirectory(tests/cross)
+elseif(PUMICE_TESTS)
     include(cmake/programs.cmake)
     enable_testing()
     add_custom_target(shaders)  # All that clang-tidy needs built.

@@ -7,3 +7,9 @@ set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
 list(APPEND CMAKE_FIND_ROOT_PATH /usr/x86_64-w64-mingw32)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+
+# pkg-config too must look there, and not at the host's libraries.
+list(TRANSFORM CMAKE_FIND_ROOT_PATH APPEND /lib/pkgconfig OUTPUT_VARIABLE pc_folders)
+list(JOIN pc_folders ":" pc_folders)
+set(ENV{PKG_CONFIG_LIBDIR} "${pc_folders}")
+set(PKG_CONFIG_ARGN --define-prefix)
