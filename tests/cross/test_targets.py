@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import abi
 import jobs
 import targets
-from binding import ROOT
 
 FOLDER = "größe 模型 🙂"  # As in base.c.
 
@@ -42,34 +43,40 @@ def test_files_threads_and_libraries(target, tmp_path, folder):
         os.utime(folder / name, (10_000 - age, 10_000 - age))
     for place in (tmp_path, folder):
         shutil.copy(target.build / target.library, place / "planted.dll")
-    cache = target.path(folder / "cache")
-    env = {"GREETING": FOLDER, "XDG_CACHE_HOME": cache, "LOCALAPPDATA": cache}
+    env = {"GREETING": FOLDER, "XDG_CACHE_HOME": str(tmp_path)}
     target.run("cross_base", cwd=tmp_path, env=env)
 
     left = {path.name for path in folder.iterdir()}
-    assert left == {"б.old", "d.old", "precious", "planted.dll", "new", "cache"}
+    assert left == {"б.old", "d.old", "precious", "planted.dll", "new"}
     assert [path.read_bytes() for path in (folder / "new").iterdir()] == [b"two\nlines"]
-    assert [path.read_text() for path in folder.glob("cache/pumice/**/entry")] == ["cached"]
+    if prefix := target.environment.get("WINEPREFIX"):
+        [entry] = Path(prefix).glob("drive_c/users/*/AppData/Local/pumice/cache/entry")
+    else:
+        entry = tmp_path / "pumice/entry"
+    assert entry.read_text() == "cached"
 
 
 def test_the_dll_exports_the_interface_and_needs_only_windows(windows):
     command = ["x86_64-w64-mingw32-objdump", "-p"]
     dll = subprocess.check_output([*command, windows.build / windows.library], text=True)
     assert sorted(re.findall(r"DLL Name: (\S+)", dll)) == ["KERNEL32.dll", "msvcrt.dll"]
-    headers = "".join(path.read_text() for path in (ROOT / "include/pumice").iterdir())
-    declared = re.findall(r"^PUM_API [^(]*\b(\w+)\(", headers, re.MULTILINE)
-    assert set(re.findall(r"^\t\[ *\d+\] (\w+)$", dll, re.MULTILINE)) == set(declared)
+    declared = {key.split()[1] for key in abi.read_headers() if key.startswith("function ")}
+    assert set(re.findall(r"^\t\[ *\d+\] (\w+)$", dll, re.MULTILINE)) == declared
 
     client = [*command, windows.build / "cross_probe_static.exe"]
     assert "pum_" not in subprocess.check_output(client, text=True)
+
+
+@pytest.mark.parametrize("triple", ["x86_64-w64-mingw32", "aarch64-linux-gnu"])
+def test_structs_are_laid_out_as_they_are_here(triple):
+    assert abi.read_headers(target=triple) == abi.read_headers()
 
 
 @pytest.mark.slow
 def test_vulkan_under_wine(tmp_path, folder):
     """Wine passes Vulkan on to the host's driver, which takes a display and a whole prefix."""
     windows = targets.windows(tmp_path / "wine")
-    windows.launcher.insert(0, "xvfb-run")
-    windows.launcher.insert(1, "--auto-servernum")
+    windows.launcher[:0] = ["xvfb-run", "--auto-servernum"]
     models = jobs.ncnn(folder) + jobs.onnx_with_external_weights(folder)
     try:
         jobs.check(windows, models, device="vulkan")
