@@ -35,3 +35,11 @@ foreach(test ${tests})
     pumice_shaders(${name} ${folder})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# Other builds compile these. This target gives them compile commands, for the lint.
+file(GLOB elsewhere CONFIGURE_DEPENDS cross/*.c install/*.c)
+add_library(elsewhere OBJECT EXCLUDE_FROM_ALL ${elsewhere})
+target_link_libraries(elsewhere PRIVATE pumice_base)
+
+# The longest start first, or one core would wait for the other at the end.
+set_tests_properties(plan_ops plan_random PROPERTIES COST 100)

@@ -11,10 +11,12 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from threading import Lock, Thread
 from unittest.mock import patch
 from xml.etree import ElementTree
 
@@ -24,11 +26,14 @@ ROOT = Path(__file__).resolve().parents[1]
 RELEASE, SANITIZE, WEB = ROOT / "build", ROOT / "build/sanitize", ROOT / "build/web"
 C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples"])
 WEB_C_FILES = includes.c_files(ROOT, ["web"])
+WINDOWS_C_FILES = [path for path in C_FILES if path.parent.name == "windows"]
 CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"
 ENV = ROOT / "tools/env"
 WORKERS = "2"
 TIDY_BATCH = 8  # Files for one process, which is slow to start.
 WEB_TOOLS = ["clang-14", "wasm-ld-14", "chromium", "npm", "tsc"]
+CROSS_TOOLS = ["x86_64-w64-mingw32-gcc", "/usr/lib/wine/wine64", "clang-14", "qemu-aarch64"]
+CROSS_BUILDS = ["test-windows", "test-aarch64"]
 
 # Tests that run whole networks, which take too long under the sanitizers.
 OPTIMISED_TESTS = [
@@ -81,12 +86,23 @@ def python_tool(*command: str) -> bool:
     return run(sys.executable, "-m", *command)
 
 
-@cache
+def once(action: Callable[[str], bool]) -> Callable[[str], bool]:
+    """Does `action` once for each preset, whichever threads ask."""
+    cached, locks = cache(action), defaultdict[str, Lock](Lock)
+
+    def locked(preset: str) -> bool:
+        with locks[preset]:
+            return cached(preset)
+
+    return locked
+
+
+@once
 def configure(preset: str) -> bool:
     return run_quietly("cmake", "--preset", preset)
 
 
-@cache
+@once
 def build(preset: str) -> bool:
     return configure(preset) and run_quietly("cmake", "--build", "--preset", preset, "--", "-k0")
 
@@ -97,8 +113,20 @@ def build_shaders() -> bool:
     return configure("sanitize") and run_quietly(*command)
 
 
-def has_web_tools(tally: Tally, purpose: str) -> bool:
-    missing = [tool for tool in WEB_TOOLS if not shutil.which(tool)]
+def build_ahead(stages: list[str]) -> None:
+    """Makes the builds of later stages at the lowest priority, whenever a core is idle."""
+    os.nice(19)  # On Linux, for this thread alone.
+    for stage, tools, presets in [
+        ("python", [], ["strict"]),
+        ("web", WEB_TOOLS, ["web"]),
+        ("cross", CROSS_TOOLS, CROSS_BUILDS),
+    ]:
+        if stage in stages and all(map(shutil.which, tools)):
+            all(map(build, presets))
+
+
+def has_tools(tally: Tally, tools: list[str], purpose: str) -> bool:
+    missing = [tool for tool in tools if not shutil.which(tool)]
     tally.add("skipped", f"{purpose}, for want of {', '.join(missing)}", int(bool(missing)))
     return not missing
 
@@ -125,8 +153,12 @@ def lint(tally: Tally) -> None:
     tally.require(
         "clang-format", run(CLANG_FORMAT, "--dry-run", "--Werror", *C_FILES, *WEB_C_FILES)
     )
-    tally.require("clang-tidy", build_shaders() and tidy(C_FILES, SANITIZE))
-    if has_web_tools(tally, "the lint of web/"):
+    native = [path for path in C_FILES if path not in WINDOWS_C_FILES]
+    tally.require("clang-tidy", build_shaders() and tidy(native, SANITIZE))
+    if has_tools(tally, CROSS_TOOLS, "the lint of the code for Windows"):
+        tidied = configure("test-windows") and tidy(WINDOWS_C_FILES, ROOT / "build/test-windows")
+        tally.require("clang-tidy of the code for Windows", tidied)
+    if has_tools(tally, WEB_TOOLS, "the lint of web/"):
         tally.require("clang-tidy of web/", configure("web") and tidy(WEB_C_FILES, WEB))
         tally.require("tsc", run("tsc", "--project", "web"))
 
@@ -190,10 +222,18 @@ def python_tests(tally: Tally) -> None:
 
 def web_tests(tally: Tally, *flags: str) -> None:
     """The optimised library gives the results to compare with."""
-    if not has_web_tools(tally, "the tests of web/"):
+    if not has_tools(tally, WEB_TOOLS, "the tests of web/"):
         return
     if tally.require("the builds for the web", build("strict") and build("web")):
         run_suite(tally, "pytest", "--quiet", "tests/web", *flags, program=RELEASE / "pumice")
+
+
+def cross_tests(tally: Tally, *flags: str) -> None:
+    """The optimised library gives the results to compare with."""
+    if not has_tools(tally, CROSS_TOOLS, "the tests for Windows and AArch64"):
+        return
+    if tally.require("the cross builds", all(map(build, ["strict", *CROSS_BUILDS]))):
+        run_suite(tally, "pytest", "--quiet", "tests/cross", *flags, program=RELEASE / "pumice")
 
 
 def webgpu_tests(tally: Tally) -> None:
@@ -208,6 +248,7 @@ def slow_tests(tally: Tally) -> None:
     if tally.require("the optimised build", build("strict")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
     web_tests(tally, "-m", "slow")
+    cross_tests(tally, "-m", "slow")
     webgpu_tests(tally)
 
 
@@ -216,6 +257,7 @@ STAGES = {
     "c": c_tests,
     "python": python_tests,
     "web": web_tests,
+    "cross": cross_tests,
     "webgpu": webgpu_tests,
     "slow": slow_tests,
     "format": format_sources,
@@ -237,7 +279,7 @@ def summarise(tally: Tally) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stages", nargs="*", help=f"any of {', '.join(STAGES)}")
-    stages = parser.parse_args().stages or ["lint", "c", "python", "web"]
+    stages = parser.parse_args().stages or ["lint", "c", "python", "web", "cross"]
     if unknown := set(stages) - set(STAGES):
         parser.error(f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}")
     tally = Tally()
@@ -247,6 +289,7 @@ def main() -> int:
             "the cooperative-matrix tier, the validation layer, spirv-val and the leak check, "
             "which need micromamba, mamba or conda on the path",
         )
+    Thread(target=build_ahead, args=[stages], daemon=True).start()
     for stage in stages:
         print(f"== {stage}", flush=True)
         start = time.monotonic()

@@ -10,3 +10,9 @@ target_link_libraries(cross_base PRIVATE pumice_base)
 
 set_target_properties(cross_probe cross_probe_static cross_base PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The command line needs libraries that this build lacks. This is for the lint of its Windows part.
+if(WIN32)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/windows/*.c)
+    add_library(elsewhere OBJECT EXCLUDE_FROM_ALL ${sources})
+endif()

@@ -38,7 +38,7 @@ def test_a_missing_file_is_named(target, folder):
 
 
 def test_files_threads_and_libraries(target, tmp_path, folder):
-    for age, name in enumerate(["б.old", "d.old", "a.old", "ç.old", "precious"]):
+    for age, name in enumerate(["ж.old", "d.old", "a.old", "ç.old", "precious"]):
         (folder / name).write_text("12345")
         os.utime(folder / name, (10_000 - age, 10_000 - age))
     for place in (tmp_path, folder):
@@ -47,7 +47,7 @@ def test_files_threads_and_libraries(target, tmp_path, folder):
     target.run("cross_base", cwd=tmp_path, env=env)
 
     left = {path.name for path in folder.iterdir()}
-    assert left == {"б.old", "d.old", "precious", "planted.dll", "new"}
+    assert left == {"ж.old", "d.old", "precious", "planted.dll", "new"}
     assert [path.read_bytes() for path in (folder / "new").iterdir()] == [b"two\nlines"]
     if prefix := target.environment.get("WINEPREFIX"):
         [entry] = Path(prefix).glob("drive_c/users/*/AppData/Local/pumice/cache/entry")

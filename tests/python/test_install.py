@@ -69,7 +69,13 @@ def test_cmake_takes_the_source_as_a_subdirectory(tmp_path):
 @pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize(("compiler", "source"), [("cc", "client.c"), ("c++", "client.cpp")])
 def test_pkg_config_gives_the_flags(lib, tmp_path, compiler, source, shared):
-    query = ["pkg-config", "--cflags", "--libs", f"pumice = {VERSION}", *["--static"] * (not shared)]
+    query = [
+        "pkg-config",
+        "--cflags",
+        "--libs",
+        f"pumice = {VERSION}",
+        *["--static"] * (not shared),
+    ]
     flags = output_of(*query, PKG_CONFIG_PATH=lib / "pkgconfig")
     flags = shlex.split(flags if shared else flags.replace("-lpumice", "-l:libpumice.a"))
     output_of(compiler, *STRICT, *EVERY_HEADER, CLIENTS / source, *flags, "-o", tmp_path / "client")
