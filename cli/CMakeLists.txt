@@ -15,11 +15,12 @@ if(WIN32)
 else()
     file(GLOB sources CONFIGURE_DEPENDS *.c posix/*.c)
     add_executable(pumice_cli ${sources})
-    target_compile_definitions(pumice_cli PRIVATE _POSIX_C_SOURCE=200809L)
+    target_compile_definitions(pumice_cli PRIVATE _POSIX_C_SOURCE=200809L _DARWIN_C_SOURCE)
+    target_link_libraries(pumice_cli PRIVATE Threads::Threads)
 endif()
 target_include_directories(pumice_cli SYSTEM PRIVATE ${CJSON_INCLUDE_DIR})
 target_link_libraries(pumice_cli PRIVATE
-    pumice PNG::PNG JPEG::JPEG PkgConfig::PICTURES ZLIB::ZLIB ${CJSON_LIBRARY} Threads::Threads m)
+    pumice PNG::PNG JPEG::JPEG PkgConfig::PICTURES ZLIB::ZLIB ${CJSON_LIBRARY} m)
 set_target_properties(pumice_cli PROPERTIES
     OUTPUT_NAME pumice
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

@@ -174,7 +174,7 @@ static bool encode(const worker *self, const picture *result, char **data, size_
     FILE *stream = memory_stream_open(data, size);
     bool ok = stream &&
               picture_write(stream, work->destination, result, work->format, self->batch->quality);
-    if (!stream || (!memory_stream_close(stream) && ok))
+    if (!stream || (!memory_stream_close(stream, data, size) && ok))
         return fail("cannot write %s: out of memory", work->destination);
     return ok;
 }

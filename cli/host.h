@@ -1,5 +1,5 @@
-// What `pumice upscale` asks of the operating system besides system.h: folders, threads, and facts
-// about the machine.
+// What `pumice upscale` asks of the operating system besides platform.h: folders, threads, and
+// facts about the machine. posix/ and windows/ each have all of it.
 #pragma once
 
 #include "options.h"
@@ -25,9 +25,9 @@ file_facts file_examine(const char *path);
 bool folder_list(const char *path, word_list *out);
 
 // What is written to the stream that this gives ends up in `*data`, which the caller frees, once
-// memory_stream_close() has succeeded.
+// memory_stream_close() has succeeded with the same `data` and `size`.
 FILE *memory_stream_open(char **data, size_t *size);
-bool memory_stream_close(FILE *stream);
+bool memory_stream_close(FILE *stream, char **data, size_t *size);
 
 size_t host_core_count(void);
 uint64_t host_memory_bytes(void);

@@ -18,8 +18,10 @@ static const char *const extensions[] = {
 
 static const char *last_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *name = path + strlen(path);
+    while (name > path && !strchr(PATH_SEPARATORS, name[-1]))
+        name--;
+    return name;
 }
 
 static char *join(const char *folder, const char *name)

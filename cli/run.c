@@ -92,7 +92,7 @@ static bool dump(engine *state, pum_session *session)
 static bool print_summaries(const options *given, const pum_session *session)
 {
     const char *folder = output_folder(given);
-    const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char *separator = strchr(PATH_SEPARATORS, folder[strlen(folder) - 1]) ? "" : "/";
     for (size_t i = 0; i < pum_session_count_outputs(session); i++) {
         const char *name = pum_session_get_output_name(session, i);
         array output;

@@ -2,14 +2,13 @@
 // the narrow functions of Windows and of the C library serve.
 #include "../platform.h"
 
-#define WIN32_LEAN_AND_MEAN
-#include <windows.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <io.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "win32.h"
 
 // The console belongs to the shell, and keeps its settings after the program has ended.
 static UINT shell_code_page;
@@ -71,8 +70,7 @@ long process_id(void)
 
 // Files -------------------------------------------------------------------------------------------
 
-// Sets errno from GetLastError(), and returns false.
-static bool set_errno(void)
+bool set_errno(void)
 {
     static const struct {
         DWORD code;
@@ -117,22 +115,27 @@ bool is_special(const char *path)
            has_attribute(path, FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT);
 }
 
-// It can be deleted while it is open, as an interrupt needs.
-FILE *file_create(const char *path)
+FILE *stream_of(HANDLE file, const char *mode)
 {
-    HANDLE file = CreateFileA(path, GENERIC_WRITE, FILE_SHARE_DELETE, NULL, CREATE_NEW,
-                              FILE_ATTRIBUTE_NORMAL, NULL);
     if (file == INVALID_HANDLE_VALUE) {
         set_errno();
         return NULL;
     }
-    int descriptor = _open_osfhandle((intptr_t)file, _O_WRONLY);
-    FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, "wb");
+    int descriptor = _open_osfhandle((intptr_t)file, 0);
+    FILE *stream = descriptor < 0 ? NULL : _fdopen(descriptor, mode);
     if (descriptor < 0)
         CloseHandle(file);
     else if (!stream)
         _close(descriptor);
     return stream;
+}
+
+// It can be deleted while it is open, as an interrupt needs.
+FILE *file_create(const char *path)
+{
+    return stream_of(CreateFileA(path, GENERIC_WRITE, FILE_SHARE_DELETE, NULL, CREATE_NEW,
+                                 FILE_ATTRIBUTE_NORMAL, NULL),
+                     "wb");
 }
 
 bool file_replace(const char *from, const char *to)

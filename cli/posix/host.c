@@ -1,4 +1,5 @@
-#include "host.h"
+// Folders, threads and facts about the machine, on POSIX.
+#include "../host.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,6 +10,10 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 file_facts file_examine(const char *path)
 {
@@ -45,8 +50,9 @@ FILE *memory_stream_open(char **data, size_t *size)
     return open_memstream(data, size);
 }
 
-bool memory_stream_close(FILE *stream)
+bool memory_stream_close(FILE *stream, char **data, size_t *size)
 {
+    (void)data, (void)size;
     return fclose(stream) == 0;
 }
 
