@@ -15,4 +15,5 @@ set_target_properties(cross_probe cross_probe_static cross_base PROPERTIES
 if(WIN32)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/windows/*.c)
     add_library(elsewhere OBJECT EXCLUDE_FROM_ALL ${sources})
+    target_link_libraries(elsewhere PRIVATE pumice)
 endif()

@@ -104,3 +104,26 @@ class TestInstalled:
         installed.run("pumice", *arguments, "网络\\след.json")
         assert json.loads((folder / "网络/след.json").read_text())
         assert [path.name for path in folder.iterdir()] == ["网络"]
+
+    def test_upscale_does_a_folder_once(self, installed, folder):
+        (folder / "相册/été").mkdir(parents=True)
+        names = ["été/a.png", "b.JPG", "写" * 80 + ".webp"]
+        with Image.open("网络/bruité.png") as picture:
+            for name in names:
+                picture.save(folder / "相册" / name)
+        arguments = ["upscale", "--device", "cpu", "--format", "png", MODEL, "相册\\"]
+        natively(*arguments, "native")
+        installed.run("pumice", *arguments, "结果\\")
+        made = sorted(path for path in (folder / "结果").rglob("*") if path.is_file())
+        assert len(made) == len(names)
+        for path in made:
+            native = folder / "native" / path.relative_to(folder / "结果")
+            assert np.abs(pixels(path) - pixels(native)).max() <= 1
+
+        times = [path.stat().st_mtime_ns for path in made]
+        installed.run("pumice", *arguments, "结果\\")
+        assert [path.stat().st_mtime_ns for path in made] == times
+
+    def test_upscale_knows_an_input_under_another_spelling(self, installed, folder):
+        result = installed.run("pumice", "upscale", MODEL, PICTURE, PICTURE.upper(), status=1)
+        assert "never overwritten" in result.stderr
