@@ -7,7 +7,9 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
-from binding import GPU
+import executorch_fixtures
+import vgf_fixtures
+from binding import GPU, Model, Session
 from onnx_text import reference
 from upscaling import Graph, assert_close, noise, one_pass, save, shuffle, to_bytes, upscale
 
@@ -254,3 +256,38 @@ def test_real_upscalers_agree_with_ncnn(pumice, tmp_path, models, folder, border
     assert (report["scale"], report["border"]) == ([2, 2], [border] * 2)
     assert report["tiles"] > 1
     assert_close(result, expected.transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("kind", ["portable", "vulkan", "xnnpack"])
+def test_an_executorch_model_stays_within_its_bounds(pumice, tmp_path, kind):
+    """It takes sides of 3 to 10, and looks one pixel far, so crops give the pieces of one pass."""
+    case, pixels = executorch_fixtures.fixture("networks/upscaler"), noise(26, 10)
+    (tmp_path / "model.pte").write_bytes(case.program(kind))
+    result, report = upscale(pumice, tmp_path, tmp_path / "model.pte", pixels)
+    assert max(report["tile"]) <= 10
+    session = Session(case.model(kind), "cpu")
+    [name] = case.feeds(session.model)
+    for left in range(0, 17, 8):
+        x = pixels[:, left : left + 10].transpose(2, 0, 1)[None] / 255
+        [y] = session.run({name: x.astype("f4")})
+        assert_close(result[:, 2 * left + 2 : 2 * left + 18, 0], to_bytes(y[0, 0, :, 2:-2]))
+
+
+def test_a_vgf_model_of_int8_is_tiled_exactly(pumice, tmp_path):
+    case, pixels = vgf_fixtures.fixture("open_sizes"), noise(60, 44)
+    (tmp_path / "model.vgf").write_bytes(case.model)
+    x = (pixels[None].astype(int) - 128).astype("i1")
+    y = Session(Model(case.model), "cpu").run({"input_0": x})[0]
+    result, report = upscale(pumice, tmp_path, tmp_path / "model.vgf", pixels, "--tile", 12)
+    assert report["local"]
+    assert_close(result, y[0].astype(int) + 128, levels=0)
+
+
+@pytest.mark.slow
+def test_24_megapixels_within_512_mb(pumice, tmp_path):
+    pixels = noise(6000, 4000)
+    flags = ["--device", GPU, "--no-fallback", "--memory-limit", "512M"]
+    Image.MAX_IMAGE_PIXELS = None
+    result, report = upscale(pumice, tmp_path, shuffle(), pixels, *flags)
+    assert report["device_bytes"] <= 512 << 20
+    assert_close(result[-1000:], one_pass(shuffle(), pixels[-510:])[-1000:])

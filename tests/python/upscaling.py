@@ -94,7 +94,7 @@ def save(pixels, path):
 
 def read(path):
     with Image.open(path) as picture:
-        return np.atleast_3d(np.asarray(picture)).astype(int)
+        return np.atleast_3d(np.asarray(picture)).astype(np.int16)
 
 
 def upscale(pumice, folder, model, pixels, *flags):
