@@ -11,6 +11,7 @@ static const char *const kind_names[] = {
     [PUM_DEVICE_INTEGRATED] = "integrated",
     [PUM_DEVICE_VIRTUAL] = "virtual",
     [PUM_DEVICE_SOFTWARE] = "software",
+    [PUM_DEVICE_PLUGIN] = "plugin",
 };
 
 static const char *kind_name(pum_device_kind kind)

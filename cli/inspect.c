@@ -207,6 +207,8 @@ static void print_text(const engine *state, const description *model)
     table_finish(&rows);
     if (state->given->plan) {
         putchar('\n');
+        plan_print_nodes(model->session);
+        putchar('\n');
         plan_print_steps(model->session, NULL);
     }
 }
@@ -251,6 +253,7 @@ static void print_json(const engine *state, const description *model)
     if (state->given->plan) {
         cJSON *plan = cJSON_AddObjectToObject(root, "plan");
         plan_add_json(plan, state, pum_session_get_plan(model->session));
+        plan_add_nodes_json(plan, model->session);
         plan_add_steps_json(plan, model->session, NULL);
     }
     if (model->kernel)

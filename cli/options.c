@@ -210,7 +210,7 @@ static const option option_table[] = {
      "multiplies (pixel - mean) (default: 1/255)"},
 
     {"--device", NULL, "DEVICE", WITH_MODEL & ~UPSCALE, read_text, FIELD(device),
-     "auto (default), cpu, vulkan, webgpu, or an id from 'pumice devices'"},
+     "auto (default), cpu, vulkan, webgpu, an id from 'pumice devices', or PLUGIN[:OPTIONS]"},
     {"--device", NULL, "DEVICE[,DEVICE]", UPSCALE, read_list, FIELD(devices),
      "auto (default), all GPUs, cpu, vulkan, webgpu, or ids from 'pumice devices'"},
     {"--precision", NULL, "auto|fp16|fp32", WITH_MODEL, read_precision, FIELD(precision),

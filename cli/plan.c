@@ -1,12 +1,15 @@
 // The totals and the steps of a plan, each as text and as JSON.
 #include "plan.h"
 
+#include <pumice/plugin.h>
+
 #include <math.h>
 
 static const char *const step_kind_names[] = {
     [PUM_STEP_DISPATCH] = "dispatch",
     [PUM_STEP_COPY] = "copy",
     [PUM_STEP_CPU] = "cpu",
+    [PUM_STEP_PLUGIN] = "plugin",
 };
 
 static const char *step_kind_name(pum_step_kind kind)
@@ -23,6 +26,10 @@ void plan_add_rows(table *rows, const engine *state, const pum_plan_info *plan)
     table_add(rows, "steps");
     table_add(rows, "%zu (dispatches %zu, barriers %zu, CPU ops %zu)", plan->step_count,
               plan->dispatches, plan->barriers, plan->cpu_ops);
+    if (plan->partitions > 0) {
+        table_add(rows, "partitions");
+        table_add(rows, "%zu (restored %zu)", plan->partitions, plan->partitions_restored);
+    }
     table_add(rows, "pipelines");
     table_add(rows, "%zu (compiled %zu)", plan->pipelines, plan->pipelines_compiled);
     table_add(rows, "memory");
@@ -39,6 +46,8 @@ void plan_add_json(cJSON *object, const engine *state, const pum_plan_info *plan
     json_add_count(object, "dispatches", plan->dispatches);
     json_add_count(object, "barriers", plan->barriers);
     json_add_count(object, "cpu_ops", plan->cpu_ops);
+    json_add_count(object, "partitions", plan->partitions);
+    json_add_count(object, "partitions_restored", plan->partitions_restored);
     json_add_count(object, "pipelines", plan->pipelines);
     json_add_count(object, "pipelines_compiled", plan->pipelines_compiled);
     json_add_count(object, "weights_packed", plan->weights_packed);
@@ -62,7 +71,34 @@ static void add_rate(table *rows, double value, int decimals)
         table_add(rows, "-");
 }
 
-void plan_print_steps(const pum_session *session, const double *times)
+// Goes through the parts of a step, as its plug-in has timed them in the last run.
+static void list_parts(pum_session *session, size_t step, pum_timing_fn visit, void *user)
+{
+    pum_error error;
+    if (pum_session_list_timings(session, step, visit, user, &error) != PUM_OK)
+        warn("%s", error.message);
+}
+
+static void add_part_row(void *rows, const char *kernel, const char *nodes, double time_ms)
+{
+    table_add(rows, "%s", "");
+    table_add(rows, "part");
+    table_add(rows, "%s", kernel);
+    table_add(rows, "%.4f", time_ms);
+    for (int i = 0; i < 3; i++)
+        table_add(rows, "-");
+    table_add(rows, "%s", nodes);
+}
+
+static void add_part_json(void *list, const char *kernel, const char *nodes, double time_ms)
+{
+    cJSON *entry = json_append_object(list);
+    json_add_text(entry, "kernel", kernel);
+    json_add_text(entry, "nodes", nodes);
+    cJSON_AddNumberToObject(entry, "time_ms", time_ms);
+}
+
+void plan_print_steps(pum_session *session, const double *times)
 {
     table rows = {.alignment = times ? "rllrrrrl" : "rllrrl"};
     table_add_titles(&rows, times ? "step kind kernel ms share TFLOP/s GB/s nodes"
@@ -87,13 +123,15 @@ void plan_print_steps(const pum_session *session, const double *times)
             table_add(&rows, "%s", bytes_label(step->bytes).text);
         }
         table_add(&rows, "%s", step->nodes);
+        if (times && step->kind == PUM_STEP_PLUGIN)
+            list_parts(session, i, add_part_row, &rows);
     }
     table_finish(&rows);
     if (times)
         say("The steps add up to %.4f ms.", total_ms);
 }
 
-void plan_add_steps_json(cJSON *object, const pum_session *session, const double *times)
+void plan_add_steps_json(cJSON *object, pum_session *session, const double *times)
 {
     cJSON *list = cJSON_AddArrayToObject(object, "steps");
     const pum_step_info *step;
@@ -109,5 +147,44 @@ void plan_add_steps_json(cJSON *object, const pum_session *session, const double
             cJSON_AddNumberToObject(entry, "tflop_per_s", rate(step->flops, 1e12, times[i]));
             cJSON_AddNumberToObject(entry, "gb_per_s", rate(step->bytes, 1e9, times[i]));
         }
+        if (times && step->kind == PUM_STEP_PLUGIN)
+            list_parts(session, i, add_part_json, cJSON_AddArrayToObject(entry, "parts"));
     }
+}
+
+static void list_nodes(const pum_session *session, pum_placement_fn visit, void *user)
+{
+    pum_error error;
+    if (pum_session_list_placements(session, visit, user, &error) != PUM_OK)
+        warn("%s", error.message);
+}
+
+static void add_node_row(void *rows, const pum_placement *placement)
+{
+    table_add(rows, "%s", placement->node);
+    table_add(rows, "%s", placement->op);
+    table_add(rows, "%s", placement->device);
+    table_add(rows, "%s", placement->reason);
+}
+
+static void add_node_json(void *list, const pum_placement *placement)
+{
+    cJSON *entry = json_append_object(list);
+    json_add_text(entry, "node", placement->node);
+    json_add_text(entry, "op", placement->op);
+    json_add_text(entry, "device", placement->device);
+    json_add_text(entry, "reason", placement->reason);
+}
+
+void plan_print_nodes(const pum_session *session)
+{
+    table rows = {.alignment = "llll"};
+    table_add_titles(&rows, "node op device why");
+    list_nodes(session, add_node_row, &rows);
+    table_finish(&rows);
+}
+
+void plan_add_nodes_json(cJSON *object, const pum_session *session)
+{
+    list_nodes(session, add_node_json, cJSON_AddArrayToObject(object, "nodes"));
 }

@@ -10,5 +10,9 @@
 void plan_add_rows(table *rows, const engine *state, const pum_plan_info *plan);
 void plan_add_json(cJSON *object, const engine *state, const pum_plan_info *plan);
 
-void plan_print_steps(const pum_session *session, const double *times);
-void plan_add_steps_json(cJSON *object, const pum_session *session, const double *times);
+void plan_print_steps(pum_session *session, const double *times);
+void plan_add_steps_json(cJSON *object, pum_session *session, const double *times);
+
+// Where each node of the file runs, and why.
+void plan_print_nodes(const pum_session *session);
+void plan_add_nodes_json(cJSON *object, const pum_session *session);

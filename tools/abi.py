@@ -38,7 +38,11 @@ def members(node: Node, kind: str) -> list[Node]:
 def describe(node: Node) -> Iterator[tuple[str, str]]:
     """A number is left as a C expression between backticks."""
     name, spelled = node["name"], node.get("type", {}).get("qualType", "")
-    if node["kind"] == "FunctionDecl":
+    if node["kind"] == "FunctionDecl" and node.get("inline"):
+        return
+    if name == "pum_plugin_get":  # A plug-in exports it, and not the library.
+        yield f"entry {name}", spelled
+    elif node["kind"] == "FunctionDecl":
         yield f"function {name}", spelled
     elif node["kind"] == "TypedefDecl" and not spelled.endswith(f" {name}"):
         yield f"type {name}", spelled

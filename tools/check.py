@@ -24,7 +24,7 @@ import includes
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASE, SANITIZE, WEB = ROOT / "build", ROOT / "build/sanitize", ROOT / "build/web"
-C_FILES = includes.c_files(ROOT, ["include", "src", "cli", "tests", "bench", "examples"])
+C_FILES = includes.c_files(ROOT, ["src", *includes.CLIENTS, "tests", "bench"])
 WEB_C_FILES = includes.c_files(ROOT, ["web"])
 WINDOWS_C_FILES = [path for path in C_FILES if path.parent.name == "windows"]
 CLANG_FORMAT, CLANG_TIDY = "clang-format-14", "clang-tidy-14"

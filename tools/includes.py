@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = "base graph cpu spirv import passes shader gpu kernels plan api".split()  # noqa: SIM905
-CLIENTS = ["include", "cli", "examples"]
+LAYERS = "base graph cpu spirv import passes shader gpu kernels plugin plan api".split()  # noqa: SIM905
+CLIENTS = ["include", "cli", "plugins", "examples"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 

@@ -3,7 +3,7 @@
 # core/ takes the place of what needs an operating system or Vulkan.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/base/(posix|windows)/")
-list(FILTER sources EXCLUDE REGEX "/src/(gpu/vulkan/|api/vulkan|shader/spirv|gpu/webgpu/native)")
+list(FILTER sources EXCLUDE REGEX "/src/(gpu/vulkan/|api/vulkan|shader/spirv|gpu/webgpu/native|plugin/)")
 file(GLOB own_sources CONFIGURE_DEPENDS core/*.c)
 
 set(package ${PROJECT_BINARY_DIR}/package)

@@ -26,7 +26,8 @@ pum_status pum_device_list(pum_device_fn visit, void *user, pum_error *error)
 static pum_status open_gpu(pum_engine *engine, pum_borrow_fn borrow, const void *theirs,
                            const pum_device_options *options, pum_error *error)
 {
-    const char *name = borrow ? "vulkan" : options->device ? options->device : "auto";
+    const char *given = engine->accelerator ? engine->accelerator->rest : options->device;
+    const char *name = borrow ? "vulkan" : given ? given : "auto";
     if (strcmp(name, "cpu") == 0)
         return PUM_OK;
     pum_gpu_options wanted = {
@@ -48,8 +49,8 @@ static pum_status open_gpu(pum_engine *engine, pum_borrow_fn borrow, const void 
     pum_arena_release(&arena);
 
     if (wanted.real_only && (status == PUM_NO_DEVICE || status == PUM_DEVICE_ERROR)) {
-        pum_log(&engine->logger, PUM_LOG_WARNING, "no usable GPU, so running on the CPU: %s",
-                cause.message);
+        pum_log(&engine->logger, engine->accelerator ? PUM_LOG_INFO : PUM_LOG_WARNING,
+                "no usable GPU, so running on the CPU: %s", cause.message);
         return PUM_OK;
     }
     return status == PUM_OK ? PUM_OK : pum_fail(error, status, "%s", cause.message);
@@ -64,9 +65,16 @@ static pum_status open_device(pum_device *device, pum_borrow_fn borrow, const vo
     engine->pool = pum_pool_create((int)pum_min(threads, MOST_THREADS));
     if (!engine->pool)
         return pum_out_of_memory(error);
+    if (PUM_HAS_PLUGINS && !borrow && pum_names_a_plugin(options->device))
+        PUM_TRY(pum_accelerator_open(options->device,
+                                     (int)pum_clamp(options->threads, 0, MOST_THREADS),
+                                     engine->logger, error, &engine->accelerator));
     PUM_TRY(open_gpu(engine, borrow, theirs, options, error));
 
-    device->info = engine->gpu ? engine->gpu->info : cpu_info;
+    device->info = engine->accelerator ? engine->accelerator->info
+                   : engine->gpu       ? engine->gpu->info
+                                       : cpu_info;
+    device->plugin_signature = engine->accelerator ? engine->accelerator->signature : NULL;
     device->cpu_budget.limit = options->memory_limit;
     engine->cpu_budget = engine->gpu ? NULL : &device->cpu_budget;
     if (!engine->gpu)
@@ -107,6 +115,8 @@ void pum_device_release(pum_device *device)
 {
     if (!device || atomic_fetch_sub(&device->references, 1) > 1)
         return;
+    if (PUM_HAS_PLUGINS)
+        pum_accelerator_close(device->engine.accelerator);
     pum_weights_destroy(device->engine.weights);
     if (device->engine.gpu)
         device->engine.gpu->api->close(device->engine.gpu);

@@ -103,7 +103,10 @@ static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
 
 static void copy_input(const pum_session *session, size_t index, const pum_feed *feed)
 {
-    void *place = pum_plan_input(session->current->shared->plan, (int)index);
+    pum_plan *plan = session->current->shared->plan;
+    if (PUM_HAS_PLUGINS && pum_plan_lend_input(plan, (int)index, feed->data))
+        return;
+    void *place = pum_plan_input(plan, (int)index);
     if (place && feed->data && place != feed->data)
         pum_pool_copy(session->device->engine.pool, place, feed->data, pum_feed_bytes(feed));
 }

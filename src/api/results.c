@@ -52,6 +52,8 @@ void pum_session_sum_stages(pum_session *session)
         sum->dispatches += info->dispatches;
         sum->barriers += info->barriers;
         sum->cpu_ops += info->cpu_ops + (stage->computed != NULL);
+        sum->partitions += info->partitions;
+        sum->partitions_restored += info->partitions_restored;
         sum->pipelines += info->pipelines;
         sum->device_bytes += info->device_bytes;
         sum->weight_bytes += info->weight_bytes;
@@ -73,8 +75,7 @@ const pum_plan_info *pum_session_get_plan(const pum_session *session)
     return session && session->first && session->phase == PUM_PHASE_IDLE ? &session->info : NULL;
 }
 
-// The plan that holds a step, in which `*index` then counts; or NULL.
-static const pum_plan *plan_of_step(const pum_session *session, size_t *index)
+const pum_plan *pum_session_plan_of_step(const pum_session *session, size_t *index)
 {
     const pum_stage *stage = pum_session_get_plan(session) ? session->first : NULL;
     for (; stage && !pum_plan_get_step(stage->shared->plan, *index); stage = stage->next)
@@ -84,7 +85,7 @@ static const pum_plan *plan_of_step(const pum_session *session, size_t *index)
 
 const pum_step_info *pum_session_get_step(const pum_session *session, size_t index)
 {
-    const pum_plan *plan = plan_of_step(session, &index);
+    const pum_plan *plan = pum_session_plan_of_step(session, &index);
     return plan ? pum_plan_get_step(plan, index) : NULL;
 }
 
@@ -95,7 +96,7 @@ pum_status pum_session_get_kernel(pum_session *session, size_t step, pum_error *
     *out = NULL;
     PUM_TRY(pum_session_check_idle(session, error));
     size_t index = step;
-    const pum_plan *plan = plan_of_step(session, &index);
+    const pum_plan *plan = pum_session_plan_of_step(session, &index);
     const pum_ir *kernel = plan ? pum_plan_get_kernel(plan, index) : NULL;
     if (!kernel)
         return pum_fail(error, PUM_BAD_ARGUMENT, "step %zu is no dispatch of a prepared plan",

@@ -142,6 +142,9 @@ pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_st
 // Forgets the stages that use `shared`, or all of them if that is NULL.
 void pum_session_drop_stages(pum_session *session, const pum_shared_plan *shared);
 
+// The plan that holds a step, in which `*index` then counts; or NULL.
+const pum_plan *pum_session_plan_of_step(const pum_session *session, size_t *index);
+
 // Fills in `session->info`.
 void pum_session_sum_stages(pum_session *session);
 

@@ -7,6 +7,7 @@
 #include "api/compiled/file.h"
 #include "api/session.h"
 #include "base/clock.h"
+#include "plugin/partition.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -160,6 +161,10 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
     PUM_TRY(builder.status);
     // The last stage does all the updates.
     out->keeps_state = emission->stage_values || session->keeps_state;
+    out->offer = (pum_offer){out->graph.nodes, out->graph.node_count};
+    if (PUM_HAS_PLUGINS && engine->accelerator)
+        PUM_TRY(pum_program_partition(out, engine->accelerator, session->options.no_fallback,
+                                      engine->pool, error));
     return pum_program_rewrite(out, engine->pool, error);
 }
 
@@ -259,10 +264,11 @@ static bool borrow_plan(const pum_session *session, pum_stage *stage, const pum_
 // Any failure here only means that the sizes get a plan of their own.
 static bool make_elastic_plan(pum_session *session, pum_stage *stage, const pum_graph *graph)
 {
+    const pum_engine *engine = &session->device->engine;
     const pum_stage *earlier = session->stages;
     while (earlier && !is_akin(stage, earlier))
         earlier = earlier->older;
-    if (!earlier || session->exact_sizes || !session->device->engine.gpu ||
+    if (!earlier || session->exact_sizes || !engine->gpu || engine->accelerator ||
         pum_session_has_blobs_for_feeds(session))
         return false;
 

@@ -92,6 +92,7 @@ static void add_steps(writer *w, const pum_plan *plan)
         [PUM_STEP_DISPATCH] = "dispatch",
         [PUM_STEP_COPY] = "copy",
         [PUM_STEP_CPU] = "cpu",
+        [PUM_STEP_PLUGIN] = "plugin",
     };
     double run_start_ms = pum_plan_get_times(plan)->run_start_ms;
     const pum_step_info *step;

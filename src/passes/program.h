@@ -50,6 +50,13 @@ typedef struct pum_group {
     bool contiguous;  // The result is dense, and lanes lie in it as aligned runs of four.
 } pum_group;
 
+// The nodes as they were before any was rewritten or given to a plug-in, for reports.
+typedef struct pum_offer {
+    const pum_node *nodes;
+    int count;
+    const char *const *reasons;  // With a plug-in, for each: why it stays with Pumice, or NULL.
+} pum_offer;
+
 typedef struct pum_program {
     pum_graph graph;  // Its arena holds the rest too.
     pum_target target;
@@ -67,6 +74,8 @@ typedef struct pum_program {
     pum_layout *layouts;  // One for each value.
     pum_group *groups;    // In an order in which they can run.
     int group_count;
+
+    pum_offer offer;
 } pum_program;
 
 // Runs the passes that replace `program->graph`, for `program->target`.

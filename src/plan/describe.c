@@ -66,10 +66,9 @@ static void describe_dispatch(pum_plan *plan, pum_task *task)
         task->info.bytes += (uint64_t)pum_value_bytes(x);
         task->info.bytes -= (uint64_t)plan->program.layouts[kernel->bindings[0]].bytes;
     }
-    plan->info.dispatches++;
 }
 
-// A node on the CPU, or a shader that others wrote.
+// A node on the CPU, a partition, or a shader that others wrote.
 static void describe_lone_node(pum_plan *plan, pum_task *task)
 {
     const pum_graph *graph = &plan->program.graph;
@@ -81,7 +80,6 @@ static void describe_lone_node(pum_plan *plan, pum_task *task)
         task->info.bytes += (uint64_t)pum_value_bytes(pum_node_input(graph, node, i));
     for (int i = 0; i < node->output_count; i++)
         task->info.bytes += (uint64_t)pum_value_bytes(&graph->values[node->output + i]);
-    ++*(task->launch ? &plan->info.dispatches : &plan->info.cpu_ops);
 }
 
 static void describe_copy(const pum_plan *plan, pum_task *task)
@@ -113,7 +111,10 @@ pum_status pum_plan_describe(pum_plan *plan, pum_error *error)
                                                          : describe_dispatch)(plan, task);
         task->info.flops =
             (uint64_t)pum_node_flops(&plan->program.graph, pum_task_node(plan, task));
-        task->info.nodes = name_nodes(plan, task->group);
+        if (!PUM_HAS_PLUGINS || !pum_plan_describe_partition(plan, task))
+            task->info.nodes = name_nodes(plan, task->group);
+        plan->info.dispatches += task->info.kind == PUM_STEP_DISPATCH;
+        plan->info.cpu_ops += task->info.kind == PUM_STEP_CPU;
         if (!task->info.nodes)
             return pum_out_of_memory(error);
     }

@@ -5,6 +5,7 @@
 #include "kernels/kernel.h"
 #include "plan/allocator.h"
 #include "plan/state.h"
+#include "plugin/delegate.h"
 
 // One binding of a shader that others wrote. A storage buffer is a value's own memory. An image or
 // a uniform buffer is an object of its own, which is filled from a value or emptied into one.
@@ -27,7 +28,7 @@ typedef struct pum_launch {
     int port_count;
 } pum_launch;
 
-// A dispatch, a copy between the host and the device, or a node on the CPU.
+// A dispatch, a copy between the host and the device, a node on the CPU, or a partition.
 typedef struct pum_task {
     pum_step_info info;
     const pum_group *group;  // NULL for a copy.
@@ -39,6 +40,7 @@ typedef struct pum_task {
     const pum_port *port;      // Of a copy: in place of the host. To upload is to fill it.
     pum_cpu_op op;
     pum_cpu_args args;
+    pum_delegate delegate;  // In place of `op`.
     // Tasks of one wave depend on none of each other, and share no memory that one of them writes.
     int64_t wave;
 } pum_task;
@@ -127,6 +129,26 @@ pum_status pum_plan_launch_command(pum_plan *plan, const pum_task *task, pum_err
                                    pum_gpu_command *out);
 void pum_plan_destroy_launches(pum_plan *plan);
 bool pum_ports_have_like_images(const pum_port *a, const pum_port *b);
+
+// delegates.c: the partitions of a plug-in. They are tasks on the CPU until they are described.
+bool pum_plan_describe_partition(pum_plan *plan, pum_task *task);  // False for any other task.
+pum_status pum_plan_compile_partitions(pum_plan *plan, pum_error *error);
+void pum_plan_release_partitions(pum_plan *plan);
+
+static inline bool pum_task_is_partition(const pum_task *task)
+{
+    return PUM_HAS_PLUGINS && task->info.kind == PUM_STEP_PLUGIN;
+}
+
+static inline bool pum_task_is_on_host(const pum_task *task)
+{
+    return task->info.kind == PUM_STEP_CPU || pum_task_is_partition(task);
+}
+
+static inline pum_plugin_memory pum_task_memory(const pum_task *task)
+{
+    return (pum_plugin_memory){task->args.inputs, task->args.outputs};
+}
 
 static inline bool pum_port_is_image(const pum_port *port)
 {

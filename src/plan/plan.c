@@ -63,6 +63,8 @@ static pum_status build(pum_plan *plan, pum_error *error)
     pum_plan_take_places(plan);
     PUM_TRY(pum_plan_allocate(plan, error));
     plan->times.weights = pum_period_since(plan->times.lower.end_ms);
+    if (PUM_HAS_PLUGINS)
+        PUM_TRY(pum_plan_compile_partitions(plan, error));
     plan->info.lower_ms = pum_period_ms(plan->times.lower);
     plan->info.weights_ms = pum_period_ms(plan->times.weights);
     return PUM_OK;
@@ -127,6 +129,8 @@ void pum_plan_destroy(pum_plan *plan)
 {
     if (!plan)
         return;
+    if (PUM_HAS_PLUGINS)
+        pum_plan_release_partitions(plan);
     pum_gpu *gpu = plan->engine->gpu;
     if (gpu) {
         for (int i = 0; i < plan->step_count; i++)

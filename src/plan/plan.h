@@ -6,6 +6,7 @@
 #include "gpu/gpu.h"
 #include "kernels/tile.h"
 #include "plan/weights.h"
+#include "plugin/accelerator.h"
 
 typedef struct pum_plan pum_plan;
 typedef struct pum_state pum_state;
@@ -16,7 +17,8 @@ typedef struct pum_engine {
     pum_weights *weights;
     pum_pool *pool;
     pum_logger logger;
-    pum_budget *cpu_budget;  // Bounds plans and state where there is no GPU. May be NULL.
+    pum_budget *cpu_budget;        // Bounds plans and state where there is no GPU. May be NULL.
+    pum_accelerator *accelerator;  // A plug-in, which is offered the nodes first. May be NULL.
 } pum_engine;
 
 // Counts `bytes` of `what` against the CPU's budget, and adds them to `*charged`.
@@ -67,6 +69,9 @@ const pum_program *pum_plan_get_program(const pum_plan *plan);
 // Where to put an input of the graph before a run. NULL if it is on the GPU, or never read.
 void *pum_plan_input(const pum_plan *plan, int index);
 
+// Before each run: lets a plug-in read an input where it lies. If false, it must be put in place.
+bool pum_plan_lend_input(pum_plan *plan, int index, const void *data);
+
 // The place of an input or output that stays on the GPU. It has no buffer if there is none.
 pum_gpu_range pum_plan_device_input(const pum_plan *plan, int index);
 pum_gpu_range pum_plan_device_output(const pum_plan *plan, int index);
@@ -94,5 +99,8 @@ pum_status pum_plan_detach(pum_plan *plan, pum_error *error);
 pum_plan_info *pum_plan_get_info(pum_plan *plan);
 const pum_plan_times *pum_plan_get_times(const pum_plan *plan);
 const pum_step_info *pum_plan_get_step(const pum_plan *plan, size_t index);
+// Of a step that exists.
+pum_status pum_plan_list_timings(const pum_plan *plan, size_t index, pum_timing_fn visit,
+                                 void *user, pum_error *error);
 // NULL unless that step is a dispatch.
 const pum_ir *pum_plan_get_kernel(const pum_plan *plan, size_t index);

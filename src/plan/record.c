@@ -1,5 +1,5 @@
 // Cuts the tasks into steps. Consecutive GPU tasks become one command list, recorded here once and
-// replayed by every run; a task on the CPU is a step of its own.
+// replayed by every run; a task on the CPU or on a plug-in is a step of its own.
 
 #include "base/numbers.h"
 #include "plan/internal.h"
@@ -8,7 +8,7 @@ static int tasks_in_list(const pum_plan *plan, int first)
 {
     double seconds = pum_task_seconds(plan, &plan->tasks[first]);
     int end = first + 1;
-    for (; end < plan->task_count && plan->tasks[end].info.kind != PUM_STEP_CPU; end++) {
+    for (; end < plan->task_count && !pum_task_is_on_host(&plan->tasks[end]); end++) {
         seconds += pum_task_seconds(plan, &plan->tasks[end]);
         if (seconds > PUM_SUBMISSION_SECONDS)
             break;
@@ -76,6 +76,9 @@ static pum_status prepare_cpu_task(pum_plan *plan, pum_task *task, pum_error *er
         outputs[i] = plan->residences[node->output + i].host;
     task->args =
         (pum_cpu_args){inputs, outputs, NULL, &plan->rows[node->output], plan->options.cancelled};
+    pum_plugin_memory memory = pum_task_memory(task);
+    if (pum_task_is_partition(task))
+        return pum_delegate_register(&task->delegate, &memory, error);
     return pum_cpu_prepare(graph, node, plan->engine->pool, &plan->arena, error, &task->op);
 }
 
@@ -101,7 +104,7 @@ pum_status pum_plan_record(pum_plan *plan, pum_error *error)
     for (int first = 0; first < plan->task_count;) {
         pum_task *task = &plan->tasks[first];
         pum_step *step = &plan->steps[plan->step_count++];
-        bool on_cpu = task->info.kind == PUM_STEP_CPU;
+        bool on_cpu = pum_task_is_on_host(task);
         *step = (pum_step){first, on_cpu ? 1 : tasks_in_list(plan, first), NULL};
         PUM_TRY(on_cpu ? prepare_cpu_task(plan, task, error) : record_list(plan, step, error));
         first += step->count;

@@ -60,7 +60,10 @@ static pum_status run_on_gpu(pum_plan *plan, const pum_step *step, bool wait, pu
 static pum_status run_on_cpu(pum_plan *plan, const pum_step *step, pum_error *error)
 {
     const pum_task *task = &plan->tasks[step->first];
-    pum_status status = pum_cpu_run(&task->op, &task->args, error);
+    pum_plugin_memory memory = pum_task_memory(task);
+    pum_status status = pum_task_is_partition(task)
+                            ? pum_delegate_execute(&task->delegate, &memory, error)
+                            : pum_cpu_run(&task->op, &task->args, error);
     if (status != PUM_OK)
         pum_error_prefix(error, "%s (%s): ", task->info.nodes, task->info.kernel);
     if (plan->options.profile)
