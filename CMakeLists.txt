@@ -47,6 +47,7 @@ if(PUMICE_SANITIZE)
 endif()
 
 include(cmake/library.cmake)
+add_subdirectory(plugins)
 if(PUMICE_CLI)
     add_subdirectory(cli)
 endif()
