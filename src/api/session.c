@@ -156,8 +156,13 @@ static pum_status check_tensor(const char *name, const pum_tensor *tensor, pum_e
 static size_t place_feed(pum_session *session, size_t value, bool room)
 {
     size_t slot = 0;
-    while (slot < session->bound_count && session->feeds[slot].value < value)
-        slot++;
+    for (size_t end = session->bound_count; slot < end;) {
+        size_t middle = (slot + end) / 2;
+        if (session->feeds[middle].value < value)
+            slot = middle + 1;
+        else
+            end = middle;
+    }
     size_t from = slot + (slot < session->bound_count && session->feeds[slot].value == value);
     size_t to = slot + room, count = session->bound_count - from;
     if (from != to) {

@@ -6,6 +6,9 @@
 #include "passes/passes.h"
 #include "passes/traits.h"
 
+// A part tries to follow only so many of the latest with its input.
+#define MOST_TRIED 16
+
 // How a value of the old graph is read.
 typedef struct usage {
     int readers;
@@ -13,6 +16,7 @@ typedef struct usage {
     bool ends;      // An epilogue could not take over all of them.
     bool attended;  // It reaches attention, and no other product first.
     int part;       // Counted from 1: the part whose product or result it is.
+    int latest;     // Likewise, the last part whose source it is.
 } usage;
 
 typedef struct part {
@@ -23,6 +27,7 @@ typedef struct part {
     pum_shape shape;                 // Of that.
     int64_t first, columns;          // Within the joined product.
     int leader, next;                // Among the parts joined with it; `next` is 0 for the last.
+    int earlier;                     // Counted from 1: the last before it with its source.
     pum_id joined;                   // A leader's, in the new graph.
 } part;
 
@@ -137,7 +142,11 @@ static void find_parts(const pum_program *program, joiner *j)
         if (!match_part(graph, j->usages, &graph->nodes[n], p))
             continue;
         p->leader = j->part_count;
-        for (int i = j->part_count - 1; i >= 0 && p->leader == j->part_count; i--) {
+        p->earlier = j->usages[p->source].latest;
+        j->usages[p->source].latest = j->part_count + 1;
+        for (int i = p->earlier - 1, tried = 0;
+             i >= 0 && tried < MOST_TRIED && p->leader == j->part_count;
+             i = j->parts[i].earlier - 1, tried++) {
             if (!can_follow(program, &j->parts[i], p))
                 continue;
             j->parts[i].next = j->part_count;
@@ -165,10 +174,13 @@ static pum_id rebuild_weights(pum_builder *b, const joiner *j, const part *p)
 
 static pum_id build_joined(pum_builder *b, const joiner *j, const part *leader, pum_id input)
 {
-    pum_id *weights = PUM_NEW(&b->graph->arena, pum_id, 2 * j->part_count);
+    int total = 1;
+    for (const part *p = leader; p->next; p = &j->parts[p->next])
+        total++;
+    pum_id *weights = PUM_NEW(&b->graph->arena, pum_id, 2 * total);
     if (!weights)
         return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
-    pum_id *biases = weights + j->part_count;
+    pum_id *biases = weights + total;
     int count = 0;
     bool biased = false, transposed = leader->product.attrs.transpose_b;
     for (const part *p = leader; p; p = p->next ? &j->parts[p->next] : NULL, count++) {

@@ -236,36 +236,38 @@ static void mark_caches(const flow *f, const et_instruction *call)
     }
 }
 
-static bool reads_state(const et_method *method, const et_instruction *instruction, int state)
+// `readers` has, for each state, the last instruction so far that reads it, plus one.
+static void note_reader(const et_method *method, int time, int *readers)
 {
+    const et_instruction *instruction = &method->instructions[time];
     for (int i = 0; i < instruction->arg_count; i++) {
         const et_slot *slot = &method->slots[instruction->args[i]];
-        if (slot->state == state)
-            return true;
+        if (slot->state != ET_NOWHERE)
+            readers[slot->state] = time + 1;
         for (int m = 0; slot->members && m < slot->initial.count; m++)
-            if (slot->members[m] != ET_NOWHERE && method->slots[slot->members[m]].state == state)
-                return true;
+            if (slot->members[m] != ET_NOWHERE &&
+                method->slots[slot->members[m]].state != ET_NOWHERE)
+                readers[method->slots[slot->members[m]].state] = time + 1;
     }
-    return false;
 }
 
 // An export spells a write to part of a buffer as an op that gives a changed copy, and a later
-// copy_ back. If nothing between the two reads the buffer, the op may as well write to it.
-static void mark_write_back(const et_method *method, int time)
+// copy_ back. If nothing between the two reads the buffer or jumps, the op may as well write to it.
+static void mark_write_backs(const flow *f)
 {
-    const et_instruction *copy = &method->instructions[time];
-    if (!is_call_of(copy, "aten.copy_") || copy->arg_count < 2)
-        return;
-    int state = method->slots[copy->args[0]].state;
-    for (int before = time - 1; state != ET_NOWHERE && before >= 0; before--) {
-        et_instruction *call = &method->instructions[before];
-        if (call->opcode == ET_JUMP_IF_FALSE)
-            return;
-        if (reads_state(method, call, state)) {
+    const et_method *method = f->method;
+    int *readers = ET_NEW(f->loader, int, method->program->state_count);
+    for (int time = 0, last_jump = -1; readers && time < method->instruction_count; time++) {
+        const et_instruction *copy = &method->instructions[time];
+        bool copies = is_call_of(copy, "aten.copy_") && copy->arg_count >= 2;
+        int state = copies ? method->slots[copy->args[0]].state : ET_NOWHERE;
+        if (state != ET_NOWHERE && readers[state] - 1 > last_jump) {
+            et_instruction *call = &method->instructions[readers[state] - 1];
             call->in_place = call->op && call->args[0] == copy->args[0] &&
                              call->result_count == 1 && call->results[0] == copy->args[1];
-            return;
         }
+        last_jump = copy->opcode == ET_JUMP_IF_FALSE ? time : last_jump;
+        note_reader(method, time, readers);
     }
 }
 
@@ -289,8 +291,7 @@ void pum_et_follow_storage(et_loader *loader, et_method *method)
         if (is_alike(&method->slots[slot->place].initial, &slot->initial))
             slot->state = method->slots[slot->place].state;
     }
-    for (int i = 0; i < method->instruction_count; i++) {
+    for (int i = 0; i < method->instruction_count; i++)
         mark_caches(&f, &method->instructions[i]);
-        mark_write_back(method, i);
-    }
+    mark_write_backs(&f);
 }
