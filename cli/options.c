@@ -224,7 +224,7 @@ static const option option_table[] = {
     {"--random-weights", NULL, NULL, WITH_MODEL, read_flag, FIELD(random_weights),
      "make up seeded weights instead of reading any"},
     {"--limits", NULL, "WORD=N,...", WITH_MODEL, read_text, FIELD(limits),
-     "what the model may ask for: nodes, steps, depth, trips, tensor, constants, work"},
+     "what the model may ask for, such as trips=100000,tensor=8G"},
     {"--no-shaders", NULL, NULL, WITH_MODEL, read_flag, FIELD(no_shaders),
      "refuse a model that holds shaders of its own"},
     {"--cache", NULL, "DIR|off", WITH_MODEL, read_text, FIELD(cache),

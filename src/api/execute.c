@@ -177,6 +177,10 @@ static pum_status enter_next_stage(pum_session *session, pum_error *error)
     if (stage->output_count == 0 ||
         session->feed_count + stage->output_count > session->model->source.value_count)
         return pum_fail(error, PUM_UNSUPPORTED, "internal error: a stage of the run gains nothing");
+    int count = 1;
+    for (const pum_stage *done = session->first; done; done = done->next)
+        count++;
+    PUM_TRY(pum_policy_check(session->model->source.policy, PUM_QUOTA_STAGES, count, error));
     for (size_t i = 0; i < stage->output_count; i++) {
         session->origins[session->feed_count] = (pum_origin){0};
         session->feeds[session->feed_count++] = result_as_feed(session, i, stage->values[i]);

@@ -97,16 +97,20 @@ bool pum_cpu_prepare_pool(const pum_cpu_op *op, pum_arena *arena, pum_cpu_work *
     if (!pool)
         return false;
     pool->sliding = pum_sliding_start(attrs->window, x, result);
+    int64_t widest[PUM_MAX_SPATIAL] = {0};
     for (int axis = 0; axis < PUM_MAX_SPATIAL; axis++) {
         pool->covers[axis] = PUM_NEW(arena, cover, pool->sliding.places[axis]);
         if (!pool->covers[axis])
             return false;
-        for (int64_t place = 0; place < pool->sliding.places[axis]; place++)
+        for (int64_t place = 0; place < pool->sliding.places[axis]; place++) {
             pool->covers[axis][place] = cover_of(&pool->sliding, attrs->adaptive, axis, place);
+            widest[axis] = pum_max(widest[axis], pool->covers[axis][place].count);
+        }
     }
     int64_t rows = pum_shape_product(result, 0, result->rank - 1);
-    *work = (pum_cpu_work){attrs->kind == PUM_REDUCE_MAX ? take_maxima : take_means, rows,
-                           4 * pum_shape_count(x) / rows,
+    int64_t cost = (1 + widest[PUM_Z] * widest[PUM_Y]) * pool->sliding.image[PUM_X] +
+                   (1 + widest[PUM_X]) * pool->sliding.places[PUM_X];
+    *work = (pum_cpu_work){attrs->kind == PUM_REDUCE_MAX ? take_maxima : take_means, rows, cost,
                            pool->sliding.image[PUM_X] * (int64_t)(sizeof(double) + sizeof(float)),
                            pool};
     return true;

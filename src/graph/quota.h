@@ -10,6 +10,7 @@ typedef enum pum_quota {
     PUM_QUOTA_STEPS,      // Of one emission: the file's nodes as they run, and all that they add.
     PUM_QUOTA_DEPTH,      // Of subgraphs and calls.
     PUM_QUOTA_TRIPS,      // Of one loop.
+    PUM_QUOTA_STAGES,     // Of one run. Each emits the model anew.
     PUM_QUOTA_TENSOR,     // The bytes of one.
     PUM_QUOTA_CONSTANTS,  // The bytes of all the constants and tables that are derived.
     PUM_QUOTA_WORK,       // The operations that deriving them takes.

@@ -1,4 +1,5 @@
-// Open addressing with linear probing, in a table that is at most half full.
+// Open addressing with linear probing, in a table that is at most half full. Its address seeds the
+// hash, so that a file cannot be made of names that all collide.
 #include "import/names.h"
 
 #include "base/hash.h"
@@ -15,7 +16,8 @@ typedef struct pum_name {
 // The entry that holds `name`, or the free one where it belongs.
 static pum_name *probe(const pum_names *names, const char *name)
 {
-    for (size_t at = pum_hash_bytes((pum_hash){0}, name, strlen(name)).low;; at++) {
+    pum_hash seed = {(uintptr_t)names->entries};
+    for (size_t at = pum_hash_bytes(seed, name, strlen(name)).low;; at++) {
         pum_name *entry = &names->entries[at & (names->capacity - 1)];
         if (!entry->name || strcmp(entry->name, name) == 0)
             return entry;

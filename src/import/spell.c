@@ -35,10 +35,12 @@ pum_id pum_spell_iota(pum_builder *b, int64_t count, int axis, int rank)
     return id;
 }
 
-const void *pum_spell_known(const pum_builder *b, pum_id x)
+const void *pum_spell_known(pum_builder *b, pum_id x)
 {
     pum_value value = pum_build_value(b, x);
-    return b->status == PUM_OK && value.kind == PUM_VALUE_CONSTANT ? value.data : NULL;
+    bool known = value.kind == PUM_VALUE_CONSTANT;
+    return known && pum_build_spend(b, PUM_QUOTA_WORK, pum_shape_count(&value.shape)) ? value.data
+                                                                                      : NULL;
 }
 
 // Types -------------------------------------------------------------------------------------------

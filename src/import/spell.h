@@ -13,8 +13,8 @@ pum_id pum_spell_filled(pum_builder *b, pum_dtype dtype, pum_shape shape, double
 // The int32 numbers from 0 to count - 1 along `axis` of `rank` axes; the others have extent 1.
 pum_id pum_spell_iota(pum_builder *b, int64_t count, int axis, int rank);
 
-// The elements of `x` if it is a constant, and otherwise NULL.
-const void *pum_spell_known(const pum_builder *b, pum_id x);
+// The elements of `x` if it is a constant, and otherwise NULL. Reading them counts as work.
+const void *pum_spell_known(pum_builder *b, pum_id x);
 
 // Types -------------------------------------------------------------------------------------------
 

@@ -186,8 +186,13 @@ static void note_read(flow *f, int index, int time)
 static void note_argument(flow *f, int index, int time)
 {
     const et_slot *slot = &f->method->slots[index];
+    et_loader *loader = f->loader;
     note_read(f, index, time);
-    for (int i = 0; slot->members && i < slot->initial.count; i++)
+    // Any number of calls may name the same long list.
+    if (slot->members && loader->status == PUM_OK)
+        loader->status =
+            pum_policy_spend(loader->policy, PUM_QUOTA_WORK, slot->initial.count, loader->error);
+    for (int i = 0; slot->members && loader->status == PUM_OK && i < slot->initial.count; i++)
         if (slot->members[i] != ET_NOWHERE)
             note_read(f, slot->members[i], time);
 }

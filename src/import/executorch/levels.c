@@ -51,7 +51,7 @@ et_levels pum_et_fit_levels(pum_builder *b, pum_id x, pum_axes axes, float low, 
 }
 
 // Symmetric weights come with a zero point for each group, all alike. Kernels need not read those.
-static bool is_uniform(const pum_builder *b, pum_id x)
+static bool is_uniform(pum_builder *b, pum_id x)
 {
     const float *known = pum_spell_dtype(b, x) == PUM_FLOAT32 ? pum_spell_known(b, x) : NULL;
     int64_t count = count_of(b, x);

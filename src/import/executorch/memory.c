@@ -68,7 +68,8 @@ static void emit_collect(et_call *call)
     et_storage grown = {old->dtype, pum_build_shape(b, row), PUM_NONE, .state = ET_NOWHERE};
     grown.shape.dims[0] = index + 1;
     grown.rows = pum_arena_grow(&call->emitter->scratch, old->rows, (size_t)index, sizeof row);
-    if (!pum_build_check_memory(b, grown.rows))
+    int64_t copied = grown.rows == old->rows ? 0 : 2 * index * (int64_t)sizeof row;
+    if (!pum_build_check_memory(b, grown.rows) || !pum_build_spend(b, PUM_QUOTA_CONSTANTS, copied))
         return;
     grown.rows[index] = row;
     if (pum_et_require(call, pum_shape_is_valid(&grown.shape), "the rows are too many"))

@@ -80,8 +80,7 @@ const void *pum_et_data(et_call *call, pum_id x)
     pum_id constant = pum_evaluate_cone(&e->evaluator, &cone);
     if (cone.costly && b->status == PUM_OK)
         pum_note_computed(&e->evaluator, b->name, call->op ? call->op->name : "control flow");
-    const void *data = pum_spell_known(b, pum_spell_widen(b, constant));
-    return b->status == PUM_OK ? data : NULL;
+    return pum_spell_known(b, pum_spell_widen(b, constant));
 }
 
 void pum_et_end_stage(et_emitter *e, int next)

@@ -117,13 +117,13 @@ static form form_of(const et_call *call, pum_id x, int64_t element)
     return trace(&(tracer){call->b->graph}, x, element);
 }
 
-// How many elements of `x` can be followed.
+// How many elements of `x` can be followed, which is paid for here.
 static int64_t traceable(const et_call *call, pum_id x)
 {
     pum_value value = pum_build_value(call->b, x);
     int64_t count = pum_shape_count(&value.shape);
-    return call->b->status == PUM_OK && value.dtype == PUM_INT32 && count <= MAX_ELEMENTS ? count
-                                                                                          : 0;
+    bool fit = value.dtype == PUM_INT32 && count <= MAX_ELEMENTS;
+    return fit && pum_build_spend(call->b, PUM_QUOTA_WORK, count * MAX_VISITS) ? count : 0;
 }
 
 static bool differ_by(form x, form y, int64_t *out)
@@ -177,7 +177,8 @@ static void add_limit(et_emitter *e, pum_limit limit)
             return;
     }
     pum_limit *limits = pum_arena_grow(&e->b->graph->arena, e->limits, count, sizeof limit);
-    if (!pum_build_check_memory(e->b, limits))
+    if (!pum_build_check_memory(e->b, limits) ||
+        !pum_build_spend(e->b, PUM_QUOTA_CONSTANTS, 2 * sizeof limit))
         return;
     limits[count] = limit;
     e->emission->limits = e->limits = limits;

@@ -134,7 +134,8 @@ bool pum_ncnn_parse_number(const char *start, size_t length, ncnn_number *out)
 
 static int *find_slot(const parser *p, span name)
 {
-    size_t slot = pum_hash_bytes((pum_hash){0}, name.start, name.length).low % p->slot_count;
+    pum_hash seed = {(uintptr_t)p->slots};  // Which no file can know, to make its names collide.
+    size_t slot = pum_hash_bytes(seed, name.start, name.length).low % p->slot_count;
     for (; p->slots[slot]; slot = (slot + 1) % p->slot_count) {
         const char *other = p->model->blobs[p->slots[slot] - 1].name;
         if (strncmp(other, name.start, name.length) == 0 && other[name.length] == '\0')

@@ -7,6 +7,7 @@
 
 // Along one axis of a bin. Only a region far beyond any image could ask for more.
 #define MAX_SAMPLES 1024
+#define MOST_RATIO 16  // Of samples that the layer itself asks for.
 
 enum { MAXIMUM, POSITION_SENSITIVE, ALIGNED };
 
@@ -111,11 +112,12 @@ static float pool_samples(const plane *map, const extent extents[2], const int64
     }
     float sum = 0;
     for (int64_t row = 0; row < samples[1]; row++) {
+        float y = start[1] + ((float)row + 0.5f) * extents[1].bin / (float)samples[1];
+        if (detectron && !(y >= -1 && y <= (float)map->size[1]))
+            continue;
         for (int64_t column = 0; column < samples[0]; column++) {
             float x = start[0] + ((float)column + 0.5f) * extents[0].bin / (float)samples[0];
-            float y = start[1] + ((float)row + 0.5f) * extents[1].bin / (float)samples[1];
-            bool inside =
-                x >= -1 && y >= -1 && x <= (float)map->size[0] && y <= (float)map->size[1];
+            bool inside = x >= -1 && x <= (float)map->size[0];
             sum += inside || !detectron ? interpolate(map, x, y) : 0;
         }
     }
@@ -147,6 +149,8 @@ static void load_region(ncnn_loader *loader, const ncnn_layer *layer)
 {
     for (int axis = 0; axis < 2; axis++)
         pum_ncnn_size(loader, axis, bins_param(layer, axis), 1, INT16_MAX);
+    if (layer->type->variant == ALIGNED)
+        pum_ncnn_option(loader, 3, 0, INT32_MIN, MOST_RATIO);
 }
 
 static pum_id emit_region(ncnn_call *call)

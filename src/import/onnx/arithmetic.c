@@ -19,7 +19,7 @@ static void emit_reciprocal(onnx_call *call)
 
 // Two operands ------------------------------------------------------------------------------------
 
-static double largest_known(const pum_builder *b, pum_id x)
+static double largest_known(pum_builder *b, pum_id x)
 {
     const int32_t *known = pum_spell_dtype(b, x) == PUM_INT32 ? pum_spell_known(b, x) : NULL;
     pum_shape shape = pum_build_shape(b, x);

@@ -76,8 +76,7 @@ static const void *data_of(onnx_call *call, pum_id id)
     if (cone.costly)
         pum_onnx_note_computed(e);
     call->frame->read_feeds |= constant != id;
-    const void *data = pum_build_value(call->b, pum_spell_widen(call->b, constant)).data;
-    return call->b->status == PUM_OK ? data : NULL;
+    return pum_spell_known(call->b, pum_spell_widen(call->b, constant));
 }
 
 const void *pum_onnx_data(onnx_call *call, int index)

@@ -12,7 +12,7 @@ static pum_id centred(onnx_call *call, int index, int zero_point, int axis)
     return subtract(call->b, x, pum_onnx_zero_point(call, zero_point, x, rank + axis));
 }
 
-static bool is_everywhere(const pum_builder *b, pum_id x, float number)
+static bool is_everywhere(pum_builder *b, pum_id x, float number)
 {
     const float *known = pum_spell_known(b, x);
     for (int64_t i = 0, count = count_of(b, x); known && i < count; i++)

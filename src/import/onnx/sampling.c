@@ -62,6 +62,7 @@ static void emit_affine_grid(onnx_call *call)
 
 // Along one axis of a bin. Only a region far beyond any image could ask for more.
 #define MAX_SAMPLES 1024
+#define MOST_RATIO 16
 
 // RoiAlign runs on the host, because the size of each region decides how many samples it takes.
 typedef struct alignment {
@@ -108,14 +109,17 @@ static float pool_bin(const alignment *how, const float *plane, const bins *rows
 {
     int64_t count = rows->samples * columns->samples;
     float sum = 0, highest = -INFINITY;
-    for (int64_t i = 0; i < count; i++) {
-        neighbours y = around(rows, row, i / columns->samples);
-        neighbours x = around(columns, column, i % columns->samples);
-        for (int corner = 0; corner < 4; corner++) {
-            float term = y.weight[corner / 2] * x.weight[corner % 2] *
-                         plane[y.pixel[corner / 2] * columns->pixels + x.pixel[corner % 2]];
-            sum += term;
-            highest = fmaxf(highest, term);
+    for (int64_t i = 0; i < rows->samples; i++) {
+        neighbours y = around(rows, row, i);
+        bool outside = y.weight[0] == 0 && y.weight[1] == 0;  // One sample then stands for all.
+        for (int64_t j = 0; j < (outside ? 1 : columns->samples); j++) {
+            neighbours x = around(columns, column, j);
+            for (int corner = 0; corner < 4; corner++) {
+                float term = y.weight[corner / 2] * x.weight[corner % 2] *
+                             plane[y.pixel[corner / 2] * columns->pixels + x.pixel[corner % 2]];
+                sum += term;
+                highest = fmaxf(highest, term);
+            }
         }
     }
     if (count == 0)
@@ -167,6 +171,7 @@ static void emit_roi_align(onnx_call *call)
         pum_onnx_float(call, "spatial_scale", 1),
         pum_onnx_int(call, "sampling_ratio", 0),
     };
+    pum_onnx_refuse_if(call, how->samples > MOST_RATIO, "a sampling_ratio above 16");
     pum_shape shape = PUM_SHAPE(count, image.dims[1], 0, 0);
     shape.dims[2] = pum_onnx_size(call, "output_height", 1, 1);
     shape.dims[3] = pum_onnx_size(call, "output_width", 1, 1);

@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+// The operations that it takes to compare two boxes, and to sort one number in.
+#define OVERLAP_WORK 4
+#define SORTING_WORK 128
+
 static const void *read_data(onnx_call *call, int index)
 {
     const void *data = pum_onnx_data(call, index);
@@ -133,7 +137,7 @@ static row *sort_rows(onnx_call *call, const pum_shape *shape, int axis)
     const void *data = read_data(call, 0);
     double *elements = data ? ONNX_SCRATCH(e, double, total) : NULL;
     row *rows = elements ? ONNX_SCRATCH(e, row, count) : NULL;
-    if (!rows)
+    if (!rows || !pum_build_spend(call->b, PUM_QUOTA_WORK, SORTING_WORK * (total + count)))
         return NULL;
 
     pum_dtype dtype = pum_onnx_working_dtype(call, pum_onnx_type(call, 0));
@@ -220,17 +224,22 @@ static float intersection_over_union(const box *a, const box *b)
 }
 
 // For one class of one image. Leaves the chosen boxes at the front of `boxes`, and counts them.
-static int64_t suppress(const suppression *s, const float *corners, const float *scores, box *boxes)
+static int64_t suppress(pum_builder *b, const suppression *s, const float *corners,
+                        const float *scores, box *boxes)
 {
     int64_t count = 0, kept = 0;
     for (int64_t i = 0; i < s->count; i++)
         if (s->thresholded ? scores[i] > s->threshold : !isnan(scores[i]))
             boxes[count++] = make_box(corners + 4 * i, s->centered, scores[i], i);
+    if (!pum_build_spend(b, PUM_QUOTA_WORK, SORTING_WORK * count))
+        return 0;
     qsort(boxes, (size_t)count, sizeof *boxes, by_score);
     for (int64_t i = 0; i < count && (double)kept < s->limit; i++) {
         int64_t k = 0;
         while (k < kept && intersection_over_union(&boxes[k], &boxes[i]) <= s->overlap)
             k++;
+        if (!pum_build_spend(b, PUM_QUOTA_WORK, OVERLAP_WORK * k))
+            return 0;
         if (k == kept)
             boxes[kept++] = boxes[i];
     }
@@ -271,7 +280,8 @@ static void emit_suppression(onnx_call *call)
         return;
     for (int64_t list = 0; list < lists; list++) {
         int64_t image = list / classes;
-        int64_t kept = suppress(&s, corners + image * s.count * 4, scores + list * s.count, boxes);
+        int64_t kept =
+            suppress(call->b, &s, corners + image * s.count * 4, scores + list * s.count, boxes);
         for (int64_t i = 0; i < kept; i++)
             memcpy(chosen + 3 * total++,
                    (int32_t[]){(int32_t)image, (int32_t)(list % classes), boxes[i].index},
