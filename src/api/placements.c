@@ -59,18 +59,14 @@ static void report_plan(lister *l, const pum_program *program)
 {
     const pum_device *device = l->session->device;
     const pum_gpu *gpu = device->engine.gpu;
-    const pum_offer *offer = &program->offer;
-    for (int n = 0; n < offer->count; n++) {
-        const pum_node *node = &offer->nodes[n];
-        const char *op = pum_view_op(node),
-                   *fallback = gpu ? fallback_of(program, node->name) : NULL;
-        pum_placement p = {node->name, op ? op : pum_op_name(node->op),
-                           gpu && !fallback ? gpu->info.id : "cpu"};
-        if (!offer->reasons)
+    for (int n = 0; n < program->original_count; n++) {
+        const pum_original *node = &program->originals[n];
+        const char *fallback = gpu ? fallback_of(program, node->name) : NULL;
+        pum_placement p = {node->name, node->op, gpu && !fallback ? gpu->info.id : "cpu",
+                           node->reason};
+        if (!device->engine.accelerator)
             p.reason = fallback ? fallback : gpu ? "it has a GPU kernel" : "the CPU is the device";
-        else if (offer->reasons[n])
-            p.reason = offer->reasons[n];
-        else
+        else if (!node->reason)
             p = (pum_placement){p.node, p.op, device->info.id, "the plug-in takes it"};
         report(l, p);
     }

@@ -161,10 +161,11 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
     PUM_TRY(builder.status);
     // The last stage does all the updates.
     out->keeps_state = emission->stage_values || session->keeps_state;
-    out->offer = (pum_offer){out->graph.nodes, out->graph.node_count};
     if (PUM_HAS_PLUGINS && engine->accelerator)
         PUM_TRY(pum_program_partition(out, engine->accelerator, session->options.no_fallback,
                                       engine->pool, error));
+    else if (PUM_HAS_PLUGINS)
+        PUM_TRY(pum_program_note_nodes(out, error));
     return pum_program_rewrite(out, engine->pool, error);
 }
 

@@ -50,12 +50,11 @@ typedef struct pum_group {
     bool contiguous;  // The result is dense, and lanes lie in it as aligned runs of four.
 } pum_group;
 
-// The nodes as they were before any was rewritten or given to a plug-in, for reports.
-typedef struct pum_offer {
-    const pum_node *nodes;
-    int count;
-    const char *const *reasons;  // With a plug-in, for each: why it stays with Pumice, or NULL.
-} pum_offer;
+// A node as it was before any was rewritten or given to a plug-in, for reports.
+typedef struct pum_original {
+    const char *name, *op;
+    const char *reason;  // Why it stays with Pumice although there is a plug-in; otherwise NULL.
+} pum_original;
 
 typedef struct pum_program {
     pum_graph graph;  // Its arena holds the rest too.
@@ -75,7 +74,8 @@ typedef struct pum_program {
     pum_group *groups;    // In an order in which they can run.
     int group_count;
 
-    pum_offer offer;
+    pum_original *originals;
+    int original_count;
 } pum_program;
 
 // Runs the passes that replace `program->graph`, for `program->target`.

@@ -208,7 +208,7 @@ static pum_status reorder(splitter *s, int last_turn, pum_arena *scratch, pum_er
 {
     pum_graph *graph = s->graph, offered = *graph;
     pum_id *moved = PUM_NEW(scratch, pum_id, graph->value_count);  // 0 for one that stays.
-    pum_node *nodes = PUM_NEW(&graph->arena, pum_node, s->count);
+    pum_node *nodes = PUM_NEW(&graph->lists, pum_node, s->count);
     if (!moved || !nodes)
         return pum_out_of_memory(error);
     int count = 0;
@@ -225,12 +225,27 @@ static pum_status reorder(splitter *s, int last_turn, pum_arena *scratch, pum_er
                 nodes[count++] = offered.nodes[n];
     }
     for (pum_node *node = nodes; node < nodes + count; node++)
-        if (!(node->inputs = move_all(node->inputs, node->input_count, moved, &graph->arena)))
+        if (!(node->inputs = move_all(node->inputs, node->input_count, moved, &graph->lists)))
             return pum_out_of_memory(error);
     graph->nodes = nodes;
     graph->node_count = count;
-    graph->outputs = move_all(graph->outputs, graph->output_count, moved, &graph->arena);
+    graph->outputs = move_all(graph->outputs, graph->output_count, moved, &graph->lists);
     return graph->outputs ? PUM_OK : pum_out_of_memory(error);
+}
+
+pum_status pum_program_note_nodes(pum_program *program, pum_error *error)
+{
+    pum_graph *graph = &program->graph;
+    program->originals = PUM_NEW(&graph->arena, pum_original, graph->node_count);
+    if (!program->originals)
+        return pum_out_of_memory(error);
+    program->original_count = graph->node_count;
+    for (int n = 0; n < graph->node_count; n++) {
+        const pum_node *node = &graph->nodes[n];
+        const char *op = pum_view_op(node);
+        program->originals[n] = (pum_original){node->name, op ? op : pum_op_name(node->op)};
+    }
+    return PUM_OK;
 }
 
 static pum_status split(pum_program *program, const pum_accelerator *accelerator, bool no_fallback,
@@ -241,17 +256,19 @@ static pum_status split(pum_program *program, const pum_accelerator *accelerator
     splitter s = {accelerator,
                   graph,
                   count,
-                  PUM_NEW(&graph->arena, const char *, count),
+                  PUM_NEW(scratch, const char *, count),
                   PUM_NEW(scratch, bool, count),
                   PUM_NEW(scratch, bool, count),
                   PUM_NEW(scratch, int, count)};
     if (!s.reasons || !s.chosen || !s.fixed || !s.turns)
         return pum_out_of_memory(error);
-    program->offer = (pum_offer){graph->nodes, count, s.reasons};
     PUM_TRY(ask(&s, scratch, error));
     if (no_fallback && !program->target.caps)
         PUM_TRY(refuse_fallback(&s, error));
     keep_own_constants(&s);
+    PUM_TRY(pum_program_note_nodes(program, error));
+    for (int n = 0; n < count; n++)
+        program->originals[n].reason = s.reasons[n];
     return reorder(&s, take_turns(&s), scratch, error);
 }
 

@@ -15,7 +15,10 @@ typedef struct pum_partition {
     int64_t flops;
 } pum_partition;
 
-// For a graph as it was imported. Sets `program->offer`. With `no_fallback`, fails if nodes that
+// Sets `program->originals` to the present nodes.
+pum_status pum_program_note_nodes(pum_program *program, pum_error *error);
+
+// For a graph as it was imported. Notes its nodes too. With `no_fallback`, fails if nodes that
 // are declined have no GPU to run on.
 pum_status pum_program_partition(pum_program *program, const pum_accelerator *accelerator,
                                  bool no_fallback, pum_pool *pool, pum_error *error);
