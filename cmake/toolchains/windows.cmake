@@ -11,5 +11,5 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 # pkg-config too must look there, and not at the host's libraries.
 list(TRANSFORM CMAKE_FIND_ROOT_PATH APPEND /lib/pkgconfig OUTPUT_VARIABLE pc_folders)
 list(JOIN pc_folders ":" pc_folders)
-set(ENV{PKG_CONFIG_LIBDIR} "${pc_folders}")
-set(PKG_CONFIG_ARGN --define-prefix)
+find_program(PKG_CONFIG_EXECUTABLE env)
+set(PKG_CONFIG_ARGN PKG_CONFIG_LIBDIR=${pc_folders} pkg-config --define-prefix)
