@@ -42,12 +42,12 @@ class Picture(ctypes.Structure):
 
 
 def build_codecs(folder: Path) -> ctypes.CDLL:
-    patterns = ["picture*.c", "deflate.c", "common.c", "system*.c"]
+    patterns = ["picture*.c", "deflate.c", "common.c", "system.c", "posix/*.c"]
     sources = [path for pattern in patterns for path in (ROOT / "cli").glob(pattern)]
     flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", *PACKAGES], text=True)
     library = folder / "codecs.so"
-    command = ["cc", "-O3", "-shared", "-fPIC", "-fno-semantic-interposition", "-o", str(library)]
-    subprocess.run([*command, *map(str, sources), *flags.split()], check=True)
+    command = ["cc", "-O3", "-shared", "-fPIC", "-fno-semantic-interposition"]
+    subprocess.run([*command, *map(str, sources), *flags.split(), "-o", library], check=True)
     codecs = ctypes.CDLL(str(library))
     codecs.fopen.restype = ctypes.c_void_p
     codecs.picture_write.restype = ctypes.c_bool

@@ -9,7 +9,7 @@
 
 enum {
     LOSSLESS_QUALITY = 100,
-    // Efforts. More takes two to four times as long, for files that are 2 to 7% smaller.
+    // Efforts. libwebp's defaults take two to six times as long, for files 1 to 7% smaller.
     LOSSY_METHOD = 2,
     LOSSLESS_LEVEL = 1,
 };
