@@ -201,6 +201,32 @@ bool engine_check(engine *state, pum_status status, const pum_error *error)
     return false;
 }
 
+typedef struct dump_filter {
+    pum_dump_fn visit;
+    void *user;
+    size_t missing;
+} dump_filter;
+
+static bool pass_on(void *user, const pum_dumped_value *value)
+{
+    dump_filter *filter = user;
+    filter->missing += value->missing != NULL;
+    return value->missing || filter->visit(filter->user, value);
+}
+
+bool engine_dump(engine *state, pum_session *session, pum_dump_fn visit, void *user)
+{
+    dump_filter filter = {visit, user};
+    pum_error error;
+    pum_status status = pum_session_reset(session, &error);
+    if (status == PUM_OK)
+        status = pum_session_dump(session, pass_on, &filter, &error);
+    if (status == PUM_OK && filter.missing > 0)
+        note("leaving out %zu value%s that cannot be computed from these inputs", filter.missing,
+             plural(filter.missing));
+    return engine_check(state, status, &error);
+}
+
 bool session_output(const pum_session *session, size_t index, array *out)
 {
     pum_error error;

@@ -58,6 +58,10 @@ bool engine_run(engine *state, pum_session *session);
 bool engine_fill_in_place(const engine *state, pum_session *session);
 bool engine_run_bound(engine *state, pum_session *session);
 
+// Shows `visit` every value of the session's first run, which it may have made already. Those that
+// the inputs do not give are left out, with a note.
+bool engine_dump(engine *state, pum_session *session, pum_dump_fn visit, void *user);
+
 // A view of an output, which lasts until the session runs again.
 bool session_output(const pum_session *session, size_t index, array *out);
 

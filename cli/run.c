@@ -60,33 +60,22 @@ static bool write_outputs(const options *given, const pum_session *session)
 
 typedef struct dumping {
     const char *folder;
-    size_t missing;
     bool ok;
 } dumping;
 
 static bool dump_value(void *user, const pum_dumped_value *value)
 {
-    dumping *progress = user;
-    progress->missing += value->missing != NULL;
+    dumping *d = user;
     array content;
-    progress->ok = value->missing ||
-                   (array_view(&value->tensor, &content) &&
-                    write_array(progress->folder, value->index, value->info->name, &content));
-    return progress->ok;
+    d->ok = array_view(&value->tensor, &content) &&
+            write_array(d->folder, value->index, value->info->name, &content);
+    return d->ok;
 }
 
-// The state goes back to what the run found.
 static bool dump(engine *state, pum_session *session)
 {
-    dumping progress = {state->given->dump_folder, .ok = true};
-    pum_error error;
-    bool ok = staging_make_folder(progress.folder) &&
-              engine_check(state, pum_session_reset(session, &error), &error) &&
-              engine_check(state, pum_session_dump(session, dump_value, &progress, &error), &error);
-    if (ok && progress.missing > 0)
-        note("leaving out %zu value%s that cannot be computed from these inputs", progress.missing,
-             plural(progress.missing));
-    return ok && progress.ok;
+    dumping d = {state->given->dump_folder, true};
+    return staging_make_folder(d.folder) && engine_dump(state, session, dump_value, &d) && d.ok;
 }
 
 static bool print_summaries(const options *given, const pum_session *session)

@@ -1,7 +1,7 @@
 // `pumice verify`. Asking for inner values changes which nodes are fused, so two things are
-// compared with the CPU: the outputs of the ordinary plan, and every value of plans that keep them
-// all. If only the former part, the fault is in a fusion. Values are then asked for one at a time,
-// which leaves everything before each of them fused, until the first that parts is found.
+// compared with the CPU: the outputs of the ordinary plan, and every value of a dump. If only the
+// former part, the fault is in a fusion. Values are then asked for one at a time, which leaves
+// everything before each of them fused, until the first that parts is found.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,11 @@
 #include "bundle.h"
 #include "commands.h"
 #include "compare.h"
-#include "inner.h"
+#include "engine.h"
+
+enum {
+    BATCH_BYTES = 256 << 20,  // Of the device's values, to compare with one run on the CPU.
+};
 
 typedef struct finding {
     const pum_value_info *value;
@@ -23,72 +27,6 @@ typedef struct findings {
     pum_precision precision;
 } findings;
 
-// One side of a comparison. Before a run, a size that depends on data shows as its bound.
-typedef struct side {
-    pum_session *session;
-    shape *bounds;  // NULL if only a run tells any shapes.
-} side;
-
-static bool run_side(engine *state, session_request request, side *out)
-{
-    inputs_seed_small(&state->inputs);
-    out->session = engine_prepare(state, request);
-    if (!out->session)
-        return false;
-    size_t count = pum_session_count_outputs(out->session);
-    if (session_knows_shapes(out->session))
-        out->bounds = allocate(count, sizeof *out->bounds);
-    for (size_t i = 0; out->bounds && i < count; i++) {
-        array output;
-        if (!session_output(out->session, i, &output))
-            return false;
-        out->bounds[i] = output.shape;
-    }
-    inputs_seed(&state->inputs);
-    return engine_run(state, out->session);
-}
-
-static void release_side(side *one)
-{
-    pum_session_release(one->session);
-    free(one->bounds);
-}
-
-static bool compare_sides(const engine *state, const side *device, const side *cpu, findings *out)
-{
-    size_t count = pum_session_count_outputs(device->session);
-    out->items = reallocate(out->items, out->count + count, sizeof *out->items);
-    out->precision = pum_session_get_plan(device->session)->precision;
-    for (size_t i = 0; i < count; i++) {
-        array actual, reference;
-        if (!session_output(device->session, i, &actual) ||
-            !session_output(cpu->session, i, &reference))
-            return false;
-        bool ragged = device->bounds && cpu->bounds
-                          ? !shape_equal(&actual.shape, &device->bounds[i]) ||
-                                !shape_equal(&reference.shape, &cpu->bounds[i])
-                          : actual.shape.dims[0] != reference.shape.dims[0];
-        const char *name = pum_session_get_output_name(device->session, i);
-        out->items[out->count++] = (finding){
-            .value = model_find_value(state->model, name, strlen(name)),
-            .result = compare_arrays(&actual, &reference, out->precision, ragged),
-        };
-    }
-    return true;
-}
-
-// Computes `names` on both sides, and adds a finding for each.
-static bool compare_values(engine *state, word_list names, findings *out)
-{
-    side device = {0}, cpu = {0};
-    bool ok = run_side(state, (session_request){state->device, names}, &device) &&
-              run_side(state, (session_request){state->cpu, names}, &cpu) &&
-              compare_sides(state, &device, &cpu, out);
-    release_side(&device);
-    release_side(&cpu);
-    return ok;
-}
-
 static const finding *first_parting(const findings *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -97,18 +35,155 @@ static const finding *first_parting(const findings *list)
     return NULL;
 }
 
-// Stops after the first plan in which a value parts.
-static bool compare_inner(engine *state, const inner_values *values, bool singly, findings *out)
+// Copies of values from the device, which wait to be compared. A zeroed batch is empty.
+typedef struct batch {
+    word_list names;
+    array *contents;
+    uint64_t bytes;
+    shape *bounds;  // By find_bounds(). A dump tells none, so there the CPU's stand in.
+} batch;
+
+static void batch_add(batch *values, const char *name, array content)
 {
-    for (size_t first = 0; first < values->count && !first_parting(out);) {
-        word_list batch = inner_values_batch(values, first);
-        if (singly)
-            batch.count = 1;
-        if (!compare_values(state, batch, out))
+    size_t count = ++values->names.count;
+    values->names.words = reallocate(values->names.words, count, sizeof name);
+    values->contents = reallocate(values->contents, count, sizeof content);
+    values->names.words[count - 1] = name;
+    array *copy = &values->contents[count - 1];
+    *copy = content;
+    array_allocate(copy);
+    if (content.count > 0)
+        memcpy(copy->storage, content.data, array_bytes(&content));
+    values->bytes += array_bytes(&content);
+}
+
+static void batch_clear(batch *values)
+{
+    for (size_t i = 0; i < values->names.count; i++)
+        array_release(&values->contents[i]);
+    free(values->names.words);
+    free(values->contents);
+    free(values->bounds);
+    *values = (batch){0};
+}
+
+// Before a run, a size that depends on data shows as its bound. Gives those shapes, unless only a
+// run tells any.
+static bool find_bounds(const pum_session *session, shape **out)
+{
+    size_t count = pum_session_count_outputs(session);
+    *out = session_knows_shapes(session) ? allocate(count, sizeof **out) : NULL;
+    for (size_t i = 0; *out && i < count; i++) {
+        array output;
+        if (!session_output(session, i, &output))
             return false;
-        first += batch.count;
+        (*out)[i] = output.shape;
     }
     return true;
+}
+
+static finding judge(const engine *state, const batch *values, size_t i, const array *reference,
+                     const shape *bounds, pum_precision precision)
+{
+    const char *name = values->names.words[i];
+    const array *actual = &values->contents[i];
+    const shape *own_bounds = values->bounds ? values->bounds : bounds;
+    bool ragged = bounds ? !shape_equal(&actual->shape, &own_bounds[i]) ||
+                               !shape_equal(&reference->shape, &bounds[i])
+                         : actual->shape.dims[0] != reference->shape.dims[0];
+    return (finding){model_find_value(state->model, name, strlen(name)),
+                     compare_arrays(actual, reference, precision, ragged)};
+}
+
+// Computes the values on the CPU, and adds a finding for each.
+static bool compare_batch(engine *state, const batch *values, findings *out)
+{
+    size_t count = values->names.count;
+    if (count == 0)
+        return true;
+    shape *bounds = NULL;
+    pum_session *cpu = engine_prepare(state, (session_request){state->cpu, values->names});
+    bool ok = cpu && find_bounds(cpu, &bounds) && engine_run(state, cpu);
+    out->items = reallocate(out->items, out->count + count, sizeof *out->items);
+    for (size_t i = 0; ok && i < count; i++) {
+        array reference;
+        ok = session_output(cpu, i, &reference);
+        if (ok)
+            out->items[out->count++] = judge(state, values, i, &reference, bounds, out->precision);
+    }
+    pum_session_release(cpu);
+    free(bounds);
+    return ok;
+}
+
+// The same for the outputs of a run on the device. The caller releases that run's session.
+static bool compare_outputs(engine *state, word_list names, findings *out, pum_session **session)
+{
+    inputs_seed_small(&state->inputs);
+    *session = engine_prepare(state, (session_request){state->device, names});
+    if (!*session)
+        return false;
+    out->precision = pum_session_get_plan(*session)->precision;
+    inputs_seed(&state->inputs);
+    batch values = {0};
+    bool ok = find_bounds(*session, &values.bounds) && engine_run(state, *session);
+    for (size_t i = 0; ok && i < pum_session_count_outputs(*session); i++) {
+        array output;
+        ok = session_output(*session, i, &output);
+        if (ok)
+            batch_add(&values, pum_session_get_output_name(*session, i), output);
+    }
+    ok = ok && compare_batch(state, &values, out);
+    batch_clear(&values);
+    return ok;
+}
+
+typedef struct dumping {
+    engine *state;
+    batch values;
+    findings *found;
+    bool ok;
+} dumping;
+
+// Stops after the first batch in which a value parts.
+static bool take_value(void *user, const pum_dumped_value *value)
+{
+    dumping *d = user;
+    array content;
+    if (inputs_find(&d->state->inputs, value->info->name))
+        return true;
+    d->ok = array_view(&value->tensor, &content);
+    if (d->ok)
+        batch_add(&d->values, value->info->name, content);
+    if (!d->ok || d->values.bytes < BATCH_BYTES)
+        return d->ok;
+    d->ok = compare_batch(d->state, &d->values, d->found);
+    batch_clear(&d->values);
+    return d->ok && !first_parting(d->found);
+}
+
+static bool compare_inner(engine *state, pum_session *session, findings *out)
+{
+    out->precision = pum_session_get_plan(session)->precision;
+    dumping d = {state, .found = out, .ok = true};
+    bool ok =
+        engine_dump(state, session, take_value, &d) && d.ok && compare_batch(state, &d.values, out);
+    batch_clear(&d.values);
+    return ok;
+}
+
+// Stops at the first value that parts.
+static bool compare_singly(engine *state, const findings *inner, findings *out)
+{
+    note("only the fused plan parts from the CPU; trying its values one at a time");
+    bool ok = true;
+    for (size_t i = 0; ok && i < inner->count && !first_parting(out); i++) {
+        const char *name = inner->items[i].value->name;
+        pum_session *session;
+        ok = compare_outputs(state, (word_list){&name, 1}, out, &session);
+        pum_session_release(session);
+    }
+    return ok;
 }
 
 static void print_agreement(const findings *inner)
@@ -154,17 +229,15 @@ static bool verify(engine *state)
     if (pum_device_get_info(state->device)->kind == PUM_DEVICE_CPU)
         warn("the CPU is being compared with itself; --device chooses another");
 
-    inner_values values = {0};
     findings outputs = {0}, inner = {0}, fused = {0};
+    pum_session *session = NULL;
     bool ok = inputs_assume_shapes(&state->inputs) && engine_cpu(state) &&
-              compare_values(state, state->given->outputs, &outputs) &&
-              inner_values_find(state, &values) && compare_inner(state, &values, false, &inner);
-    if (ok && first_parting(&outputs) && !first_parting(&inner)) {
-        note("only the fused plan parts from the CPU; trying its values one at a time");
-        ok = compare_inner(state, &values, true, &fused);
-    }
+              compare_outputs(state, state->given->outputs, &outputs, &session) &&
+              compare_inner(state, session, &inner);
+    pum_session_release(session);
+    if (ok && first_parting(&outputs) && !first_parting(&inner))
+        ok = compare_singly(state, &inner, &fused);
     ok = ok && print_verdict(state, &outputs, &inner, &fused);
-    inner_values_release(&values);
     free(outputs.items);
     free(inner.items);
     free(fused.items);

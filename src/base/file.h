@@ -21,8 +21,8 @@ bool pum_file_exists(const char *path);
 pum_status pum_file_replace(const char *path, const pum_bytes *parts, size_t count,
                             pum_error *error);
 
-// Deletes the oldest of the files in `folder` whose names end in `suffix`, until the rest take at
-// most `max_bytes`. Does what it can, and reports nothing.
+// Deletes the oldest of the files in `folder` whose names end in `suffix`, and of their drafts,
+// until the rest take at most `max_bytes`. Does what it can, and reports nothing.
 void pum_folder_trim(const char *folder, const char *suffix, int64_t max_bytes);
 
 // Pumice's folder within the user's cache folder, or NULL if the user has none.

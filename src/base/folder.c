@@ -13,17 +13,18 @@ typedef struct listing {
     size_t count;
 } listing;
 
-static bool ends_with(const char *text, const char *suffix)
+// pum_file_replace() adds a dot and numbers to the name of a draft, which a crash leaves behind.
+static bool is_of_kind(const char *name, const char *suffix)
 {
-    size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+    const char *found = strstr(name, suffix), *rest = found ? found + strlen(suffix) : NULL;
+    return rest && (!*rest || (rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9'));
 }
 
 // If memory runs out, the file is left off.
 static void list_file(void *context, pum_folder_entry entry)
 {
     listing *list = context;
-    if (!ends_with(entry.name, list->suffix))
+    if (!is_of_kind(entry.name, list->suffix))
         return;
     entry.name = pum_arena_string(&list->arena, entry.name, strlen(entry.name));
     pum_folder_entry *entries =

@@ -25,7 +25,7 @@ bool pum_cache_load(const char *folder, pum_hash key, pum_arena *arena, pum_byte
         return false;
 
     pum_hash checksum;
-    if (file.size >= sizeof checksum) {
+    if (file.size >= sizeof checksum && file.size <= PUM_CACHE_BYTES) {
         memcpy(&checksum, file.data, sizeof checksum);
         size_t size = file.size - sizeof checksum;
         const uint8_t *entry = pum_arena_copy(arena, file.data + sizeof checksum, size, 1);

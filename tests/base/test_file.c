@@ -75,7 +75,7 @@ static void a_failed_write_leaves_nothing(void **state)
 
 static void trimming_deletes_the_oldest_of_one_kind(void **state)
 {
-    const char *names[] = {"precious", "c.old", "a.old", "d.old", "b.old"};
+    const char *names[] = {"precious.old.txt", "c.old", "a.old.4711-0", "d.old", "b.old"};
     for (int i = 0; i < 5; i++) {
         write_text(path_in(*state, names[i]).text, "12345");
         struct utimbuf written = {.modtime = 1000 + i};

@@ -6,6 +6,10 @@
 #include "base/thread.h"
 #include "gpu/cache.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void equal_kernels_are_compiled_once(void **state)
@@ -146,6 +150,78 @@ static void a_folder_that_cannot_be_written_only_costs_time(void **state)
         assert_int_equal(compiled_with(NULL, path_in(*state, "file/cache").text), 2);
 }
 
+static void a_read_only_folder_gives_what_it_has(void **state)
+{
+    enum { NOBODY = 65534 };
+    assert_int_equal(compiled_with(NULL, *state), 2);
+    path lost;
+    count_files(*state, &lost);
+    assert_true(remove(lost.text) == 0 && chmod(*state, 0555) == 0);
+
+    rig r = rig_open(NULL, *state);
+    uid_t own = geteuid();
+    assert_int_equal(seteuid(own ? own : NOBODY), 0);  // Permissions do not bind root.
+    job work = rig_job(&r, (pum_gpu_list_desc){0});
+    assert_true(seteuid(own) == 0 && chmod(*state, 0700) == 0);
+    rig_check_job(&r, &work, 1);
+    rig_close(&r);
+    assert_int_equal(r.counts.compiled, 1);
+    assert_int_equal(count_files(*state, NULL), 1);
+}
+
+// A limit on the size of files stands in for the end of the disk: writing fails part of the way.
+static void a_full_disk_leaves_no_part_of_an_entry(void **state)
+{
+    const pum_bytes entry = {(const uint8_t *)"longer than the room that is left", 33};
+    const pum_hash key = {1, 2};
+    assert_int_equal(pum_cache_store(*state, key, (pum_bytes){entry.data, 3}, NULL), PUM_OK);
+    struct rlimit usual;
+    assert_true(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){24, usual.rlim_max}), 0);
+    pum_status status = pum_cache_store(*state, key, entry, NULL);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+
+    assert_int_equal(status, PUM_IO_ERROR);
+    assert_int_equal(count_files(*state, NULL), 1);
+    pum_arena arena = {0};
+    pum_bytes found;
+    assert_true(pum_cache_load(*state, key, &arena, &found));
+    assert_int_equal(found.size, 3);
+    pum_arena_release(&arena);
+}
+
+// Each writes its own size of entry under one key. Tells whether it always found one of them whole.
+static bool write_and_read(const char *folder, uint8_t mark)
+{
+    enum { UNIT = 20000, TURNS = 200 };
+    static uint8_t own[2 * UNIT];
+    memset(own, mark, sizeof own);
+    bool sound = true;
+    for (int turn = 0; turn < TURNS && sound; turn++) {
+        pum_arena arena = {0};
+        pum_bytes found;
+        sound =
+            !pum_cache_store(folder, (pum_hash){1}, (pum_bytes){own, (size_t)mark * UNIT}, NULL) &&
+            pum_cache_load(folder, (pum_hash){1}, &arena, &found) &&
+            found.size == (size_t)found.data[0] * UNIT &&
+            found.data[found.size - 1] == found.data[0];
+        pum_arena_release(&arena);
+    }
+    return sound;
+}
+
+static void two_processes_share_a_folder(void **state)
+{
+    pid_t other = fork();
+    if (other == 0)
+        _exit(!write_and_read(*state, 1));
+    bool sound = write_and_read(*state, 2);
+    int status;
+    assert_int_equal(waitpid(other, &status, 0), other);
+    assert_true(sound && status == 0);
+    assert_int_equal(count_files(*state, NULL), 1);
+}
+
 static void only_an_intact_entry_is_found(void **state)
 {
     const pum_hash key = {1, 2}, later_key = {1, 3};
@@ -191,6 +267,9 @@ int main(void)
         scratch_test(a_second_open_compiles_nothing),
         scratch_test(a_damaged_file_is_compiled_again),
         scratch_test(a_folder_that_cannot_be_written_only_costs_time),
+        scratch_test(a_read_only_folder_gives_what_it_has),
+        scratch_test(a_full_disk_leaves_no_part_of_an_entry),
+        scratch_test(two_processes_share_a_folder),
         scratch_test(only_an_intact_entry_is_found),
         scratch_test(the_folder_is_kept_small),
     };

@@ -65,6 +65,8 @@ OpCall = struct(
 )
 OpFunction = c.CFUNCTYPE(c.c_int, address, c.POINTER(OpCall), c.POINTER(Error))
 CustomOp = struct(type=text, infer=OpFunction, run=OpFunction, user=address)
+DumpedValue = struct(index=size, info=c.POINTER(ValueInfo), tensor=Tensor, missing=text)
+DumpFunction = c.CFUNCTYPE(c.c_bool, address, c.POINTER(DumpedValue))
 DeviceOptions = struct(
     size=size, device=text, cache=text, mask=text, threads=c.c_int, log=address, log_user=address
 )
@@ -228,6 +230,20 @@ class Session:
 
     def reset(self):
         call("session_reset", self.handle)
+
+    def dump(self, most=None):
+        """Every value by name: an array, or the words that say why there is none."""
+        values = {}
+
+        def visit(_, pointer):
+            value = pointer.contents
+            values[value.info.contents.name.decode()] = (
+                value.missing.decode() if value.missing else view(value.tensor, value.tensor.data).copy()
+            )
+            return len(values) != most
+
+        call("session_dump", self.handle, DumpFunction(visit), None)
+        return values
 
     @property
     def plan(self):

@@ -27,6 +27,8 @@ pum_status pum_session_create(pum_device *device, pum_model *model,
     pum_status status = REAL(pum_session_create)(device, model, &changed, error, out);
     if (pum_device_get_info(device)->kind != PUM_DEVICE_CPU)
         on_gpu = *out;
+    else if (on_gpu == *out)  // It has the memory of one that was released.
+        on_gpu = NULL;
     return status;
 }
 

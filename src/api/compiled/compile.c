@@ -194,7 +194,7 @@ static pum_status check_target(const pum_files *source, const char *path, pum_er
         return PUM_OK;
     pum_bytes old;
     if (pum_file_map(path, error, &old) != PUM_OK) {
-        pum_error_prefix(error, "the compiled file would replace %s, but: ", path);
+        pum_error_append(error, ". It is left as it is; give the compiled file another name");
         return PUM_IO_ERROR;
     }
     bool same = is_same(old, source->model) || is_same(old, source->weights);
