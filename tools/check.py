@@ -35,9 +35,10 @@ WEB_TOOLS = ["clang-14", "wasm-ld-14", "chromium", "npm", "tsc"]
 CROSS_TOOLS = ["x86_64-w64-mingw32-gcc", "/usr/lib/wine/wine64", "clang-14", "qemu-aarch64"]
 CROSS_BUILDS = ["test-windows", "test-aarch64"]
 
-# Tests that run whole networks, which take too long under the sanitizers.
+# Tests that run whole networks or start many processes, which takes too long under the sanitizers.
 OPTIMISED_TESTS = [
     "tests/python/test_bench.py",
+    "tests/python/test_compiled.py",
     "tests/python/test_ncnn_models.py",
     "tests/python/test_onnx_models.py",
     "tests/python/test_vgf_models.py",

@@ -49,7 +49,8 @@ typedef struct pum_compile_options {
 
 // Compiles every method of `model` for `device`, and writes the file at `path` whole or not at all.
 // If the model comes from a compiled file, that file's options and sets are the defaults, and
-// `path` may be the same. An application's own ops are not saved: give them again to load the file.
+// `path` may be the same, except on Windows. An application's own ops are not saved: give them
+// again to load the file.
 PUM_API pum_status pum_model_compile(pum_device *device, pum_model *model,
                                      const pum_compile_options *options, const char *path,
                                      pum_error *error);

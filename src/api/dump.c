@@ -110,12 +110,11 @@ static pum_status dump_all(dumper *d, pum_error *error)
         size_t count = (size_t)pum_min((int64_t)width, (int64_t)(d->count - first));
         pum_error cause;
         pum_status status = dump_batch(d, first, count, &cause);
-        bool unreachable = status == PUM_BAD_INPUT;
+        bool unreachable = status == PUM_BAD_INPUT || status == PUM_UNSUPPORTED;
         if (status == PUM_OK) {
             first += count;
             width = 2 * count;
-        } else if (count > 1 &&
-                   (unreachable || status == PUM_NO_MEMORY || status == PUM_UNSUPPORTED)) {
+        } else if (count > 1 && (unreachable || status == PUM_NO_MEMORY)) {
             width = count / 2;
         } else if (unreachable) {
             visit_feeds_before(d, d->indices[first]);

@@ -238,7 +238,9 @@ class Session:
         def visit(_, pointer):
             value = pointer.contents
             values[value.info.contents.name.decode()] = (
-                value.missing.decode() if value.missing else view(value.tensor, value.tensor.data).copy()
+                value.missing.decode()
+                if value.missing
+                else view(value.tensor, value.tensor.data).copy()
             )
             return len(values) != most
 

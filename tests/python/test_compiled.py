@@ -1,6 +1,7 @@
 """`pumice compile`, and compiled files in the place of a model."""
 
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -98,22 +99,38 @@ def test_the_device_gets_the_weights_that_were_packed(pumice, made):
     assert (picture == 0.5).all()
 
 
+@pytest.mark.skipif("PUMICE_WGPU" not in os.environ, reason="needs wgpu-native")
+def test_webgpu_is_spared_the_packing(pumice, made):
+    flags = ["--device", "webgpu"]
+    pumice("compile", made, *flags, "-o", "web.pum")
+    assert bench(pumice, "web.pum", *flags)[1] == 0
+    assert classified(pumice, "web.pum", *flags) == ""
+
+
 def test_inspect_shows_the_signature(pumice, made):
     device = json.loads(pumice("devices", "--json").stdout)[0]
     found = described(pumice, made, *GPU)
     signature = found["signature"]
     assert (found["format"], signature["matches"]) == ("ncnn", True)
     assert signature["library"].startswith(pumice("--version").stdout.split()[-1] + "+")
-    assert (signature["device"], signature["driver"]) == (f"vulkan: {device['name']}", device["driver"])
+    assert (signature["device"], signature["driver"]) == (
+        f"vulkan: {device['name']}",
+        device["driver"],
+    )
     assert sets_of(pumice, made) == [(None, [3, 6, 7]), (None, [3, 2, 9])]
     shown = pumice("inspect", made, *CPU)
-    assert all(part in shown.stdout for part in (device["driver"], "does not match cpu", "data=3x2x9"))
+    assert all(
+        part in shown.stdout for part in (device["driver"], "does not match cpu", "data=3x2x9")
+    )
     assert shown.stderr == ""
 
 
 def test_verify_takes_a_compiled_file(pumice, made):
     result = pumice("verify", made, *GPU)
-    assert (result.stdout.splitlines()[-1], result.stderr) == ("The device agrees with the CPU.", "")
+    assert (result.stdout.splitlines()[-1], result.stderr) == (
+        "The device agrees with the CPU.",
+        "",
+    )
 
 
 # Where it does not --------------------------------------------------------------------------------
@@ -227,7 +244,9 @@ def test_options_with_a_good_checksum_are_still_checked(made):
 
 def test_onnx_with_a_file_for_each_tensor(pumice):
     """One of them has several pieces to its checksum."""
-    model = parse("g (float[n, 3] x) => (float[n, 3] y) { s = Gather(w, i) p = Mul(x, s) y = Add(p, b) }")
+    model = parse(
+        "g (float[n, 3] x) => (float[n, 3] y) { s = Gather(w, i) p = Mul(x, s) y = Add(p, b) }"
+    )
     tensors = {"w": noise(700_000, 3), "i": np.array([699_999]), "b": noise(3, seed=1)}
     model.graph.initializer.extend(onnx.numpy_helper.from_array(x, n) for n, x in tensors.items())
     feeds = {"x": noise(2, 3)}

@@ -1,5 +1,7 @@
 """pum_session_dump(): every value under its name, in each format."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -7,7 +9,7 @@ import pytest
 import executorch_fixtures
 import vgf_fixtures
 from binding import ALL_VALUES, Model, Session, Status, call
-from cli_models import classifier, classify, noise
+from cli_models import classifier, classify, noise, saved
 from onnx_text import assert_same, failure, load, parse, reference
 
 DEVICES = pytest.mark.parametrize("device", ["cpu", "vulkan"])
@@ -69,7 +71,9 @@ def test_vgf_is_the_same_on_every_device():
 
 @DEVICES
 def test_a_linked_input_is_shown_and_kept(device):
-    session = Session(load("g (float[3] x) => (float[3] y, float[3] z) { y = Add(x, x) z = Neg(y) }"), device)
+    session = Session(
+        load("g (float[3] x) => (float[3] y, float[3] z) { y = Add(x, x) z = Neg(y) }"), device
+    )
     session.link("y", "x")
     session.run({"x": noise(3)})
     assert_same(dumped(session).values(), [2 * noise(3), 4 * noise(3), -4 * noise(3)])
@@ -86,7 +90,20 @@ def test_values_that_the_inputs_do_not_give_and_stopping():
     assert list(session.dump(most=2)) == ["x", "a"]
     session.bind({"x": noise(3)}, with_data=False)
     assert "no data" in failure(Status.BAD_INPUT, session.dump)
-    assert "`visit` is NULL" in failure(Status.BAD_ARGUMENT, call, "session_dump", session.handle, None, None)
+    assert "`visit` is NULL" in failure(
+        Status.BAD_ARGUMENT, call, "session_dump", session.handle, None, None
+    )
+
+
+def test_a_value_that_is_no_tensor_does_not_end_it():
+    text = """g (float[3] x) => (float[6] y) {
+        both = SequenceConstruct(x, x)
+        joined = ConcatFromSequence<axis = 0>(both)  y = Neg(joined) }"""
+    session = Session(load(text))
+    session.bind({"x": noise(3)})
+    values = dumped(session)
+    assert "sequence" in values["both"]
+    assert_same([values["joined"]], [np.tile(noise(3), 2)])
 
 
 @pytest.mark.slow
@@ -95,3 +112,16 @@ def test_values_beyond_one_batch():
     session = Session(load(f"g (float[n] v0) => (float[n] v6) {{ {nodes} }}"))
     session.bind({"v0": np.ones(20_000_000, "f4")})
     assert [value[-1] for value in dumped(session).values()] == [1, -1, 1, -1, 1, -1, 1]
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_through_a_plugin_and_from_a_compiled_file(pumice):
+    plugin = ["--device", pumice.program.parent / "examples/example.so"]
+    expected = classify(noise(3, 6, 7))
+    pumice("compile", classifier(), "--shape", "3x6x7", *plugin, "-o", "net.pum")
+    plan = json.loads(pumice("inspect", "net.pum", "--plan", "--json", *plugin).stdout)["plan"]
+    assert "plugin" in [step["kind"] for step in plan["steps"]]
+    pumice("run", "net.pum", "-i", saved("x.npy", expected["data"]), "--dump", "all", *plugin)
+    assert_same(
+        [np.load(f"all/{i}_{name}.npy") for i, name in enumerate(expected)], expected.values()
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vgf_fixtures
-from binding import INPUTS, Model
+from binding import INPUTS, ROOT, Model
 from executorch_fixtures import all_fixtures, difference, fixture
 from nets import (
     assert_near,
@@ -95,6 +95,11 @@ def test_executorch(host, site):
 def test_executorch_weights_methods_and_state(host, site, name):
     case = fixture(f"container/{name}")
     check_executorch(host, site, case, case.kinds[0])
+
+
+def test_a_compiled_file_runs_from_its_source(host, site):
+    file = (ROOT / "tests/compiled/version1.pum").read_bytes()
+    check_against_cpu(host, site.add({"net.pum": file}), file, {"data": floats(3, 6, 7)})
 
 
 def test_vgf(host, site):

@@ -179,10 +179,12 @@ static pum_status refuse(const reader *r, const char *fault)
                     r->out->name, fault);
 }
 
-static int kind_of(pum_bytes tag)
+// PUM_SECTION_KIND_COUNT for one that is unknown.
+static int kind_of(uint64_t tag)
 {
     int kind = 0;
-    while (kind < PUM_SECTION_KIND_COUNT && memcmp(tag.data, pum_section_tags[kind], 4) != 0)
+    while (kind < PUM_SECTION_KIND_COUNT &&
+           pum_flat_read((pum_bytes){(const uint8_t *)pum_section_tags[kind], 4}, 0, 4) != tag)
         kind++;
     return kind;
 }
@@ -222,7 +224,7 @@ static pum_status add_section(reader *r, int kind, pum_blob section, bool whole)
 
 static pum_status read_row(reader *r, cursor *table)
 {
-    int kind = kind_of(take(table, 4));
+    int kind = kind_of(take_number(table, 4));
     uint64_t flags = take_number(table, 4);
     uint64_t offset = take_number(table, 8), size = take_number(table, 8);
     pum_blob section = {.key = take_hash(table)};
