@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = "base graph cpu spirv import passes shader gpu kernels plugin plan api".split()  # noqa: SIM905
-CLIENTS = ["include", "cli", "plugins", "examples"]
+CLIENTS = ["include", "cli", "plugins", "python", "examples"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 

@@ -102,13 +102,17 @@ def library_beside_program():
     return Path(os.environ.get("PUMICE", ROOT / "build/pumice")).resolve().parent / "libpumice.so"
 
 
-@cache
-def library():
+def loadable_library():
     """A sanitized library would end a process that did not start with the sanitizer."""
     path = library_beside_program()
     if b"__asan_init" in path.read_bytes() and not hasattr(c.CDLL(None), "__asan_init"):
-        path = ROOT / "build/libpumice.so"
-    result = c.CDLL(str(path))
+        return ROOT / "build/libpumice.so"
+    return path
+
+
+@cache
+def library():
+    result = c.CDLL(str(loadable_library()))
     result.pum_model_get_value.restype = c.POINTER(ValueInfo)
     result.pum_session_get_plan.restype = c.POINTER(PlanInfo)
     return result

@@ -2,11 +2,18 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from binding import ROOT, loadable_library
+
+
+def pytest_configure():
+    """`import pumice` gives the package of the build, here and in child processes."""
+    os.environ["PYTHONPATH"] = str(loadable_library().with_name("python"))
+    sys.path.insert(0, os.environ["PYTHONPATH"])
 
 
 class Pumice:
