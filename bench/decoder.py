@@ -26,9 +26,10 @@ from torch_decoder import Decoder
 from torch_runner import choose_device
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.append(str(ROOT / "examples/chat"))
+sys.path += [str(ROOT / "examples/chat"), str(ROOT / "build/python")]
 
-from runner import PumiceError, Runner  # noqa: E402
+import pumice  # noqa: E402
+from runner import Runner  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,15 @@ def export(config: dict[str, Any], path: Path) -> None:
     export_model.export(config, tensors, export_model.Recipe(search_scales=False), path)
 
 
-def floor_ms(pumice: Pumice, waves: int) -> float:
+def floor_ms(program: Pumice, waves: int) -> float:
     """The time of that many dispatches that each wait for the last, and do next to nothing."""
     lines = ["7767517", f"{waves + 1} {waves + 1}", "Input input 0 1 v0"]
     lines += [f"Softmax s{i} 1 1 v{i} v{i + 1} 0=0 1=1" for i in range(waves)]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "chain.param")
         path.write_text("\n".join(lines))
-        flags = ["--shape", "8", "--device", pumice.device, "--runs", pumice.runs, "--json"]
-        return float(json.loads(pumice("bench", path, "--random-weights", *flags))["median_ms"])
+        flags = ["--shape", "8", "--device", program.device, "--runs", program.runs, "--json"]
+        return float(json.loads(program("bench", path, "--random-weights", *flags))["median_ms"])
 
 
 def time_pumice(runner: Runner, task: Task, tokens: list[int], expected: Any, runs: int) -> float:
@@ -93,13 +94,12 @@ def measure(task: Task, config: dict[str, Any], args: argparse.Namespace) -> rep
     reference = Decoder(config, weights, context, "cpu", torch.float32)
     expected = reference(tokens, torch.tensor([0]))[0].numpy()
 
-    runner = Runner(args.file, args.device, "fp16", mask=args.mask, no_fallback=True)
-    ours = time_pumice(runner, task, tokens[0].tolist(), expected, args.runs)
-    gpu, dispatches = runner.device_info.name.decode(), runner.plan.dispatches
-    floor = floor_ms(
-        Pumice(ROOT / "build/pumice", args.device, args.runs), runner.plan.barriers + 1
-    )
-    runner.close()
+    chosen = pumice.Device(args.device, mask=args.mask or None)
+    with pumice.load(args.file, chosen, "fp16", no_fallback=True) as model:
+        ours = time_pumice(Runner(model), task, tokens[0].tolist(), expected, args.runs)
+        gpu, plan = model.device.name, model.plan
+    assert plan
+    floor = floor_ms(Pumice(ROOT / "build/pumice", args.device, args.runs), plan.barriers + 1)
 
     device, peer_gpu = choose_device(gpu, cpu_will_do=args.rehearse)
     peer = Decoder(config, weights, context, device, torch.float16)
@@ -109,7 +109,7 @@ def measure(task: Task, config: dict[str, Any], args: argparse.Namespace) -> rep
         "Task": task.title,
         "Pumice, ms": f"{ours:.3f}",
         "Tokens/s": f"{task.count / ours * 1e3:.0f}",
-        "Dispatches": str(dispatches),
+        "Dispatches": str(plan.dispatches),
         "Their floor, ms": f"{floor:.3f}",
         "CUDA graph, ms": f"{theirs:.3f}",
         "Speed-up": f"{theirs / ours:.2f}",
@@ -132,7 +132,7 @@ def main() -> None:
     try:
         if not args.export_only:
             print(report.table([measure(task, config, args) for task in TASKS]))
-    except (Failure, PumiceError, OSError) as error:
+    except (Failure, pumice.Error, OSError) as error:
         sys.exit(f"decoder.py: {error}")
 
 

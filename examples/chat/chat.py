@@ -1,4 +1,4 @@
-"""Chats with a model that export_model.py has written. Needs NumPy and the `tokenizers` package.
+"""Chats with a model that export_model.py has written. Needs the packages pumice and tokenizers.
 
 python examples/chat/chat.py build/chat
 """
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
-from runner import LIBRARY, PRECISIONS, PumiceError, Runner
+import pumice
+from runner import Runner
 
 SYSTEM = "You are a helpful AI assistant."
 CANDIDATES = 40  # Only the likeliest tokens are drawn from.
@@ -29,7 +30,7 @@ class Chat:
         self.tokenizer.encode_special_tokens = True  # What the user types stays text.
         self.begin, self.end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
         if self.begin is None or self.end is None:
-            raise PumiceError(f"{tokenizer} lacks <|im_start|>, so this is no ChatML model")
+            raise pumice.ModelError(f"{tokenizer} lacks <|im_start|>, so this is no ChatML model")
         self.stops = {self.end, *runner.constant("get_eos_ids")}
         self.random = np.random.default_rng()
         self.restart()
@@ -102,23 +103,21 @@ def main() -> None:
     add("folder", type=Path, help="holds model.pte and tokenizer.json")
     add("questions", nargs="*", help="the default is to read a line for each")
     add("--device", default="auto", help="from `pumice devices`")
-    add("--precision", choices=PRECISIONS, default="auto")
+    add("--precision", choices=["auto", "fp16", "fp32"], default="auto")
     add("--system", default=SYSTEM, help="the system prompt")
     add("--temperature", type=float, default=0.3, help="0 always takes the likeliest token")
     add("--limit", type=int, default=256, help="tokens in an answer (default: 256)")
-    add("--library", type=Path, default=LIBRARY)
     args = parser.parse_intermixed_args()
     if args.limit < 1:
         parser.error("--limit must be at least 1")
 
     try:
-        runner = Runner(args.folder / "model.pte", args.device, args.precision, args.library)
-        chat = Chat(runner, args.folder / "tokenizer.json", args.system, args.temperature)
-        print(f"[{runner.device_info.name.decode()}]", file=sys.stderr)
+        model = pumice.load(args.folder / "model.pte", args.device, args.precision)
+        chat = Chat(Runner(model), args.folder / "tokenizer.json", args.system, args.temperature)
+        print(f"[{model.device.name}]", file=sys.stderr)
         for question in args.questions or questions():
             converse(chat, question, args.limit)
-        runner.close()
-    except (OSError, PumiceError) as error:
+    except (OSError, pumice.Error) as error:
         sys.exit(f"chat.py: {error}")
     except KeyboardInterrupt:
         print()

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, get_args
 from weakref import WeakSet
@@ -83,6 +83,7 @@ class Engine:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.identity = os.urandom(16)
+        self.files: list[File] = []
         self.signatures: dict[Program, Signature] = {}
         self.lock = threading.Lock()
         self.disconnect()
@@ -93,11 +94,13 @@ class Engine:
         self.device: OpenDevice | None = None
         self.has_run = False  # Since the state was new.
 
-    # These two take no lock. Threads that meet in them do the work twice, and one result stands.
+    # These two take no lock. Threads that meet in them both do the work, and one result stands.
 
-    @cached_property
+    @property
     def file(self) -> File:
-        return File(self.recipe)
+        if not self.files:
+            self.files.append(File(self.recipe))
+        return self.files[0]
 
     def signature(self, program: Program) -> Signature:
         known = self.signatures.get(program)

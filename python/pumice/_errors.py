@@ -3,6 +3,7 @@
 import errno
 import inspect
 import os
+import re
 import warnings
 
 
@@ -87,20 +88,23 @@ BY_STATUS: dict[int, type[Error]] = {
     11: PrecisionError,
     12: CancelledError,
 }
-BY_ERRNO: dict[int, type[Error]] = {
-    errno.ENOENT: MissingFileError,
-    errno.EACCES: _ForbiddenFileError,
-    errno.EISDIR: _FolderError,
-}
+# The library gives no errno, but its messages tell.
+BY_WORDS = [
+    (
+        f": {os.strerror(errno.ENOENT)}| is missing|there is (no|neither) ",
+        errno.ENOENT,
+        MissingFileError,
+    ),
+    (f": {os.strerror(errno.EACCES)}", errno.EACCES, _ForbiddenFileError),
+    ("it is a folder", errno.EISDIR, _FolderError),
+]
 
 
 def failure(status: int, message: str) -> Error:
-    """The library gives no errno, but its messages quote the system's words for it."""
     kind = BY_STATUS.get(status, Error)
-    if kind is FileError:
-        for number, special in BY_ERRNO.items():
-            if f": {os.strerror(number)}" in message:
-                return special(number, message)
+    for words, number, special in BY_WORDS if kind is FileError else []:
+        if re.search(words, message):
+            return special(number, message)
     return kind(message)
 
 

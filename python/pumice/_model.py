@@ -80,11 +80,11 @@ def start(
     signature = engine.signature(program)
     with engine.lock:
         engine.session(signature)
-    return Model(engine, program)
+    return Model(engine, program, engine.file.has_state or bool(links))
 
 
 def unpickle(recipe: Recipe, identity: bytes | None, program: Program) -> "Model":
-    return Model(receive(recipe, identity), program)
+    return Model(receive(recipe, identity), program, has_state=identity is None)
 
 
 class Model:
@@ -94,9 +94,9 @@ class Model:
     as its path and options. Copies, and a model in a forked child, start with new state.
     """
 
-    def __init__(self, engine: Engine, program: Program) -> None:
+    def __init__(self, engine: Engine, program: Program, has_state: bool) -> None:
         self._engine: Engine | None = engine
-        self._program = program
+        self._program, self._has_state = program, has_state
 
     def _open(self) -> tuple[Engine, Signature]:
         engine = self._engine
@@ -202,7 +202,7 @@ class Model:
     @property
     def has_state(self) -> bool:
         """Whether a run may depend on earlier ones, through the file's state or through links."""
-        return self._open()[0].file.has_state or bool(self._program.links)
+        return self._has_state
 
     # How it runs
 
@@ -248,7 +248,7 @@ class Model:
         self.close()
 
     def __copy__(self) -> "Model":
-        return Model(Engine(self._open()[0].recipe), self._program)
+        return Model(Engine(self._open()[0].recipe), self._program, self._has_state)
 
     def __deepcopy__(self, _: object) -> "Model":
         return self.__copy__()

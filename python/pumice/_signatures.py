@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,12 +45,15 @@ class Ports(dict[str, tuple[bytes, int, bool]]):
 
     def __init__(self, model: "_native.Handle", linked: frozenset[str]) -> None:
         self.model, self.linked = model, linked
+        self.listed: dict[str, _native.Value] = {}
         for name, code, *_ in _native.list_values(model, INPUTS):
             self[name] = encode(name), code, name in linked
 
-    @cached_property
+    @property
     def all_values(self) -> dict[str, "_native.Value"]:
-        return {value[0]: value for value in _native.list_values(self.model, ALL_VALUES)}
+        if not self.listed:
+            self.listed = {each[0]: each for each in _native.list_values(self.model, ALL_VALUES)}
+        return self.listed
 
     def __missing__(self, name: str) -> tuple[bytes, int, bool]:
         """An inner value has a type only if it has a shape. The library refuses unknown names."""
