@@ -35,7 +35,7 @@ def negations(count: int) -> bytes:
 
 def microseconds(call: Callable[[], Any], given: Any, runs: int) -> str:
     for output in call():
-        checked_error(output, -np.float32(given))
+        checked_error(output, -np.asarray(given))
 
     def batch() -> None:
         for _ in range(BATCH):
@@ -50,13 +50,13 @@ def measure(title: str, count: int, given: Any, device: str, runs: int) -> repor
     model = pumice.load(content, device)
     ours = pumice.InferenceSession(content, device=device)
     theirs = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    converts = getattr(given, "dtype", None) != np.float64
+    is_taken = getattr(given, "dtype", None) != np.float64
     return {
         "Inputs and outputs": title,
         "`Model.run`, µs": microseconds(lambda: model.run(*arrays), given, runs),
         "`InferenceSession.run`, µs": microseconds(lambda: ours.run(None, feed), given, runs),
         "ONNX Runtime, µs": (
-            microseconds(lambda: theirs.run(None, feed), given, runs) if converts else "Refused"
+            microseconds(lambda: theirs.run(None, feed), given, runs) if is_taken else "Refused"
         ),
     }
 

@@ -28,9 +28,10 @@ class Chat:
         self.runner, self.system, self.temperature = runner, system, temperature
         self.tokenizer = Tokenizer.from_buffer(tokenizer.read_bytes())
         self.tokenizer.encode_special_tokens = True  # What the user types stays text.
-        self.begin, self.end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
-        if self.begin is None or self.end is None:
+        begin, end = map(self.tokenizer.token_to_id, ["<|im_start|>", "<|im_end|>"])
+        if begin is None or end is None:
             raise pumice.ModelError(f"{tokenizer} lacks <|im_start|>, so this is no ChatML model")
+        self.begin, self.end = begin, end
         self.stops = {self.end, *runner.constant("get_eos_ids")}
         self.random = np.random.default_rng()
         self.restart()

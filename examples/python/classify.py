@@ -22,8 +22,8 @@ def classify(model: pumice.Model, photo: Path) -> NDArray[np.float32]:
         picture = ImageOps.fit(ImageOps.exif_transpose(stored).convert("RGB"), (width, height))
     pixels = (np.asarray(picture) / 255 - MEAN) / DEVIATION
     logits = model.run(pixels.transpose(2, 0, 1)[None])[0].ravel()
-    odds: NDArray[np.float32] = np.exp(logits - logits.max())
-    return odds / odds.sum()
+    odds = np.exp(logits - logits.max())
+    return np.asarray(odds / odds.sum())
 
 
 def main() -> None:

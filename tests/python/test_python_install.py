@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import pumice
-from binding import ROOT
+from binding import ROOT, loadable_library
 from cli_models import difference, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -18,6 +18,14 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 SOURCES = ["cli", "cmake", "include", "plugins", "python", "src"]
 SOURCES += ["CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
 UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
+# Takes the library's objects from the build under test, as ccache would. The slow tests compile all.
+LAUNCHER = """#!/bin/sh
+for word; do
+    case $previous$word in -oCMakeFiles/pumice_*/src/*.o) exec cp "$BUILT/$word" "$word" ;; esac
+    previous=$word
+done
+exec "$@"
+"""
 CLIENT = """
 import pumice
 model: pumice.Model = pumice.load("net.param", device="vulkan", precision="fp32")
@@ -54,6 +62,8 @@ def check_installation():
     assert (package.is_relative_to(Path("env").absolute()), result) == (True, "[4.0, 5.0]\n")
     assert all((package / name).exists() for name in ("py.typed", "_native.pyi", "_native.abi3.so"))
 
+    assert (package / "lib/pumice-plugins/onnxruntime.so").exists()
+
     assert pumice.__version__ in call("env/bin/pumice", "--version")
     inputs = ["-i", saved("a.npy", [5.0]), "-i", saved("b.npy", [2.0])]
     call("env/bin/pumice", "run", model, *inputs, "--device", "cpu")
@@ -68,14 +78,21 @@ def test_from_a_git_url():
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "test"]:
         call(*git, *command, "--quiet" if command[0] != "add" else "--all")
-    install(sys.executable, f"git+{source.as_uri()}", UNOPTIMISED)
+    launcher = Path("launcher").absolute()
+    launcher.write_text(LAUNCHER)
+    launcher.chmod(0o755)
+    reuse = {"CMAKE_C_COMPILER_LAUNCHER": str(launcher), "BUILT": str(loadable_library().parent)}
+    install(sys.executable, f"git+{source.as_uri()}", UNOPTIMISED | reuse)
     check_installation()
 
 
 @pytest.mark.slow
 def test_from_the_folder():
-    install(sys.executable, copy_sources())
+    install(sys.executable, f"{copy_sources()}[onnxruntime]")
     check_installation()
+    # The plug-in finds the wheel beside its own, though no Python is on the path.
+    on_plug_in = CLIENT.replace("vulkan", "onnxruntime")
+    assert "[4.0, 5.0]" in call("env/bin/python", "-c", on_plug_in, env={"PATH": ""})
     Path("client.py").write_text(CLIENT)
     call(
         sys.executable,
@@ -86,6 +103,15 @@ def test_from_the_folder():
         "env/bin/python",
         "client.py",
     )
+
+
+@pytest.mark.slow
+def test_a_missing_library_is_named_with_the_fix():
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", copy_sources()]
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        call(*command, env={"PKG_CONFIG_LIBDIR": "/absent"}, stderr=subprocess.STDOUT)
+    assert "libwebp" in caught.value.output
+    assert "make setup" in caught.value.output
 
 
 @pytest.mark.slow

@@ -114,6 +114,13 @@ def test_devices_are_listed_and_can_be_chosen():
     assert not load(MINUS, pumice.Device("vulkan", mask="no-matrices")).device.matrices
 
 
+def test_a_plug_in_is_a_device():
+    model = pumice.load(classifier(), "onnxruntime")
+    assert_close(model.run(IMAGE)[1], classify(IMAGE)["scores"])
+    assert model.device.kind == "plugin"
+    assert "plugin" in {step.kind for step in model.plan.steps}
+
+
 def test_the_log_warns_at_the_callers_line():
     script = f"""
         import os, warnings, pumice
@@ -390,5 +397,5 @@ def test_a_custom_op_that_fails(op, kind, words):
 def test_the_extension_is_clean_under_the_sanitizers(monkeypatch):
     monkeypatch.setenv("PYTHONMALLOC", "malloc")
     files = [Path(__file__).with_name(f"test_python_{each}.py") for each in ("arrays", "model")]
-    chosen = "not (sanitizers or vulkan or leak or fp16 or fp32 or silently or warns)"
+    chosen = "not (sanitizers or vulkan or leak or fp16 or fp32 or silently or warns or plug)"
     run_sanitized("-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", chosen, *files)

@@ -158,10 +158,8 @@ def test_a_pool_of_spawned_workers():
     assert_equal([y for y, _ in results], [A - B, 2 * A - B])
 
 
-def test_a_forked_child_opens_the_device_again(monkeypatch):
+def test_a_forked_child_opens_the_device_again():
     """One model's threads have started, and another's lock is held, when the process forks."""
-    # At a child's exit, the validation layer waits for threads that only the parent has.
-    monkeypatch.delenv("VK_INSTANCE_LAYERS", raising=False)
     script = """
         import multiprocessing, os, sys, warnings, numpy as np, pumice
         warnings.simplefilter("ignore", DeprecationWarning)  # Of forking with threads.
@@ -179,8 +177,9 @@ def test_a_forked_child_opens_the_device_again(monkeypatch):
             try:
                 buffer.read()
             except pumice.DeviceError as error:
-                print(error)
-            sys.exit()
+                print(error, flush=True)
+            del buffer, models
+            os._exit(0)  # Mesa's own exit handler would join threads that only the parent has.
         print(os.wait()[1], work(4))
     """
     saved(MINUS, Path("minus.onnx"))
