@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 SOURCES = ["cli", "cmake", "include", "plugins", "python", "src"]
 SOURCES += ["CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
 UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
-# Takes the library's objects from the build under test, as ccache would. The slow tests compile all.
+# Takes the library's objects from the build under test, as ccache would. Slow tests compile them.
 LAUNCHER = """#!/bin/sh
 for word; do
     case $previous$word in -oCMakeFiles/pumice_*/src/*.o) exec cp "$BUILT/$word" "$word" ;; esac
