@@ -24,6 +24,7 @@ static const struct {
     {"<html", WEB_PAGE},
     {"pk\3\4", "a zip archive. Unpack it, or if it is a PyTorch file, export it to ONNX"},
     {"\x1f\x8b\x08", "a gzip archive. Unpack it"},
+    {"\377\3767", "a .param in UTF-16. Save it as UTF-8"},
 };
 
 static bool starts_with(pum_bytes bytes, const char *start)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from numpy.testing import assert_array_equal
 
 import executorch_fixtures
 import vgf_fixtures
-from binding import INPUTS, Failure, Model
+from binding import INPUTS, Failure, Model, Session
 from cli_models import files_under, identity, noise, refusal, saved, write_model
 from onnx_text import parse
 
@@ -77,6 +78,7 @@ def reports(pumice, model, arrays):
         ["run", *flags, "-o", "out/run", "--dump", "out/dump"],
         ["verify", *flags],
         ["inspect"],
+        ["compile", *shapes, "-o", "out/compiled"],
         ["inspect", *shapes, "--plan"],
         ["inspect", *shapes, "--plan", "--json"],
         ["bench", *flags, "--runs", 1, "--profile", "--trace", "out/trace"],
@@ -87,6 +89,7 @@ def reports(pumice, model, arrays):
         if "--json" in words:
             json.loads(result.stdout)
         yield result.stdout + result.stderr
+    yield pumice("inspect", "out/compiled", *CPU).stdout
     yield pumice.fails("run", model, "-i", f"absent={flags[1]}", *CPU)
     yield pumice.fails("run", model, "--method", "absent", *CPU)
 
@@ -113,7 +116,7 @@ def test_every_command(pumice, write, name):
     assert_is_text(trace)
     for path in set(files_under()) - set(before):
         assert re.fullmatch(
-            r"in\d.npy|out(/trace|/(run|dump)(/\d+_[\w.-]*\.npy)?)?", path, re.ASCII
+            r"in\d.npy|out(/trace|/compiled|/(run|dump)(/\d+_[\w.-]*\.npy)?)?", path, re.ASCII
         )
 
 
@@ -121,6 +124,13 @@ def test_json_gives_the_name_back(pumice):
     model, _ = onnx_file(EVERYTHING)
     (value,) = json.loads(pumice("inspect", model, "--json", *CPU).stdout)["inputs"]
     assert value["name"] == EVERYTHING.decode(errors="replace") + "x"
+
+
+def test_names_that_differ_after_a_zero_byte_stay_apart():
+    model = parse("g (float[3] aZb, float[3] aZc) => (float[3] y) { y = Sub(aZb, aZc) }")
+    session = Session(Model(model.SerializeToString().replace(b"aZ", b"a\0")))
+    b, c = noise(2, 3)
+    assert_array_equal(session.run({r"a\x00b": b, r"a\x00c": c})[0], b - c)
 
 
 def test_no_name_reaches_a_shader(pumice):

@@ -147,6 +147,7 @@ def test_inputs_are_described_by_their_readers(pumice):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n", "git lfs pull"),
         (b"\n\n<!DOCTYPE html>\n<html>", "a web page"),
         (b"PK\3\4" + bytes(40), "a zip archive"),
+        ("7767517\n".encode("utf-16"), "UTF-16"),
         (b"", "is empty"),
     ],
 )

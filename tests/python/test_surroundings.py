@@ -78,6 +78,13 @@ def test_messages_have_points_and_keep_their_commas(enter_locale):
         Session(load(model)).run({})
 
 
+@pytest.mark.parametrize("number", ["1,250000e+00", "-0,100000"])
+def test_a_file_that_was_written_with_commas_is_refused(number):
+    param = Path(write_model(["Input in 0 1 x", f"Clip c 1 1 x y 1={number}"]))
+    with pytest.raises(Failure, match=r"line 4: parameter 1, .* has a decimal comma"):
+        Model(param)
+
+
 # Paths --------------------------------------------------------------------------------------------
 
 ODD = "my mødel's 模型 (نسخة) 😀 %s"

@@ -236,9 +236,23 @@ static void read_text_string(parser *p, ncnn_param *param)
     param->text = allocated(p, pum_arena_string(p->arena, text.start, text.length));
 }
 
+// Converters print floats with six decimals. With a comma before those, one would pass for a list.
+static bool has_decimal_comma(span text)
+{
+    double ignored = 0;
+    skip_sign(&text);
+    return skip_digits(&text, &ignored) && skip_char(&text, ',') &&
+           skip_digits(&text, &ignored) == 6 && (!text.length || *text.start == 'e');
+}
+
 static void read_text_numbers(parser *p, bool has_length, ncnn_param *param)
 {
     span rest = read_token(p);
+    if (!has_length && has_decimal_comma(rest))
+        fail(p, PUM_BAD_MODEL,
+             "parameter %d, '%.*s', has a decimal comma. Write a point, or for a list the key %d "
+             "and its length first",
+             param->id, (int)pum_min((int64_t)rest.length, 40), rest.start, ARRAY_KEY - param->id);
     ncnn_number *items = allocated(p, PUM_NEW(p->arena, ncnn_number, rest.length / 2 + 1));
     while (rest.length && p->status == PUM_OK) {
         const char *comma = memchr(rest.start, ',', rest.length);

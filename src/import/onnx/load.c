@@ -53,13 +53,27 @@ void *pum_onnx_load_append(onnx_loader *loader, void *array, int *count, size_t 
     return items + (size_t)(*count)++ * size;
 }
 
+// A zero byte is spelled out, or names that differ only after one would become the same.
 const char *pum_onnx_load_text(onnx_loader *loader, pum_proto_field field)
 {
+    static const char zero[] = {'\\', 'x', '0', '0'};
     pum_bytes bytes = field.content.rest;
     if (bytes.size == 0)
         return "";
-    char *text = pum_arena_string(&loader->source->arena, (const char *)bytes.data, bytes.size);
-    return pum_onnx_load_check(loader, text) ? text : "";
+    uint64_t size = 1;
+    for (size_t i = 0; i < bytes.size; i++)
+        size += bytes.data[i] ? 1 : sizeof zero;
+    char *text = PUM_NEW(&loader->source->arena, char, size);
+    if (!pum_onnx_load_check(loader, text))
+        return "";
+    char *end = text;
+    for (size_t i = 0; i < bytes.size; i++) {
+        if (bytes.data[i])
+            *end++ = (char)bytes.data[i];
+        else
+            end = (char *)memcpy(end, zero, sizeof zero) + sizeof zero;
+    }
+    return text;
 }
 
 bool pum_onnx_load_name(onnx_loader *loader, pum_names *names, const char *name, int index)
