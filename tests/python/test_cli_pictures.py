@@ -129,10 +129,8 @@ def test_inks_go_through_their_profile(pumice, ycck, profile):
     assert_allclose(pixels_received(pumice, "x.jpg"), expected, atol=1)
 
 
-@pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.webp"])
-@pytest.mark.parametrize("orientation", range(1, 10))
-def test_picture_is_turned_upright(pumice, name, orientation):
-    picture(name, RGB.swapaxes(0, 1), exif=exif(orientation))
+def test_jpeg_is_turned_upright(pumice):
+    name = picture("x.jpg", exif=exif(7))
     assert_allclose(pixels_received(pumice, name), as_pillow_reads(name), atol=1)
 
 

@@ -128,8 +128,10 @@ def test_every_kind_arrives_upright(upscale):
         "alpha.webp": ("RGBA", "RGBA", {}),
         "lossless.webp": ("RGBA", "RGBA", {"lossless": True}),
     }
-    for index, (name, (mode, _, options)) in enumerate(kinds.items()):
-        save(name, mode, exif=exif(index % 8 + 1), **options)
+    # Exif has no ninth orientation.
+    kinds = {f"{turn} {name}": kind for name, kind in kinds.items() for turn in range(1, 10)}
+    for name, (mode, _, options) in kinds.items():
+        save(name, mode, exif=exif(int(name[0])), **options)
     upscale("--format", "png")
     for name, (_, mode, _) in kinds.items():
         expected = ImageOps.exif_transpose(opened(f"in/{name}")).convert(mode)
