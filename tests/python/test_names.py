@@ -100,8 +100,11 @@ def reports(pumice, model, arrays):
         pytest.param(ncnn_file, EVERYTHING, id="ncnn"),
         pytest.param(onnx_file, EVERYTHING, id="onnx"),
         pytest.param(onnx_file, EVERYTHING * 2000, id="onnx, long"),
-        *(pytest.param(executorch_file, name, id=f"pte, {case}") for case, name in SHORT.items()),
-        *(pytest.param(vgf_file, name, id=f"vgf, {case}") for case, name in SHORT.items()),
+        *(
+            pytest.param(write, name, id=f"{kind}, {case}", marks=[pytest.mark.slow] if i else [])
+            for kind, write in {"pte": executorch_file, "vgf": vgf_file}.items()
+            for i, (case, name) in enumerate(SHORT.items())
+        ),
     ],
 )
 def test_every_command(pumice, write, name):
