@@ -22,7 +22,6 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "build/python"))
 
 import pumice
 
-BATCH = 100  # Calls between two readings of the clock.
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
 
 
@@ -36,12 +35,7 @@ def negations(count: int) -> bytes:
 def microseconds(call: Callable[[], Any], given: Any, runs: int) -> str:
     for output in call():
         checked_error(output, -np.asarray(given))
-
-    def batch() -> None:
-        for _ in range(BATCH):
-            call()
-
-    return f"{median_ms(batch, runs) * 1e3 / BATCH:.1f}"
+    return f"{median_ms(call, runs) * 1e3:.1f}"
 
 
 def measure(title: str, count: int, given: Any, device: str, runs: int) -> report.Row:
@@ -64,7 +58,7 @@ def measure(title: str, count: int, given: Any, device: str, runs: int) -> repor
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", help="Pumice's; ONNX Runtime is on the CPU")
-    parser.add_argument("--runs", type=int, default=200, help=f"batches of {BATCH} calls")
+    parser.add_argument("--runs", type=int, default=20000, help="timed calls (default: 20000)")
     args = parser.parse_args()
     cases = [
         ("One of each", 1, X),

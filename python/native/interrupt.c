@@ -2,11 +2,16 @@
 //
 // Python acts on a signal only between two of its own instructions. So while the main thread is in
 // the library, SIGINT goes to a handler of ours, which cancels the work and passes the signal on.
+// Changing the handler costs more than a small run, so it is left alone for work known to be brief.
 
 #include "native.h"
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
+
+#define BRIEF_MS 1.0
+#define BRIEF_KINDS 61
 
 typedef struct job {
     struct job *next;
@@ -17,6 +22,7 @@ typedef struct job {
 // Under the GIL. They lie on the heap, since a daemon's stack may be gone when Python exits.
 static job *jobs;
 
+static uint64_t brief_kinds[BRIEF_KINDS];  // Each lies at its own remainder.
 static unsigned long main_thread;
 static bool handles_sigint;
 static _Atomic(pum_session *) watched;  // Whoever takes it out may use it.
@@ -87,6 +93,13 @@ static bool unwatch(PyOS_sighandler_t previous)
     return came;
 }
 
+static double now_ms(void)
+{
+    struct timespec now = {0};
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 static void remove_job(job *self)
 {
     job **link = &jobs;
@@ -97,7 +110,7 @@ static void remove_job(job *self)
     free(self);
 }
 
-pum_status work_interruptibly(session_work work, pum_session *session, void *context,
+pum_status work_interruptibly(session_work work, pum_session *session, void *context, uint64_t kind,
                               pum_error *error)
 {
     job *self = malloc(sizeof *self);
@@ -107,12 +120,16 @@ pum_status work_interruptibly(session_work work, pum_session *session, void *con
     }
     *self = (job){jobs, session};
     jobs = self;
-    bool watches = sigint_would_raise();
+    uint64_t *brief = &brief_kinds[kind % BRIEF_KINDS];
+    bool watches = *brief != kind && sigint_would_raise();
     PyOS_sighandler_t previous = watches ? watch(session) : NULL;
 
     PyThreadState *thread = enter_library();
+    double start_ms = now_ms();
     pum_status status = work(session, context, error);
+    bool was_brief = status == PUM_OK && now_ms() - start_ms < BRIEF_MS;
     leave_library(thread);
+    *brief = was_brief ? kind : 0;
 
     bool cancelled = (watches && unwatch(previous)) || self->cancelled;
     remove_job(self);

@@ -58,7 +58,8 @@ void watch_process(void);
 typedef pum_status (*session_work)(pum_session *session, void *context, pum_error *error);
 
 // Does the work without the GIL, as a job that can be cancelled. Its status goes to check().
-pum_status work_interruptibly(session_work work, pum_session *session, void *context,
+// Jobs of one `kind` are expected to take about as long as each other.
+pum_status work_interruptibly(session_work work, pum_session *session, void *context, uint64_t kind,
                               pum_error *error);
 
 // The job of `session` if it has one, or with NULL all.

@@ -7,6 +7,7 @@ typedef struct binding {
     PyObject *port, *holder;  // They keep `name` and the data alive.
     const char *name;
     int linked;
+    pum_tensor tensor;
 } binding;
 
 // `ports` gives (the name as bytes, the type, whether it is linked) for a name.
@@ -14,13 +15,13 @@ static bool bind(pum_session *session, PyObject *ports, PyObject *name, PyObject
                  binding *out)
 {
     int dtype;
-    pum_tensor tensor;
     out->port = PyObject_GetItem(ports, name);
     if (!out->port || !PyArg_ParseTuple(out->port, "yip", &out->name, &dtype, &out->linked))
         return false;
-    out->holder = read_tensor(value, dtype, name, &tensor);
+    out->holder = read_tensor(value, dtype, name, &out->tensor);
     pum_error error;
-    return out->holder && check(pum_session_set_input(session, out->name, &tensor, &error), &error);
+    return out->holder &&
+           check(pum_session_set_input(session, out->name, &out->tensor, &error), &error);
 }
 
 // A run that succeeds has bound each linked input to its output.
@@ -37,6 +38,18 @@ static pum_status run_work(pum_session *session, void *Py_UNUSED(context), pum_e
     return pum_session_run(session, error);
 }
 
+// A hash of all that decides how long the work takes, other than data.
+static uint64_t kind_of_job(session_work work, const pum_session *session, const binding *bindings,
+                            Py_ssize_t count)
+{
+    const uint64_t prime = 0x100000001b3;
+    uint64_t hash = (uintptr_t)work * prime ^ (uintptr_t)session;
+    for (Py_ssize_t i = 0; i < count; i++)
+        for (int axis = 0; axis < bindings[i].tensor.rank; axis++)
+            hash = hash * prime ^ (uint64_t)bindings[i].tensor.shape[axis];
+    return hash;
+}
+
 // Does `work` with the values of the dict `feed` bound. `finish`, unless NULL, makes the result.
 static PyObject *with_feed(pum_session *session, PyObject *ports, PyObject *feed, session_work work,
                            PyObject *(*finish)(const pum_session *, void *), void *context)
@@ -51,7 +64,9 @@ static PyObject *with_feed(pum_session *session, PyObject *ports, PyObject *feed
         bound = bind(session, ports, name, value, &bindings[i]);
 
     pum_error error;
-    pum_status status = bound ? work_interruptibly(work, session, context, &error) : PUM_BAD_INPUT;
+    uint64_t kind = kind_of_job(work, session, bindings, count);
+    pum_status status =
+        bound ? work_interruptibly(work, session, context, kind, &error) : PUM_BAD_INPUT;
     if (bound && check(status, &error))
         result = finish ? finish(session, context) : Py_NewRef(Py_None);
     for (Py_ssize_t i = 0; i < count; i++)

@@ -83,7 +83,9 @@ def from_dlpack(tensor: Any) -> Array:
 
 
 def as_array(value: Any) -> Array:
-    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
         return from_dlpack(value)
     if type(value).__name__ == "PyCapsule":
         return from_dlpack(BareCapsule(value))
@@ -94,40 +96,43 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or (dtype.kind == "V" and dtype.name == "bfloat16")
 
 
-def cast(array: Array, dtype: np.dtype[Any], subject: str) -> Array:
+def subject(name: str | None) -> str:
+    return "the array" if name is None else f'input "{name}"'
+
+
+def cast(array: Array, dtype: np.dtype[Any], name: str | None) -> Array:
     """Floats may be rounded, but not to infinity. Integers are kept exactly."""
-    if is_float(array.dtype) and not is_float(dtype) and array.size:
+    rounds = is_float(array.dtype)
+    if rounds and not is_float(dtype) and array.size:
         raise InputTypeError(
-            f"{subject} is {array.dtype.name}, but must be {dtype}; round it and use astype()"
+            f"{subject(name)} is {array.dtype.name}, but must be {dtype}; round it and use astype()"
         )
     if np.can_cast(array.dtype, dtype):
         return array.astype(dtype, order="C")
     with np.errstate(all="ignore"):
         result = array.astype(dtype, order="C")
-        lost = np.isinf(result) if is_float(array.dtype) else result != array
-        if lost.any() and (lost := lost & np.isfinite(array)).any():
-            raise InputError(f"{subject} holds {array[lost][0]}, which {dtype} cannot hold")
+        lost = np.isinf(result) if rounds else result != array
+    if np.count_nonzero(lost) and (lost := lost & np.isfinite(array)).any():
+        raise InputError(f"{subject(name)} holds {array[lost][0]}, which {dtype} cannot hold")
     return result
 
 
 def convert(value: object, code: int, name: str | None) -> tuple[Array, int]:
     """With ANY_DTYPE the array keeps its type, except that float64 becomes float32."""
-    subject = "the array" if name is None else f'input "{name}"'
     try:
         array = as_array(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise InputTypeError(f"{subject} cannot be made an array: {error}") from error
-    if not (array.dtype.kind in "biu" or is_float(array.dtype)):
-        raise InputTypeError(
-            f"{subject} must hold real numbers, but is a {type(value).__name__} of {array.dtype}"
-        )
+        raise InputTypeError(f"{subject(name)} cannot be made an array: {error}") from error
+    if not (array.dtype.kind in "biuf" or is_float(array.dtype)):
+        given = f"{type(value).__name__} of {array.dtype}"
+        raise InputTypeError(f"{subject(name)} must hold real numbers, but is a {given}")
     if array.ndim > MAX_RANK:
-        raise InputError(f"{subject} has {array.ndim} axes, but Pumice's limit is {MAX_RANK}")
+        raise InputError(f"{subject(name)} has {array.ndim} axes, but the limit is {MAX_RANK}")
 
     if array.dtype.kind == "b":
         array = np.asarray(array.view(np.uint8) != 0)  # Pillow's True is 255.
     if code == ANY_DTYPE:
         code = NAMES.index("float32") if array.dtype.name == "float64" else code_of(array.dtype)
     if array.dtype != DTYPES[code]:
-        array = cast(array, DTYPES[code], subject)
+        return cast(array, DTYPES[code], name), code
     return (array if array.flags.c_contiguous and array.flags.aligned else array.copy()), code

@@ -92,14 +92,15 @@ class Signature:
 
     def feed(self, arrays: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
         """Arguments meet inputs as they meet a function's parameters, or come as one mapping."""
-        if len(arrays) == 1 and isinstance(arrays[0], Mapping):
-            feed = dict(arrays[0])
+        # On every run's path, where a test for a Mapping and a keyword to zip() take a microsecond.
+        only = arrays[0] if len(arrays) == 1 and type(arrays[0]) is not np.ndarray else None
+        if only is not None and isinstance(only, Mapping):
+            feed = dict(only)
         elif len(arrays) <= len(self.input_names):
-            feed = dict(zip(self.input_names, arrays, strict=False))
+            feed = dict(zip(self.input_names, arrays))  # noqa: B905
         else:
             names = ", ".join(f'"{name}"' for name in self.input_names) or "none"
             raise InputTypeError(f"got {len(arrays)} arrays, but the model's inputs are: {names}")
-        if named and (twice := feed.keys() & named.keys()):
+        if feed and named and (twice := feed.keys() & named.keys()):
             raise InputTypeError(f'input "{min(twice)}" is given twice')
-        feed.update(named)
-        return feed
+        return feed | named if named else feed

@@ -89,6 +89,8 @@ def test_ctrl_c_cancels_a_run_unless_the_program_handles_it():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         model = pumice.load("lengthy.onnx", pumice.Device("cpu", threads=1))
         x = np.eye({HUGE}, dtype="f4")
+        for _ in range(3):
+            model.run([[1]])
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             model.run(x)
