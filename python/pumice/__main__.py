@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pumice import _native
+
 
 def main() -> None:
-    program = Path(__file__).with_name("bin") / "pumice"
+    program = Path(_native.__file__).with_name("bin") / "pumice"
     if sys.platform == "win32":
         sys.exit(subprocess.call([program, *sys.argv[1:]]))
     # Python ignores these, and the program would inherit that.

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pumice import _native
-from pumice._arrays import ANY_DTYPE, DTYPES, Array, Input, as_array, code_of, convert, host_place
+from pumice._arrays import ANY_DTYPE, DTYPES, Array, Input, code_of, convert, host_place
 from pumice._devices import DeviceLike, as_device, registry
 from pumice._engine import PRECISIONS
-from pumice._errors import ArgumentError, DeviceLostError, InputError, InputTypeError
+from pumice._errors import ArgumentError, DeviceLostError, InputError
+from pumice._host_arrays import HostArrays, is_tensor
 from pumice._model import Model
 from pumice._text import Source, encode, encode_optional, locate
 
@@ -163,10 +164,6 @@ def three(grid: Grid) -> tuple[int, ...]:
     return (*sizes, 0, 0, 0)[:3]
 
 
-def is_tensor(value: object) -> bool:
-    return hasattr(value, "__dlpack__")
-
-
 class CommandList:
     """Kernels, models and copies that are recorded once, and run with no trip through the host.
 
@@ -177,49 +174,26 @@ class CommandList:
         self._device = registry.open(as_device(device))
         self._handle = _native.create_list(self._device.handle)
         self._lock = threading.Lock()
-        self._kept: list[object] = []
-        # Arrays that the library cannot use as they are, each with the copy that stands for it.
-        self._sources: list[tuple[Array, Array, str]] = []
-        self._targets: list[tuple[Array, Array]] = []
-
-    def _source(self, name: str, value: Operand, dense: Array) -> "_native.Place":
-        self._kept.append(dense)
-        if is_tensor(value):
-            array = as_array(value)
-            if not np.may_share_memory(array, dense) and not array.dtype.names:
-                self._sources.append((array, dense, name))
-        return place(dense)
+        self._host = HostArrays()
+        self._models: list[_native.Handle] = []  # They keep the bytes that the library borrows.
 
     def _input(self, name: str, value: Operand, code: int) -> "_native.Place":
         if isinstance(value, Buffer):
             return place(value)
-        return self._source(name, value, convert(value, code, name)[0])
+        return self._host.read(name, value, convert(value, code, name)[0])
 
     def _output(self, name: str, value: Operand) -> "_native.Place":
-        if isinstance(value, Buffer):
-            return place(value)
-        array = as_array(value) if is_tensor(value) else None
-        # Only a view of the tensor's own memory comes out the same twice.
-        if array is None or not array.flags.writeable or not is_view_of(array, value):
-            raise InputTypeError(f'"{name}" is written, so give a writable array on the host')
-        dense = array
-        if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
-            dense = array.astype(array.dtype.newbyteorder("="), order="C")
-            self._targets.append((array, dense))
-        self._kept.append(dense)
-        return place(dense.reshape(-1).view(np.uint8) if dense.dtype.names else dense)
+        return place(value) if isinstance(value, Buffer) else self._host.write(name, value)
 
     def _argument(self, kernel: Kernel, name: str, value: Operand) -> "_native.Place":
-        if isinstance(value, Buffer):
-            return place(value)
+        """Under a name that only the library knows, whatever can be written may be."""
         parameter = kernel._find(name)
-        if parameter:
-            if parameter.writes:
-                return self._output(name, value)
-            return self._source(name, value, kernel._read(name, value))
-        if isinstance(value, np.ndarray) and value.flags.writeable:
+        is_writable = not isinstance(value, np.ndarray) or value.flags.writeable
+        writes = parameter.writes if parameter else is_tensor(value) and is_writable
+        if writes or isinstance(value, Buffer):
             return self._output(name, value)
-        return self._source(name, value, kernel._read(name, value).copy())
+        dense = kernel._read(name, value)
+        return self._host.read(name, value, dense if parameter else dense.copy())
 
     def dispatch(
         self,
@@ -252,6 +226,7 @@ class CommandList:
             targets = tuple((encode(key), self._output(key, to)) for key, to in outputs.items())
             precision = PRECISIONS[engine.recipe.precision]
             _native.add_model(self._handle, signature.model, sources, targets, precision)
+            self._models.append(signature.model)
 
     def copy(self, source: Operand, target: Operand) -> None:
         """Between arrays of as many elements. If their types differ, the device converts."""
@@ -261,18 +236,10 @@ class CommandList:
 
     def run(self) -> None:
         with self._lock:
-            for array, dense, name in self._sources:
-                dense[...] = convert(array, code_of(dense.dtype), name)[0]
-            for array, dense in self._targets:
-                dense[...] = array
+            self._host.before_run()
             try:
                 _native.run_list(self._handle)
             except DeviceLostError:
                 registry.forget(self._device)
                 raise
-            for array, dense in self._targets:
-                array[...] = dense
-
-
-def is_view_of(array: Array, tensor: object) -> bool:
-    return array.size == 0 or np.may_share_memory(array, as_array(tensor))
+            self._host.after_run()

@@ -74,7 +74,8 @@ class Signature:
         values = chosen if program.outputs else _native.list_values(self.model, OUTPUTS)
         sources = [source for source, _ in program.links]
         self.outputs = tuple(value_info(value) for value in values if value[0] not in sources)
-        self.computed = (*(output.name for output in self.outputs), *sources)
+        names = (*(output.name for output in self.outputs), *sources)
+        self.computed = names if program.outputs or sources else ()
         self.given = tuple(range(len(self.outputs)))
 
     def find(self, name: str) -> "_native.Value":

@@ -101,6 +101,17 @@ def test_a_buffer_stays_on_the_device(saxpy):
         y.write([1, 2, 3])
 
 
+def test_a_list_never_reads_a_stale_copy(saxpy):
+    y, commands = np.zeros(4, "f4"), pumice.CommandList()
+    commands.dispatch(saxpy, a=1, x=[1, 2, 3, 4], y=y)
+    with pytest.raises(TypeError, match="shares memory"):
+        commands.dispatch(saxpy, a=1, x=y[::2], y=np.zeros(2, "f4"))
+    total = np.zeros(4, "f4")
+    commands.dispatch(saxpy, a=2, x=y, y=total)
+    commands.run()
+    assert total.tolist() == [2, 4, 6, 8]
+
+
 def test_a_list_joins_a_kernel_and_a_model(saxpy):
     """Its host arrays are read anew, even those that have to be converted."""
     a, x, result = pumice.Buffer(A.shape), A.astype("f8"), np.zeros((3, 2), "i4").T

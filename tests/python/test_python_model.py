@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import pumice
+import vgf_fixtures
 from binding import FP16, run_sanitized
 from cli_models import NO_VULKAN, affine_chain, classifier, classify, noise
 from executorch_fixtures import difference, fixture
@@ -53,6 +54,24 @@ def test_weights_may_lie_elsewhere(model_form, weights_form):
     weights = param.with_suffix(".bin").rename("other")
     model = pumice.load(model_form(param), "cpu", weights=weights_form(weights))
     assert_close(model.run(IMAGE)[1], classify(IMAGE)["scores"])
+
+
+@pytest.mark.parametrize(
+    "name", ["elementwise/casts", "movement/sized_by_data", "vulkan/wide_types"]
+)
+def test_executorch_programs_give_their_results(name):
+    case = fixture(name)
+    model = pumice.load(case.program(case.kinds[0]), "cpu")
+    assert_as_recorded(case, 0, model.run(*case.inputs(0)))
+
+
+def test_a_vgf_file_gives_its_results():
+    case = vgf_fixtures.fixture(vgf_fixtures.NAMES[0])
+    model = pumice.load(case.model, "cpu")
+    feeds = map(vgf_fixtures.signed, case.feeds, (each.dtype for each in model.inputs))
+    for got, wanted in zip(model.run(*feeds), case.outputs, strict=True):
+        tolerance = vgf_fixtures.TOLERANCES.get(wanted.dtype.name)
+        assert difference(got, vgf_fixtures.signed(wanted, got.dtype), tolerance) is None
 
 
 def test_it_tells_what_the_file_says():
