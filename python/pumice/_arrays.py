@@ -107,7 +107,7 @@ def cast(array: Array, dtype: np.dtype[Any], name: str | None) -> Array:
         raise InputTypeError(
             f"{subject(name)} is {array.dtype.name}, but must be {dtype}; round it and use astype()"
         )
-    if np.can_cast(array.dtype, dtype):
+    if not rounds and np.can_cast(array.dtype, dtype):
         return array.astype(dtype, order="C")
     with np.errstate(all="ignore"):
         result = array.astype(dtype, order="C")
