@@ -1,6 +1,6 @@
-# What `cmake --install` copies, in three components: `runtime` is the shared library, `program` the
-# command line with its manual, and `development` the rest. All paths in them are relative, so the
-# installed tree can be moved.
+# What `cmake --install` copies, in three components: `runtime` is the shared library with its
+# plug-ins, `program` the command line with its manual, and `development` the rest. All paths in them
+# are relative, so the installed tree can be moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 

@@ -75,7 +75,9 @@ def may_grow(struct: str, facts: Facts) -> bool:
 
 
 def has_size(struct: str, facts: Facts) -> bool:
-    return facts.get(f"field {struct}.size") == "size_t at 0"
+    """At its start, or after a plug-in's version."""
+    offset = 8 if f"field {struct}.abi" in facts else 0
+    return facts.get(f"field {struct}.size") == f"size_t at {offset}"
 
 
 def read_headers(include: Path = ROOT / "include", target: str | None = None) -> Facts:

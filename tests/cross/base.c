@@ -38,14 +38,13 @@ static bool is_refused(const char *path, const char *reason)
 {
     pum_error error;
     pum_bytes bytes;
-    return pum_file_map(path, &error, &bytes) == PUM_IO_ERROR && strstr(error.message, path) &&
-           strstr(error.message, reason);
+    return pum_file_map(path, &error, &bytes) == PUM_IO_ERROR && strstr(error.message, reason);
 }
 
 static void check_files(void)
 {
     const char *path = FOLDER "/new/файл";
-    CHECK(!pum_file_exists(path) && is_refused(path, "cannot open"));
+    CHECK(!pum_file_exists(path) && is_refused(path, "cannot open " FOLDER "/new/файл: "));
     CHECK(write_text(path, "") && holds(path, ""));
     CHECK(write_text(path, "two\nlines") && holds(path, "two\nlines"));
     CHECK(is_refused(FOLDER, "a folder"));

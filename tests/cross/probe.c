@@ -98,7 +98,7 @@ static void run_job(pum_device *device, const job *work)
     pum_error error;
     pum_model *file = NULL, *method = NULL;
     pum_session *session = NULL;
-    pum_session_options options = {sizeof options, PUM_PRECISION_FP32};
+    pum_session_options options = {sizeof options, PUM_PRECISION_FP32, .no_fallback = true};
     if (pum_model_load(work->path, NULL, &error, &file) ||
         (*work->method && pum_model_select_method(file, work->method, &error, &method)) ||
         pum_session_create(device, method ? method : file, &options, &error, &session) ||

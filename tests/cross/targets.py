@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from binding import ROOT
+from binding import ROOT, library_beside_program
 
 WINE = Path("/usr/lib/wine/wine64")
 WINE_SERVER = WINE.with_name("wineserver")
@@ -38,6 +38,12 @@ class Target:
         )
         assert result.returncode == status, result.stdout[-2000:] + result.stderr
         return result
+
+
+def natively(*arguments):
+    """What this system's own `pumice` prints."""
+    command = [library_beside_program().with_name("pumice"), *arguments]
+    return subprocess.check_output([str(word).replace("\\", "/") for word in command], text=True)
 
 
 def aarch64():

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 import jobs
-from binding import ROOT, library_beside_program
+from binding import ROOT
+from targets import natively
 
 BUILD = ROOT / "build/windows-program"
 LIBRARIES = ROOT / "build/windows-libraries"
@@ -53,11 +54,6 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def natively(*arguments):
-    command = [library_beside_program().with_name("pumice"), *arguments]
-    return subprocess.check_output([str(word).replace("\\", "/") for word in command], text=True)
-
-
 def pixels(path):
     with Image.open(path) as picture:
         return np.asarray(picture, int)
@@ -88,6 +84,14 @@ class TestInstalled:
         arguments = ["inspect", MODEL, "--json"]
         printed = installed.run("pumice", *arguments).stdout
         assert json.loads(printed) == json.loads(natively(*arguments))
+
+    def test_compile_writes_a_file_that_runs_here(self, installed, folder):
+        arguments = ["compile", MODEL, "--device", "cpu", "--shape", "3x40x48", "-o", "编译.pum"]
+        for _ in range(2):
+            installed.run("pumice", *arguments)
+        for model, out in ((MODEL, "plain"), ("编译.pum", "compiled")):
+            natively("run", model, "-i", PICTURE, "--device", "cpu", "-o", out)
+        np.testing.assert_array_equal(np.load("compiled/0_clean.npy"), np.load("plain/0_clean.npy"))
 
     @pytest.mark.parametrize("suffix", ["png", "jpg"])
     def test_a_damaged_picture_is_named(self, installed, folder, suffix):

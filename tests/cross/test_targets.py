@@ -4,13 +4,16 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
+import onnx
 import pytest
 
 import abi
 import jobs
 import targets
+from onnx_text import floats, parse
 
 FOLDER = "größe 模型 🙂"  # As in base.c.
 
@@ -30,6 +33,25 @@ def test_models_give_the_native_results(target, folder, models):
 
 def test_the_static_library_runs_a_model(target, folder):
     jobs.check(target, jobs.ncnn(folder), program="cross_probe_static")
+
+
+def test_a_plug_in_is_found_by_name_and_by_path(target, folder):
+    [built] = target.build.glob("examples/example.*")
+    shutil.copy(built, folder / f"adder{built.suffix}")
+    model = parse(
+        "g (float[4,3] x, float[4,3] y) => (float[4,3] z) { s = Add(x, y) z = Mul(s, x) }"
+    )
+    onnx.save(model, folder / "sum.onnx")
+    models = [jobs.Job(folder / "sum.onnx", [floats(4, 3), floats(4, 3, seed=1)])]
+    jobs.check(target, models, device="adder", env={"PUMICE_PLUGINS": target.path(folder)})
+    jobs.check(target, models, device=target.path(built))
+
+
+def test_a_file_that_was_compiled_here_runs_there(target, folder):
+    [job] = jobs.ncnn(folder)
+    compiled = folder / "denoise.pum"
+    targets.natively("compile", job.path, "--device", "cpu", "--shape", "3x20x28", "-o", compiled)
+    jobs.check(target, [replace(job, path=compiled)])
 
 
 def test_a_missing_file_is_named(target, folder):

@@ -98,7 +98,8 @@ def test_components_share_out_the_files(prefix, lib, tmp_path):
     names = ["runtime", "program", "development"]
     runtime, program, development = (install(tmp_path / n, "--component", n) for n in names)
     folder = lib.relative_to(prefix)
-    assert runtime == {f"{folder}/libpumice.so.0", f"{folder}/libpumice.so.{VERSION}"}
+    libraries = ["libpumice.so.0", f"libpumice.so.{VERSION}", "pumice-plugins/onnxruntime.so"]
+    assert runtime == {f"{folder}/{name}" for name in libraries}
     assert program == {"bin/pumice", "share/man/man1/pumice.1"}
     assert sorted([*runtime, *program, *development]) == sorted(install(tmp_path / "all"))
 
