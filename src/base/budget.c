@@ -1,13 +1,9 @@
 // Counts memory, and words the lack of it.
 #include "base/budget.h"
 
-#include <stdio.h>
+#include "base/environment.h"
 
-#ifdef _WIN32
-#include <windows.h>
-#elif !defined(__wasm__)
-#include <unistd.h>
-#endif
+#include <stdio.h>
 
 #define GUESSED_HOST_BYTES (UINT64_C(2) << 30)
 
@@ -66,14 +62,6 @@ pum_status pum_budget_refuse(const pum_budget *budget, const char *what, uint64_
 
 uint64_t pum_host_memory_bytes(void)
 {
-#ifdef _WIN32
-    MEMORYSTATUSEX status = {sizeof status};
-    if (GlobalMemoryStatusEx(&status))
-        return status.ullTotalPhys;
-#elif defined(_SC_PHYS_PAGES)
-    long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
-    if (pages > 0 && page_bytes > 0)
-        return (uint64_t)pages * (uint64_t)page_bytes;
-#endif
-    return GUESSED_HOST_BYTES;
+    uint64_t bytes = pum_physical_memory_bytes();
+    return bytes ? bytes : GUESSED_HOST_BYTES;
 }

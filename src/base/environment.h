@@ -1,7 +1,10 @@
-// The process's environment. getenv() will not do, since on Windows it does not give UTF-8.
+// What the process is told about its surroundings.
 #pragma once
 
 #include "base/arena.h"
 
-// NULL if the variable is empty or not set, or if memory has run out.
+// A variable in UTF-8, which getenv() on Windows does not give. NULL if it is empty or not set, or
+// if memory has run out.
 const char *pum_environment_get(pum_arena *arena, const char *name);
+
+uint64_t pum_physical_memory_bytes(void);  // 0 if unknown.

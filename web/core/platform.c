@@ -48,17 +48,22 @@ bool pum_file_exists(const char *path)
 // A page writes no compiled files, so no signature is its own.
 const char pum_source_digest[] = "web";
 
-// Browsers keep compiled shaders themselves.
 const char *pum_environment_get(pum_arena *arena, const char *name)
 {
     (void)arena, (void)name;
     return NULL;
 }
 
+// Browsers keep compiled shaders themselves.
 const char *pum_user_cache_folder(pum_arena *arena)
 {
     (void)arena;
     return NULL;
+}
+
+uint64_t pum_physical_memory_bytes(void)
+{
+    return 0;
 }
 
 // Threads -----------------------------------------------------------------------------------------

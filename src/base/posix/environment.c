@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *pum_environment_get(pum_arena *arena, const char *name)
 {
@@ -25,4 +26,10 @@ const char *pum_user_cache_folder(pum_arena *arena)
     if (home && home[0] == '/')
         return pum_arena_printf(arena, "%s/%s/pumice", home, within_home);
     return NULL;
+}
+
+uint64_t pum_physical_memory_bytes(void)
+{
+    long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
+    return pages > 0 && page_bytes > 0 ? (uint64_t)pages * (uint64_t)page_bytes : 0;
 }

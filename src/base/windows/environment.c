@@ -18,3 +18,9 @@ const char *pum_user_cache_folder(pum_arena *arena)
     const char *local = pum_environment_get(arena, "LOCALAPPDATA");
     return local ? pum_arena_printf(arena, "%s\\pumice\\cache", local) : NULL;
 }
+
+uint64_t pum_physical_memory_bytes(void)
+{
+    MEMORYSTATUSEX status = {.dwLength = sizeof status};
+    return GlobalMemoryStatusEx(&status) ? status.ullTotalPhys : 0;
+}
