@@ -62,6 +62,7 @@ static void check_environment(void)
     const char *value = pum_environment_get(&arena, "GREETING");
     CHECK(value && strcmp(value, FOLDER) == 0);
     CHECK(!pum_environment_get(&arena, "NO_SUCH_VARIABLE"));
+    CHECK(pum_physical_memory_bytes() > 1 << 28);
     const char *cache = pum_user_cache_folder(&arena);
     CHECK(cache && write_text(pum_arena_printf(&arena, "%s/entry", cache), "cached"));
     pum_arena_release(&arena);

@@ -1,5 +1,7 @@
 """The checks behind `make test` notice what they are there to notice."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
@@ -54,3 +56,17 @@ def test_cmocka_cases_are_counted(output, status, expected):
     check.count_cmocka(tally, program)
     assert tuple(tally.counts[word] for word in ("passed", "failed", "skipped")) == expected
     assert bool(tally.failures) == bool(expected[1])
+
+
+def test_a_build_that_two_threads_need_is_made_once():
+    begun = []
+
+    @check.once
+    def build(preset):
+        begun.append(preset)
+        time.sleep(0.05)
+        return preset == "good"
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(build, ["good", "bad"] * 2)) == [True, False] * 2
+    assert sorted(begun) == ["bad", "good"]
