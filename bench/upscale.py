@@ -19,9 +19,9 @@ from typing import Any
 
 import ncnn
 import numpy as np
-import pumice
 from PIL import Image
 
+import pumice
 import wheel_runner
 import wheel_search
 from children import child
@@ -92,11 +92,11 @@ class Wheel(wheel_runner.Runner):
 
 def time_pumice(given: argparse.Namespace, paths: list[Path], folder: Path) -> dict[str, Any]:
     frames = [read(path) for path in paths]
-    with pumice.Upscaler(given.model, device=given.device) as upscaler:
-        first = upscaler.run(frames[0])
+    with pumice.load(given.model, given.device) as model:
+        first = model.upscale(frames[0])
         out = first.copy()
-        memory = ms_for_each(lambda: [upscaler.run(x, out=out) for x in frames], len(frames))
-        device = upscaler.device.name
+        memory = ms_for_each(lambda: [model.upscale(x, out=out) for x in frames], len(frames))
+        device = model.device.name
     command = [given.program, "upscale", given.model, paths[0].parent, folder]
     command += ["--device", given.device]
     files = ms_for_each(lambda: subprocess.run(command, check=True, stdout=2), len(paths))

@@ -11,8 +11,9 @@ typedef struct handle {
 } handle;
 
 static const char *const names[] = {
-    [DEVICE] = "pumice device", [MODEL] = "pumice model",   [SESSION] = "pumice session",
-    [SHADER] = "pumice kernel", [BUFFER] = "pumice buffer", [LIST] = "pumice command list",
+    [DEVICE] = "pumice device",     [MODEL] = "pumice model",   [SESSION] = "pumice session",
+    [SHADER] = "pumice kernel",     [BUFFER] = "pumice buffer", [LIST] = "pumice command list",
+    [UPSCALER] = "pumice upscaler",
 };
 
 static void release(handle_kind kind, void *object)
@@ -36,6 +37,9 @@ static void release(handle_kind kind, void *object)
         break;
     case LIST:
         pum_list_release(object);
+        break;
+    case UPSCALER:
+        pum_upscaler_release(object);
         break;
     }
     leave_library(thread);
@@ -105,3 +109,4 @@ CONVERTER(as_session, SESSION)
 CONVERTER(as_shader, SHADER)
 CONVERTER(as_buffer, BUFFER)
 CONVERTER(as_list, LIST)
+CONVERTER(as_upscaler, UPSCALER)

@@ -48,13 +48,9 @@ static bool find_hooks(void)
 
 static bool fill(PyObject *module)
 {
-    PyMethodDef *const tables[] = {device_functions,
-                                   model_functions,
-                                   session_functions,
-                                   run_functions,
-                                   compile_functions,
-                                   compute_functions,
-                                   NULL};
+    PyMethodDef *const tables[] = {
+        device_functions,  model_functions,   session_functions, run_functions,
+        compile_functions, compute_functions, upscale_functions, NULL};
     for (PyMethodDef *const *table = tables; *table; table++)
         if (PyModule_AddFunctions(module, *table) < 0)
             return false;

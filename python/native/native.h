@@ -8,6 +8,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <pumice/compute.h>
+#include <pumice/upscale.h>
 
 // module.c ----------------------------------------------------------------------------------------
 
@@ -20,7 +21,7 @@ typedef struct package_hooks {
 
 extern package_hooks hooks;
 extern PyMethodDef device_functions[], model_functions[], session_functions[], run_functions[],
-    compile_functions[], compute_functions[];
+    compile_functions[], compute_functions[], upscale_functions[];
 
 // A str that keeps any bytes that are not UTF-8, or None for NULL.
 PyObject *text_object(const char *text);
@@ -71,7 +72,7 @@ void forget_jobs(void);
 
 // handle.c ----------------------------------------------------------------------------------------
 
-typedef enum handle_kind { DEVICE, MODEL, SESSION, SHADER, BUFFER, LIST } handle_kind;
+typedef enum handle_kind { DEVICE, MODEL, SESSION, SHADER, BUFFER, LIST, UPSCALER } handle_kind;
 
 // Checks the call that was to make `object`, and gives a handle that owns it. `kept` may be NULL,
 // and lives as long as the object.
@@ -85,6 +86,7 @@ int as_session(PyObject *object, void *out);
 int as_shader(PyObject *object, void *out);
 int as_buffer(PyObject *object, void *out);
 int as_list(PyObject *object, void *out);
+int as_upscaler(PyObject *object, void *out);
 
 // array.c -----------------------------------------------------------------------------------------
 

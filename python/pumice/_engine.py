@@ -22,6 +22,7 @@ from pumice._errors import DeviceLostError, PrecisionError, warn
 from pumice._plans import Precision
 from pumice._signatures import Program, Signature
 from pumice._text import encode, encode_optional
+from pumice._upscale import Tiling, upscale
 
 CustomOp: TypeAlias = Callable[..., Any]
 Result = TypeVar("Result")
@@ -91,6 +92,7 @@ class Engine:
 
     def disconnect(self) -> None:
         self.sessions: dict[Program, _native.Handle] = {}
+        self.upscalers: dict[tuple[Program, Tiling], _native.Handle] = {}  # The last one.
         self.device: OpenDevice | None = None
         self.has_run = False  # Since the state was new.
 
@@ -111,6 +113,10 @@ class Engine:
     def connect(self) -> OpenDevice:
         self.device = self.device or registry.open(self.recipe.device)
         return self.device
+
+    def give_up_device(self) -> None:
+        registry.forget(self.device)
+        self.disconnect()
 
     def session(self, signature: Signature) -> "_native.Handle":
         if session := self.sessions.get(signature.program):
@@ -137,8 +143,7 @@ class Engine:
         try:
             result = work(self.session(signature), signature.ports, feed, *rest)
         except DeviceLostError:
-            registry.forget(self.device)
-            self.disconnect()
+            self.give_up_device()
             raise
         except PrecisionError as error:
             if self.recipe.precision != "auto" or work is not _native.run:
@@ -163,6 +168,26 @@ class Engine:
             'a value does not fit fp16, so the model runs in fp32; precision="fp32" saves the '
             "first attempt"
         )
+
+    def upscale(
+        self, signature: Signature, tiling: Tiling, pixels: Array, out: Array | None
+    ) -> Array:
+        key = signature.program, tiling
+        if key not in self.upscalers:
+            self.upscalers.clear()
+            self.upscalers[key] = _native.create_upscaler(
+                self.connect().handle,
+                signature.model,
+                encode_optional(next(iter(signature.program.outputs), None)),
+                PRECISIONS[self.recipe.precision],
+                self.recipe.no_fallback,
+                *tiling,
+            )
+        try:
+            return upscale(self.upscalers[key], pixels, out)
+        except DeviceLostError:
+            self.give_up_device()
+            raise
 
     def reset(self) -> None:
         for session in list(self.sessions.values())[:1]:

@@ -13,6 +13,7 @@ from pumice._errors import ArgumentError
 from pumice._plans import Plan, Precision, Step, plan_of
 from pumice._signatures import Program, Signature, ValueInfo
 from pumice._text import PathLike, Source, encode, locate
+from pumice._upscale import Colours, Tiling, as_pixels, for_each_colour
 
 
 def load(
@@ -132,6 +133,33 @@ class Model:
         feed = signature.feed(arrays, named)
         with engine.lock:
             return dict(engine.call(_native.dump, signature, feed))
+
+    def upscale(
+        self,
+        picture: Input,
+        *,
+        tile: int = 0,
+        overlap: int = 0,
+        bgr: bool = False,
+        mean: Colours = 0,
+        scale: Colours = 0,
+        out: Array | None = None,
+    ) -> Array:
+        """Puts a picture of any size through an image-to-image model, in tiles if need be.
+
+        Args:
+            picture: uint8 or uint16, height x width x (grey, grey and alpha, RGB or RGBA).
+            tile: The pixels along a side that a tile contributes. By default memory decides.
+            overlap: The most that it sees beyond each side. The default is the receptive field.
+            bgr: The model's colours are blue, green, red.
+            mean, scale: The model takes (pixel - mean) * scale. The default gives it 0 to 1.
+            out: Receives the result, in place of a new array.
+        """
+        engine, signature = self._open()
+        pixels = as_pixels(picture)
+        colours = for_each_colour("mean", mean), for_each_colour("scale", scale)
+        with engine.lock:
+            return engine.upscale(signature, Tiling(tile, overlap, bgr, *colours), pixels, out)
 
     def cancel(self) -> None:
         """Makes another thread's run fail soon with CancelledError, if one is under way."""

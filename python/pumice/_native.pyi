@@ -11,6 +11,8 @@ Value: TypeAlias = tuple[str, int, tuple[int, ...] | None, list[str | None] | tu
 # A pum_dtype, a shape, and an address on the host or a buffer.
 Place: TypeAlias = tuple[int, tuple[int, ...], int, Handle | None]
 Arguments: TypeAlias = tuple[tuple[bytes, Place], ...]
+# The height, the width, the channels, a pum_dtype and an address.
+Picture: TypeAlias = tuple[int, int, int, int, int]
 # By name: the name as bytes, a pum_dtype, and whether the input is linked.
 Ports: TypeAlias = Mapping[str, tuple[bytes, int, bool]]
 
@@ -103,3 +105,20 @@ def add_model(
 ) -> None: ...
 def add_copy(commands: Handle, source: Place, target: Place, /) -> None: ...
 def run_list(commands: Handle, /) -> None: ...
+
+# upscale.c
+def create_upscaler(
+    device: Handle,
+    model: Handle,
+    output: bytes | None,
+    precision: int,
+    no_fallback: bool,
+    tile: int,
+    overlap: int,
+    bgr: bool,
+    mean: tuple[float, ...],
+    scale: tuple[float, ...],
+    /,
+) -> Handle: ...
+def describe_result(upscaler: Handle, picture: Picture, /) -> tuple[int, ...]: ...
+def upscale(upscaler: Handle, picture: Picture, result: Picture, /) -> None: ...
