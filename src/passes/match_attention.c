@@ -292,6 +292,8 @@ static pum_id reframe(pum_builder *b, pum_id x, const pum_shape *frame, const pu
 // For keys or values, which all the rows of a product share.
 static pum_id reframe_right(pum_builder *b, pum_id x, const pum_shape *frame, const pum_shape *fine)
 {
+    if (b->status != PUM_OK)
+        return x;
     pum_shape shape = pum_build_shape(b, x);
     shape.dims[shape.rank - 2] = 1;
     shape = in_frame(shape, frame, fine);
@@ -328,6 +330,8 @@ static pum_shape transposed(pum_shape shape)
 // Swaps the last two axes. Going behind a reshape of the others lets two such swaps cancel.
 static pum_id transpose(pum_builder *b, pum_id x)
 {
+    if (b->status != PUM_OK)
+        return x;
     pum_shape shape = pum_build_shape(b, x), behind = pum_build_shape(b, pum_skip_reshapes(b, x));
     if (same_matrices(&shape, &behind))
         x = pum_skip_reshapes(b, x);

@@ -20,9 +20,10 @@
 // Words the failure that errno holds.
 static pum_status fail_to(const char *verb, const char *path, pum_error *error)
 {
+    pum_status status = errno == ENOMEM ? PUM_NO_MEMORY : PUM_IO_ERROR;
     char reason[128] = "unknown error";
     strerror_r(errno, reason, sizeof reason);
-    return pum_fail(error, PUM_IO_ERROR, "cannot %s %s: %s", verb, path, reason);
+    return pum_fail(error, status, "cannot %s %s: %s", verb, path, reason);
 }
 
 // Reading -----------------------------------------------------------------------------------------

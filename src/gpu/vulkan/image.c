@@ -138,7 +138,7 @@ pum_status pum_vk_wrap_image(pum_vk_device *device, const pum_vulkan_image_optio
 
 // Our own -----------------------------------------------------------------------------------------
 
-static pum_status describe(const pum_vk_device *device, const pum_image_options *options,
+static pum_status describe(pum_vk_device *device, const pum_image_options *options,
                            pum_error *error, VkImageCreateInfo *info)
 {
     *info = (VkImageCreateInfo){
@@ -157,11 +157,14 @@ static pum_status describe(const pum_vk_device *device, const pum_image_options 
 
     const pum_texel_info *texel = pum_texel_find(options->format);
     VkImageFormatProperties most;
-    if (!info->usage || device->instance.vk.GetPhysicalDeviceImageFormatProperties(
-                            device->adapter->handle, info->format, info->imageType, info->tiling,
-                            info->usage, 0, &most) != VK_SUCCESS)
+    VkResult result = !info->usage ? VK_ERROR_FORMAT_NOT_SUPPORTED
+                                   : device->instance.vk.GetPhysicalDeviceImageFormatProperties(
+                                         device->adapter->handle, info->format, info->imageType,
+                                         info->tiling, info->usage, 0, &most);
+    if (result == VK_ERROR_FORMAT_NOT_SUPPORTED)
         return pum_fail(error, PUM_UNSUPPORTED, "%s has no such images of the format %s",
                         device->gpu.info.name, texel->name);
+    PUM_TRY(pum_vk_check(device, result, "ask about images", error));
     const VkExtent3D *size = &info->extent, *limit = &most.maxExtent;
     double bytes = (double)size->width * size->height * size->depth * texel->bytes;
     int64_t most_bytes = device->gpu.caps.max_buffer_bytes;

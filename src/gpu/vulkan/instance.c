@@ -38,14 +38,14 @@ const char *pum_vk_explain(VkResult result)
 }
 
 // The highest version that both the loader and this code know.
-static uint32_t choose_version(PFN_vkGetInstanceProcAddr find)
+static VkResult choose_version(PFN_vkGetInstanceProcAddr find, uint32_t *version)
 {
-    uint32_t version = VK_API_VERSION_1_0;
     PFN_vkEnumerateInstanceVersion enumerate =
         (PFN_vkEnumerateInstanceVersion)find(NULL, "vkEnumerateInstanceVersion");
-    if (enumerate && enumerate(&version) == VK_SUCCESS)
-        return (uint32_t)pum_min(version, VK_API_VERSION_1_3);
-    return VK_API_VERSION_1_0;
+    if (enumerate)
+        VK_TRY(enumerate(version));
+    *version = (uint32_t)pum_min(*version, VK_API_VERSION_1_3);
+    return VK_SUCCESS;
 }
 
 // MoltenVK stays hidden unless portability drivers are asked for. Asking and being refused is
@@ -101,8 +101,10 @@ pum_status pum_vk_instance_open(const char *const *loader_names, bool only_1_0, 
     PUM_TRY(open_loader(loader_names, error, out));
     PFN_vkCreateInstance create = (PFN_vkCreateInstance)out->find(NULL, "vkCreateInstance");
     VkInstance handle;
-    out->version = only_1_0 ? VK_API_VERSION_1_0 : choose_version(out->find);
-    VkResult result = create_instance(create, out->version, !only_1_0, &handle);
+    out->version = VK_API_VERSION_1_0;
+    VkResult result = only_1_0 ? VK_SUCCESS : choose_version(out->find, &out->version);
+    if (result == VK_SUCCESS)
+        result = create_instance(create, out->version, !only_1_0, &handle);
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
         return pum_fail(error, PUM_NO_DEVICE, "Vulkan finds no driver. " DRIVER_ADVICE);
     if (result != VK_SUCCESS)

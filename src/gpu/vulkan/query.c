@@ -86,17 +86,27 @@ const char *pum_vk_extension(const pum_vk_adapter *adapter, pum_vk_part part)
     return adapter->version < part_table[part].core_since ? part_table[part].extension : NULL;
 }
 
+// A driver that will not tell has nothing to offer, unless it was only short of memory: the device
+// must not then pass for a lesser one.
+static pum_status check_count(VkResult result, pum_error *error, uint32_t *count)
+{
+    if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        return pum_fail(error, PUM_NO_MEMORY, "cannot ask Vulkan about a device: %s",
+                        pum_vk_explain(result));
+    *count = result < 0 ? 0 : *count;
+    return PUM_OK;
+}
+
 static pum_status query_parts(const pum_vk_instance_functions *vk, pum_arena *arena,
                               pum_error *error, pum_vk_adapter *adapter)
 {
     uint32_t count = 0;
-    if (vk->EnumerateDeviceExtensionProperties(adapter->handle, NULL, &count, NULL) < 0)
-        count = 0;
+    PFN_vkEnumerateDeviceExtensionProperties get = vk->EnumerateDeviceExtensionProperties;
+    PUM_TRY(check_count(get(adapter->handle, NULL, &count, NULL), error, &count));
     VkExtensionProperties *extensions = PUM_NEW(arena, VkExtensionProperties, count);
     if (!extensions)
         return pum_out_of_memory(error);
-    if (vk->EnumerateDeviceExtensionProperties(adapter->handle, NULL, &count, extensions) < 0)
-        count = 0;
+    PUM_TRY(check_count(get(adapter->handle, NULL, &count, extensions), error, &count));
 
     for (int part = 0; part < PUM_VK_PART_COUNT; part++) {
         const char *name = part_table[part].extension;
@@ -113,16 +123,18 @@ static pum_status query_shapes(const pum_vk_instance_functions *vk, pum_arena *a
     PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR get =
         vk->GetPhysicalDeviceCooperativeMatrixPropertiesKHR;
     uint32_t count = 0;
-    if (!get || get(adapter->handle, &count, NULL) < 0)
+    if (!get)
         return PUM_OK;
+    PUM_TRY(check_count(get(adapter->handle, &count, NULL), error, &count));
     VkCooperativeMatrixPropertiesKHR *shapes =
         PUM_NEW(arena, VkCooperativeMatrixPropertiesKHR, count);
     if (!shapes)
         return pum_out_of_memory(error);
     for (uint32_t i = 0; i < count; i++)
         shapes[i].sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR;
+    PUM_TRY(check_count(get(adapter->handle, &count, shapes), error, &count));
     adapter->shapes = shapes;
-    adapter->shape_count = get(adapter->handle, &count, shapes) < 0 ? 0 : count;
+    adapter->shape_count = count;
     return PUM_OK;
 }
 

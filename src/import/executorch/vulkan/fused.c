@@ -52,7 +52,7 @@ static pum_id rotate(pum_builder *b, pum_id x, int64_t distance, pum_id cos, pum
 {
     static const float signs[] = {-1, 1};
     pum_shape shape = pum_build_shape(b, x);
-    if (distance < 1)
+    if (distance < 1 || b->status != PUM_OK)
         return x;
     int64_t channels = shape.dims[shape.rank - 1];
     pum_shape pairs = shape;
