@@ -12,6 +12,7 @@ typedef struct lifting {
     pum_model_call call;
     pum_arena scratch;
     pum_graph graph;
+    pum_request request;
     pum_emission emission;
     pum_array *results;  // Types and shapes, as the model has them.
 } lifting;
@@ -72,6 +73,14 @@ static pum_status make_request(lifting *l, const pum_model *model, pum_error *er
     return PUM_OK;
 }
 
+static pum_status emit(lifting *l, const pum_model *model, pum_pool *pool, pum_error *error)
+{
+    l->emission = (pum_emission){l->emission.read};
+    pum_builder builder = pum_builder_start(&l->graph, pool, error);
+    pum_source_emit(&model->source, &l->request, &builder);
+    return builder.status;
+}
+
 // `l` is zeroed, and must be released even after a failure. `pool` may be NULL.
 static pum_status lift(lifting *l, const pum_model *model, const pum_model_call *given,
                        pum_pool *pool, pum_error *error)
@@ -84,11 +93,8 @@ static pum_status lift(lifting *l, const pum_model *model, const pum_model_call 
     if (call->output_count == 0 || !call->outputs)
         return pum_fail(error, PUM_BAD_ARGUMENT, "the call names no outputs");
 
-    pum_request request;
-    PUM_TRY(make_request(l, model, error, &request));
-    pum_builder builder = pum_builder_start(&l->graph, pool, error);
-    pum_source_emit(&model->source, &request, &builder);
-    PUM_TRY(builder.status);
+    PUM_TRY(make_request(l, model, error, &l->request));
+    PUM_TRY(emit(l, model, pool, error));
     if (l->emission.stage_values || l->emission.computed)
         return pum_fail(error, PUM_UNSUPPORTED,
                         "%s depends on data for its shape or its course, so the host must take "
@@ -219,6 +225,28 @@ static pum_gpu_range offer(const pum_gpu *gpu, const lifting *l, const pum_place
     return usable ? place->range : (pum_gpu_range){0};
 }
 
+// A plan with a kernel that the driver refuses gives way to a simpler one.
+static pum_status compile(pum_entry *entry, lifting *l, const pum_plan_options *options,
+                          pum_error *error)
+{
+    const pum_engine *engine = &entry->list->device->engine;
+    pum_session *session = entry->session;
+    for (;;) {
+        pum_program program = {l->graph, session->retreat.target};
+        l->graph = (pum_graph){0};
+        PUM_TRY(pum_plan_create_for(engine, &program, options, error, &entry->plan));
+        pum_error cause;
+        pum_status status = pum_plan_finish(entry->plan, true, &cause);
+        if (status == PUM_OK)
+            return status;
+        if (!pum_plan_retreat(entry->plan, &cause, &session->retreat))
+            return pum_fail(error, status, "%s", cause.message);
+        pum_plan_destroy(entry->plan);
+        entry->plan = NULL;
+        PUM_TRY(emit(l, session->model, engine->pool, error));
+    }
+}
+
 static pum_status make_plan(pum_entry *entry, lifting *l, const pum_place *places, pum_error *error)
 {
     const pum_graph *graph = &l->graph;
@@ -244,9 +272,7 @@ static pum_status make_plan(pum_entry *entry, lifting *l, const pum_place *place
         .blobs = entry->session->options.blobs,
     };
     PUM_TRY(pum_session_state_for(entry->session, graph, error, &options.state));
-    PUM_TRY(
-        pum_plan_create(&entry->list->device->engine, &l->graph, &options, error, &entry->plan));
-    return pum_plan_finish(entry->plan, true, error);
+    return compile(entry, l, &options, error);
 }
 
 // One of the plan's own inputs or outputs, at `range`.

@@ -92,13 +92,32 @@ static pum_status start(pum_session *session, pum_error *error)
     return enter_stage(session, error);
 }
 
+// Takes the current stage out of the run, and forgets its plan.
+static void abandon_stage(pum_session *session)
+{
+    pum_stage *before = NULL, **link = &session->first;
+    for (; *link != session->current; link = &before->next)
+        before = *link;
+    *link = NULL;
+    pum_session_drop_stages(session, session->current->shared);
+    session->current = before;
+}
+
+// A plan with a kernel that the driver refuses gives way to a simpler one.
 static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
 {
-    const pum_shared_plan *shared = session->current->shared;
-    pum_status status = pum_plan_finish(shared->plan, wait, error);
-    if (status != PUM_OK && status != PUM_PENDING)
-        pum_session_drop_stages(session, shared);
-    return status;
+    for (;;) {
+        pum_error cause;
+        pum_plan *plan = session->current->shared->plan;
+        pum_status status = pum_plan_finish(plan, wait, &cause);
+        if (status == PUM_OK || status == PUM_PENDING)
+            return status;
+        bool again = pum_plan_retreat(plan, &cause, &session->retreat);
+        abandon_stage(session);
+        if (!again)
+            return pum_fail(error, status, "%s", cause.message);
+        PUM_TRY(enter_stage(session, error));
+    }
 }
 
 static void copy_input(const pum_session *session, size_t index, const pum_feed *feed)

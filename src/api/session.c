@@ -58,6 +58,10 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
     session->output_count = options->output_count
                                 ? options->output_count
                                 : pum_model_count_values(session->model, PUM_OUTPUTS);
+    session->retreat = (pum_retreat){
+        .target = pum_plan_start_program(&session->device->engine, session->options.fp16).target,
+        .stays_on_gpu = session->model->file->source.state_count > 0,
+    };
     session->exact_sizes = options->exact_sizes;
     PUM_TRY(pum_session_take_blobs(session, error));
     PUM_TRY(pum_session_hold_state(session, options->share_state, error));

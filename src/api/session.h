@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "graph/dtype.h"
 #include "passes/sizes.h"
+#include "plan/retreat.h"
 
 // Heap memory that is kept from run to run, and only ever grows.
 typedef struct pum_room {
@@ -80,6 +81,7 @@ struct pum_session {
     pum_model *model;
     pum_arena arena;
     pum_plan_options options;
+    pum_retreat retreat;
     bool exact_sizes, sealed;
     pum_shared_state *state;
     pum_output *outputs;

@@ -145,7 +145,7 @@ static pum_status emit(pum_session *session, const pum_feed *feeds, pum_emission
                        pum_error *error, pum_program *out)
 {
     const pum_engine *engine = &session->device->engine;
-    *out = pum_plan_start_program(engine, session->options.fp16);
+    *out = (pum_program){.target = session->retreat.target};
     *emission = (pum_emission){PUM_NEW(&out->graph.arena, bool, session->feed_count)};
     size_t *outputs = PUM_NEW(&out->graph.arena, size_t, session->output_count);
     if (!emission->read || !outputs)
@@ -269,7 +269,7 @@ static bool make_elastic_plan(pum_session *session, pum_stage *stage, const pum_
     const pum_stage *earlier = session->stages;
     while (earlier && !is_akin(stage, earlier))
         earlier = earlier->older;
-    if (!earlier || session->exact_sizes || !engine->gpu || engine->accelerator ||
+    if (!earlier || session->exact_sizes || !session->retreat.target.caps || engine->accelerator ||
         pum_session_has_blobs_for_feeds(session))
         return false;
 

@@ -161,6 +161,7 @@ typedef struct pum_gpu_compile_report {
     pum_period span;
     const pum_gpu_build *builds;  // They last as long as the pipelines.
     int build_count;
+    const pum_ir *refused;  // After a failure all that is set: the kernel that it came of.
 } pum_gpu_compile_report;
 
 typedef struct pum_gpu_api {

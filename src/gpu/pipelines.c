@@ -41,6 +41,7 @@ struct pum_gpu_pipelines {
     atomic_bool stopped;  // By the first failure, which then owns `error`, or by destruction.
     atomic_bool done;
     pum_error error;
+    const pum_ir *failed;
 };
 
 // The device's pipelines --------------------------------------------------------------------------
@@ -112,8 +113,10 @@ static void build(void *context, int64_t index, int worker)
         void *program = NULL;
         if (compiler->api->build(compiler->gpu, job->kernel, set->blobs, &error, &compiled,
                                  &program) != PUM_OK) {
-            if (!atomic_exchange(&set->stopped, true))
+            if (!atomic_exchange(&set->stopped, true)) {
                 set->error = error;
+                set->failed = job->kernel;
+            }
         } else if (job->pipeline->program) {
             compiler->api->destroy(compiler->gpu, program);
         } else {
@@ -225,11 +228,17 @@ pum_status pum_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *erro
         return PUM_PENDING;
     pum_thread_join(set->leader);
     set->leader = NULL;
-    if (set->stopped)
-        return pum_fail(error, set->error.status, "%s", set->error.message);
+    const pum_ir *last = set->failed;
+    pum_status status =
+        set->stopped ? pum_fail(error, set->error.status, "%s", set->error.message) : PUM_OK;
     const pum_compiler *compiler = set->compiler;
-    for (int i = 0; i < set->member_count; i++)
-        PUM_TRY(compiler->api->poll(compiler->gpu, set->members[i].pipeline->program, wait, error));
+    for (int i = 0; i < set->member_count && status == PUM_OK; i++) {
+        last = set->members[i].kernel;
+        status = compiler->api->poll(compiler->gpu, set->members[i].pipeline->program, wait, error);
+    }
+    if (report && status != PUM_OK && status != PUM_PENDING)
+        report->refused = last;
+    PUM_TRY(status);
     if (report)
         *report = (pum_gpu_compile_report){set->distinct, set->compiled, set->span, set->builds,
                                            set->job_count};

@@ -21,7 +21,8 @@
 typedef struct pum_target {
     const pum_caps *caps;  // NULL if everything runs on the CPU.
     bool fp16;
-    bool elastic;  // Kernels bind the parameters too.
+    bool elastic;      // Kernels bind the parameters too.
+    uint32_t cpu_ops;  // A bit for each pum_op whose kernels the driver refuses.
 } pum_target;
 
 // A value is either dense, that is row-major as the host has it, or padded: then the lane axis is

@@ -33,7 +33,7 @@ bool pum_runs_on_cpu(const pum_graph *graph, const pum_node *node, const pum_tar
 {
     if (node->op == PUM_OP_SHADER)
         return !target->caps;
-    return operands_need_cpu(graph, node, target->caps) ||
+    return (target->cpu_ops >> node->op & 1) || operands_need_cpu(graph, node, target->caps) ||
            !fits_a_binding(pum_node_output(graph, node), target->caps);
 }
 

@@ -224,7 +224,6 @@ def test_overflow_is_not_retried_without_the_state(chromium, site):
 @pytest.mark.parametrize(
     ("method", "spoil", "message"),
     [
-        ("createShaderModule", "{code: 'fn main('}", "DEVICE_ERROR: WebGPU refuses a kernel: line"),
         ("createBuffer", "{...descriptor, size: 2 ** 40}", "DEVICE_ERROR: WebGPU: Buffer size"),
         ("createBindGroup", "null", "DEVICE_ERROR: .*createBindGroup"),
     ],
@@ -241,6 +240,20 @@ def test_a_refusal_fails_one_run(chromium, affine, method, spoil, message):
     """
     failure, y, uncaptured = chromium.run(script, url=affine, x=X, method=method)
     assert re.match(message, failure) and uncaptured == []
+    np.testing.assert_array_equal(y, -2 * X)
+
+
+def test_a_refused_kernel_gives_way_to_a_simpler_one(chromium, affine):
+    script = """
+        const device = await plainDevice();
+        const model = await pumice.load(url, {device});
+        const real = device.createShaderModule.bind(device);
+        let calls = 0;
+        device.createShaderModule = (given) => real(calls++ ? given : {code: "fn main("});
+        return [(await model.run({x})).y, calls];
+    """
+    y, calls = chromium.run(script, url=affine, x=X)
+    assert calls == 2
     np.testing.assert_array_equal(y, -2 * X)
 
 

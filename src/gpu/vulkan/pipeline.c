@@ -39,8 +39,7 @@ static pum_status build_from(pum_vk_device *device, const pum_ir_info *kernel, p
     free(program);
     pum_status status = pum_vk_check(device, result, "compile a kernel", error);
     if (status == PUM_DEVICE_ERROR)
-        pum_error_append(error, ". Update the driver, or ask for simpler kernels with the device "
-                                "mask no-matrices, no-subgroups or minimal");
+        pum_error_append(error, "; a newer driver may accept it");
     return status;
 }
 
