@@ -43,3 +43,7 @@ target_link_libraries(elsewhere PRIVATE pumice_base)
 
 # The longest start first, or one core would wait for the other at the end.
 set_tests_properties(plan_ops plan_random PROPERTIES COST 100)
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_subdirectory(faults)
+endif()

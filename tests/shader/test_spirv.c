@@ -39,6 +39,7 @@ static void plain_kernels_need_only_vulkan_1_0(void **state)
     assert_int_equal(count_with_operand(module, SpvOpDecorate, 2, SpvDecorationBufferBlock), 2);
     assert_int_equal(count_with_operand(module, SpvOpDecorate, 2, SpvDecorationNonWritable), 1);
     assert_int_equal(count_with_operand(module, SpvOpExecutionMode, 3, 64), 1);
+    assert_int_equal(count_with_operand(module, SpvOpDecorate, 2, SpvDecorationSpecId), 0);
     pum_arena_release(&arena);
 }
 
