@@ -5,9 +5,10 @@
 # make web-package only builds them, in build/web
 # make test        sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
 # make test-slow   runs the tests that take long or download models
+# make coverage    runs the C and Python tests, and counts the lines of src/ and cli/ that ran
 # make format      formats the C and Python files
 
-.PHONY: all setup demo web web-package test test-slow format clean
+.PHONY: all setup demo web web-package test test-slow coverage format clean
 
 all: build/build.ninja
 	cmake --build --preset release
@@ -42,6 +43,10 @@ test-slow:
 	@tools/setup test
 	@tools/setup slow
 	@.venv/bin/python tools/check.py slow
+
+coverage:
+	@tools/setup test
+	@.venv/bin/python tools/check.py coverage
 
 format:
 	@tools/setup test

@@ -21,9 +21,11 @@ from unittest.mock import patch
 from xml.etree import ElementTree
 
 import includes
+import lines
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASE, SANITIZE, WEB = ROOT / "build", ROOT / "build/sanitize", ROOT / "build/web"
+THREADS, COVERAGE = ROOT / "build/threads", ROOT / "build/coverage"
 C_FILES = includes.c_files(ROOT, ["src", *includes.CLIENTS, "tests", "bench"])
 WEB_C_FILES = includes.c_files(ROOT, ["web"])
 WINDOWS_C_FILES = [path for path in C_FILES if path.parent.name == "windows"]
@@ -51,6 +53,25 @@ WEBGPU_TESTS = [
     "tests/python/test_onnx_models.py",
     "tests/python/test_vgf_models.py",
     "tests/python/test_vgf_ops.py",
+]
+# The stage `lesser` runs these on each of its devices: they check results, with kernels of our own.
+LESSER_PROGRAMS = (
+    "api_(calls|memory)|gpu_tiers|plan_(attention|memory|ops|random|ranges|state|tiles)"
+)
+LESSER_TESTS = [
+    "tests/python/test_executorch_fixtures.py",
+    "tests/python/test_ncnn_detection.py",
+    "tests/python/test_ncnn_layers.py",
+    "tests/python/test_ncnn_products.py",
+    "tests/python/test_onnx_control.py",
+    "tests/python/test_vgf_ops.py",
+]
+# Each device's variables, and what it leaves out. With four bindings a GRU has no kernel, and less
+# is fused. Lavapipe's subgroups have a thread for each 32 bits of its vectors.
+LESSER_DEVICES = [
+    ({"PUMICE_MASK": "minimal,non-coherent,no-unified-memory"}, "not (recurren or one_dispatch)"),
+    ({"LP_NATIVE_VECTOR_WIDTH": "128"}, ""),
+    ({"LP_NATIVE_VECTOR_WIDTH": "512"}, ""),
 ]
 
 
@@ -204,12 +225,17 @@ def run_suite(tally: Tally, runner: str, *arguments: str | Path, program: Path) 
     tally.require(runner, succeeded or tally.counts["failed"] > failed_before)
 
 
-def c_tests(tally: Tally) -> None:
-    if not tally.require("the sanitized build", build("sanitize")):
-        return
+def run_programs(tally: Tally, folder: Path, pattern: str = ".") -> None:
     flags = ["--parallel", WORKERS, "--output-on-failure", "--no-tests=error", "--timeout", "3600"]
     flags += ["--test-output-size-passed", "10000000", "--test-output-size-failed", "10000000"]
-    run_suite(tally, "ctest", "--test-dir", SANITIZE, *flags, program=SANITIZE / "pumice")
+    run_suite(
+        tally, "ctest", "--test-dir", folder, "-R", pattern, *flags, program=folder / "pumice"
+    )
+
+
+def c_tests(tally: Tally) -> None:
+    if tally.require("the sanitized build", build("sanitize")):
+        run_programs(tally, SANITIZE)
 
 
 def python_tests(tally: Tally) -> None:
@@ -244,13 +270,43 @@ def webgpu_tests(tally: Tally) -> None:
             run_suite(tally, "pytest", *flags, program=RELEASE / "pumice")
 
 
+def thread_tests(tally: Tally) -> None:
+    """The validation layer's locks would order what the library leaves unordered."""
+    if tally.require("the build with ThreadSanitizer", build("threads")):
+        with patch.dict(os.environ, PUMICE_NO_VALIDATION="1"):
+            run_programs(tally, THREADS, "api_threads")
+
+
+def lesser_tests(tally: Tally) -> None:
+    if not tally.require("the builds for lesser devices", build("strict") and build("sanitize")):
+        return
+    for variables, selection in LESSER_DEVICES:
+        print(*(f"{name}={value}" for name, value in variables.items()), flush=True)
+        with patch.dict(os.environ, variables):
+            run_programs(tally, SANITIZE, LESSER_PROGRAMS)
+            flags = ["--quiet", "--numprocesses", WORKERS, "-k", selection, *LESSER_TESTS]
+            run_suite(tally, "pytest", *flags, program=RELEASE / "pumice")
+
+
+def count_lines(tally: Tally) -> None:
+    """Some tests look at the optimised library, whichever program they are given."""
+    if not tally.require("the builds for coverage", build("strict") and build("coverage")):
+        return
+    for counts in COVERAGE.rglob("*.gcda"):
+        counts.unlink()
+    run_programs(tally, COVERAGE)
+    run_suite(tally, "pytest", "--quiet", "--numprocesses", WORKERS, program=COVERAGE / "pumice")
+    lines.report(ROOT, COVERAGE)
+
+
 def slow_tests(tally: Tally) -> None:
     """In one process, since the table of ONNX ops reuses the results of the tests before it."""
-    if tally.require("the optimised build", build("strict")):
+    if tally.require("the builds that pytest needs", build("strict") and build("sanitize")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
     web_tests(tally, "-m", "slow")
     cross_tests(tally, "-m", "slow")
     webgpu_tests(tally)
+    thread_tests(tally)
 
 
 STAGES = {
@@ -260,6 +316,9 @@ STAGES = {
     "web": web_tests,
     "cross": cross_tests,
     "webgpu": webgpu_tests,
+    "threads": thread_tests,
+    "lesser": lesser_tests,
+    "coverage": count_lines,
     "slow": slow_tests,
     "format": format_sources,
 }

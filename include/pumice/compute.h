@@ -351,8 +351,9 @@ PUM_API pum_status pum_list_add_cast(pum_list *list, const pum_array *from, cons
 // running the list allocates nothing.
 PUM_API pum_status pum_list_prepare(pum_list *list, pum_error *error);
 
-// Hands the list to the device as one submission, and returns. Then poll until the status is not
-// PUM_PENDING, or wait; after that it can be submitted again. PUM_OVERFLOW is a model's.
+// Hands the list to the device, and returns. That is one submission, unless its models might
+// outlast the system's watchdog. Then poll until the status is not PUM_PENDING, or wait; after that
+// it can be submitted again. PUM_OVERFLOW is a model's.
 PUM_API pum_status pum_list_submit(pum_list *list, pum_error *error);
 PUM_API pum_status pum_list_poll(pum_list *list, pum_error *error);
 PUM_API pum_status pum_list_wait(pum_list *list, pum_error *error);

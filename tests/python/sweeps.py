@@ -3,7 +3,6 @@
 import ctypes as c
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,16 +12,31 @@ import onnx_nodes
 import test_ncnn_layers
 import test_ncnn_products
 import vgf_fixtures
-from binding import DTYPES, INPUTS, ROOT, Dims, Failure, Model, Session, Tensor, library_beside_program
+from binding import (
+    DTYPES,
+    INPUTS,
+    ROOT,
+    Dims,
+    Failure,
+    Model,
+    Session,
+    Tensor,
+    library_beside_program,
+)
 from ncnn_nets import Net, bare, tagged
 from onnx_text import floats, parse
 
-BUILDS = [library_beside_program().parent, ROOT / "build/sanitize"]
-PROGRAMS = [build / "tests/faults/faults_sweep" for build in BUILDS]
+PROGRAM = "tests/faults/faults_sweep"
+
+
+def build():
+    """The optimised build has no tests."""
+    own = library_beside_program().parent
+    return own if (own / PROGRAM).exists() else ROOT / "build/sanitize"
 
 
 def lines_of(*arguments):
-    command = [next(filter(Path.exists, PROGRAMS), PROGRAMS[-1]), *map(str, arguments)]
+    command = [build() / PROGRAM, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr
     return [line.split() for line in result.stdout.splitlines()]
@@ -96,6 +110,13 @@ def tiny_onnx(folder):
         single = Cast<to = 1>(x)  positive = Relu(single)  where = NonZero(positive)
         places = Cast<to = 1>(where)  y = Softmax(places) }""")
     return write(folder / "tiny.onnx", model.SerializeToString(), [floats(2, 6).astype("f8")])
+
+
+def for_the_plug_in(folder):
+    """The example takes both ends, and leaves the middle."""
+    model = parse("""g (float[2,3] x) => (float[2,3] y) <float[3] bias = {1, 2, 3}> {
+        a = Add(x, bias)  b = Softmax(a)  y = Mul(b, x) }""")
+    return write(folder / "parted.onnx", model.SerializeToString(), [floats(2, 3)])
 
 
 TINY = {

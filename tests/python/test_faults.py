@@ -1,4 +1,4 @@
-"""Fails each allocation and each Vulkan call in turn; tests/faults/sweep.c says what must follow."""
+"""Fails each allocation and each Vulkan call in turn. tests/faults/sweep.c has the rules."""
 
 import numpy as np
 import pytest
@@ -27,6 +27,13 @@ def tiny(folder, names=TINY):
 def test_every_allocation_on_the_cpu(tmp_path, name):
     assert_swept(sweep("allocation", tiny(tmp_path, [name])), 50)
     assert not list(tmp_path.glob("*.pum*"))
+
+
+def test_every_allocation_with_a_plug_in(tmp_path):
+    plugin = sweeps.build() / "examples/example.so"
+    assert_swept(
+        sweep("allocation", [f"compile:{sweeps.for_the_plug_in(tmp_path)}"], "-d", plugin), 50
+    )
 
 
 def test_formulas_notice_a_failed_builder(tmp_path):
@@ -62,7 +69,9 @@ def test_changing_sizes_and_repeated_loads_leave_nothing(tmp_path, device):
         shape = Shape(x)  rows = Gather(shape, zero)  range = Range(zero, rows, one)
         places = Cast<to = 1>(range)  column = Unsqueeze(places, axis)  y = Add(x, column) }""")
     rows = [200, 500, *np.random.default_rng(0).permutation(range(201, 350))]
-    path = sweeps.write(tmp_path / "m.onnx", model.SerializeToString(), *([floats(n, 8)] for n in rows))
+    path = sweeps.write(
+        tmp_path / "m.onnx", model.SerializeToString(), *([floats(n, 8)] for n in rows)
+    )
     runs, releases = sweeps.census(path, device, loads=3)
     assert len(runs) == 3 * len(rows) and len(set(runs[50 : len(rows)])) == 1
     assert len(releases) == 3 and len(set(releases)) == 1
