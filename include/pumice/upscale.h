@@ -33,7 +33,8 @@ typedef struct pum_picture {
 
 typedef struct pum_upscaler pum_upscaler;
 
-// Called before the first tile and after each. Returning false ends the run with PUM_CANCELLED.
+// Called before the first tile and after each; a run may start over. Returning false ends it with
+// PUM_CANCELLED.
 typedef bool (*pum_progress_fn)(void *user, int64_t tiles_done, int64_t tile_count);
 
 typedef struct pum_upscaler_options {

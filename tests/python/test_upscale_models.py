@@ -93,6 +93,17 @@ def test_the_overlap_is_needed_and_hardly_wider_than_the_receptive_field(pumice,
     assert np.abs(result - one_pass(shuffle(), pixels)).max() > 2
 
 
+@pytest.mark.parametrize(("share", "widest"), [(0.001, 250), (0.5, 500)])
+def test_of_a_wide_field_tiles_take_what_matters(pumice, tmp_path, share, widest):
+    g = Graph()
+    far = g.op("Mul", g.conv(g.conv("x", 3, 3, dilation=70), 3, 3, dilation=80), g.constant(share))
+    model, pixels = g.finish(g.op("Add", g.conv("x", 3, 3), far)), noise(900, 12)
+    result, report = upscale(pumice, tmp_path, model, pixels, "--tile", 150)
+    assert (report["reach"], report["stderr"]) == ([150, 150], "")
+    assert widest / 2 < report["tile"][0] < widest
+    assert_close(result, one_pass(model, pixels))
+
+
 @pytest.mark.parametrize("size", [(1, 1), (2, 37), (61, 3), (45, 43)])
 @pytest.mark.parametrize("name", ["u_net", "cropped_u_net", "reflected"])
 def test_a_size_that_the_model_refuses_is_extended(pumice, tmp_path, name, size):

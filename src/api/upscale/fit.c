@@ -16,13 +16,18 @@
 // A session may make a plan for larger sizes than it is given. It is kept only if that would fit.
 #define ROOM_FOR_MORE_PLANS 8
 
+static int64_t most_overlap(const pum_upscaler *upscaler)
+{
+    return upscaler->options.overlap ? upscaler->options.overlap : upscaler->trial_overlap;
+}
+
 static int64_t ample_area(const pum_upscaler *upscaler)
 {
     const pum_gpu *gpu = upscaler->device->engine.gpu;
     if (upscaler->options.tile > 0 || !upscaler->info.local)
         return 0;
-    const int64_t *reach = upscaler->info.reach;
-    int64_t side = AMPLE_OVERLAPS * pum_max(reach[PUM_ACROSS], reach[PUM_DOWN]);
+    int64_t overlap = most_overlap(upscaler);
+    int64_t side = AMPLE_OVERLAPS * (overlap ? overlap : pum_upscaler_reach(upscaler));
     return pum_max(gpu && !gpu->caps.software ? AMPLE_AREA_ON_GPU : AMPLE_AREA_ON_CPU, side * side);
 }
 
@@ -111,8 +116,7 @@ static bool may_be_for_size(pum_status status)
 static pum_status find_tile(pum_upscaler *upscaler, const pum_picture *input, pum_error *error)
 {
     const pum_cut *cuts = upscaler->cuts;
-    pum_tile_limits limits = {ample_area(upscaler), upscaler->options.tile,
-                              upscaler->options.overlap};
+    pum_tile_limits limits = {ample_area(upscaler), upscaler->options.tile, most_overlap(upscaler)};
     for (int64_t refused = INT64_MAX;;) {
         if (!pum_choose_cuts(&upscaler->pixels.survey, (int64_t[]){input->width, input->height},
                              &limits, upscaler->cuts))
@@ -136,7 +140,7 @@ static pum_status find_tile(pum_upscaler *upscaler, const pum_picture *input, pu
 static void warn_of_seams(pum_upscaler *upscaler)
 {
     const pum_cut *cuts = upscaler->cuts;
-    if ((cuts[PUM_ACROSS].exact && cuts[PUM_DOWN].exact) || upscaler->options.overlap > 0 ||
+    if ((cuts[PUM_ACROSS].exact && cuts[PUM_DOWN].exact) || most_overlap(upscaler) > 0 ||
         upscaler->warned_of_seams)
         return;
     upscaler->warned_of_seams = true;

@@ -5,6 +5,8 @@
 
 #include "base/numbers.h"
 
+#include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define BAND_BYTES (256 << 10)
@@ -14,6 +16,7 @@ typedef struct move {
     const pum_picture *tile, *picture;
     const pum_span *across, *down;
     int64_t first, end, band;  // Rows.
+    atomic_bool *disagrees;
 } move;
 
 static uint8_t *pixel_at(const pum_picture *picture, int64_t x, int64_t y)
@@ -66,13 +69,16 @@ static float weight_at(const pum_span *span, int64_t at)
     return at < span->fade ? ((float)at + 0.5F) / (float)span->fade : 1;
 }
 
-static void mix_pixel(const pum_picture *picture, uint8_t *to, const uint8_t *from, float weight)
+static void mix_pixel(const move *m, uint8_t *to, const uint8_t *from, float weight)
 {
-    size_t size = pum_dtype_size(picture->dtype);
-    for (int c = 0; c < picture->channels; c++, to += size, from += size) {
+    size_t size = pum_dtype_size(m->picture->dtype);
+    float half_a_level = size == 1 ? 0.5F : 128.5F;
+    for (int c = 0; c < m->picture->channels; c++, to += size, from += size) {
         uint16_t old = 0, own = 0;  // The lowest byte comes first.
         memcpy(&old, to, size);
         memcpy(&own, from, size);
+        if (fabsf((float)(own - old)) * fminf(weight, 1 - weight) > half_a_level)
+            *m->disagrees = true;
         own = (uint16_t)((float)old + (float)(own - old) * weight + 0.5F);
         memcpy(to, &own, size);
     }
@@ -88,14 +94,17 @@ static void paste_row(const move *m, int64_t y)
     float row_weight = weight_at(m->down, y);
     for (; x < across->end && row_weight * weight_at(across, x) < 1;
          x++, to += bytes, from += bytes)
-        mix_pixel(m->picture, to, from, row_weight * weight_at(across, x));
+        mix_pixel(m, to, from, row_weight * weight_at(across, x));
     memcpy(to, from, (size_t)(across->end - x) * bytes);
 }
 
-void pum_tile_paste(const pum_picture *tile, const pum_picture *picture,
+bool pum_tile_paste(const pum_picture *tile, const pum_picture *picture,
                     const pum_span spans[PUM_SIDES], pum_pool *pool)
 {
     const pum_span *down = &spans[PUM_DOWN];
-    move_rows((move){paste_row, tile, picture, &spans[PUM_ACROSS], down, down->first, down->end},
+    atomic_bool disagrees = false;
+    move_rows((move){paste_row, tile, picture, &spans[PUM_ACROSS], down, down->first, down->end,
+                     .disagrees = &disagrees},
               pool);
+    return !disagrees;
 }

@@ -15,6 +15,7 @@ void pum_tile_fill(const pum_picture *tile, const pum_picture *picture,
                    const pum_span spans[PUM_SIDES], pum_pool *pool);
 
 // Puts the part of `tile` that is kept into `picture`. The tiles to its left and above it must be
-// there already.
-void pum_tile_paste(const pum_picture *tile, const pum_picture *picture,
+// there already. Gives whether it agrees with them where they are mixed, so far that neither
+// shifts the mixture by more than half a level of 255.
+bool pum_tile_paste(const pum_picture *tile, const pum_picture *picture,
                     const pum_span spans[PUM_SIDES], pum_pool *pool);

@@ -2,13 +2,13 @@
 
 #include "api/upscale/upscaler.h"
 
-#include "base/numbers.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LONGEST_SIDE (1 << 24)
+#define WIDE_REACH 128
+#define FIRST_TRIAL_OVERLAP 48
 
 static pum_status check_options(const pum_upscaler_options *options, pum_error *error)
 {
@@ -60,6 +60,8 @@ static pum_status set_up(pum_upscaler *upscaler, const pum_upscaler_options *opt
     upscaler->options = *options;
     upscaler->options.output = NULL;
     upscaler->info = describe_survey(survey);
+    if (survey->local && options->overlap == 0 && pum_upscaler_reach(upscaler) > WIDE_REACH)
+        upscaler->trial_overlap = FIRST_TRIAL_OVERLAP;
     pum_colours *colours = &upscaler->pixels.colours;
     colours->bgr = options->bgr;
     memcpy(colours->mean, options->mean, sizeof colours->mean);
@@ -166,6 +168,7 @@ static pum_status check_pictures(const pum_upscaler *upscaler, const pum_picture
     return check_rows(output, error);
 }
 
+// PUM_PENDING if the overlap that is on trial has proved too small.
 static pum_status run_tile(pum_upscaler *upscaler, int64_t index, const pum_picture *input,
                            const pum_picture *output, pum_error *error)
 {
@@ -189,8 +192,8 @@ static pum_status run_tile(pum_upscaler *upscaler, int64_t index, const pum_pict
                         "the model has no steady scale: it turns %lld by %lld into %lld by %lld",
                         (long long)upscaler->tile.width, (long long)upscaler->tile.height,
                         (long long)result.width, (long long)result.height);
-    pum_tile_paste(&result, output, spans, pool);
-    return PUM_OK;
+    bool agrees = pum_tile_paste(&result, output, spans, pool);
+    return agrees || upscaler->trial_overlap == 0 ? PUM_OK : PUM_PENDING;
 }
 
 static pum_status report(const pum_upscaler *upscaler, int64_t done, pum_error *error)
@@ -218,16 +221,31 @@ static pum_status run_tiles(pum_upscaler *upscaler, const pum_picture *input,
     return report(upscaler, info->tile_count, error);
 }
 
+// Whether a run that has ended with `status` is worth another attempt, for which this prepares.
+static bool learn_from(pum_upscaler *upscaler, pum_status status)
+{
+    if (status == PUM_PENDING) {
+        int64_t wider = 2 * upscaler->trial_overlap;
+        upscaler->trial_overlap = wider < pum_upscaler_reach(upscaler) ? wider : 0;
+    } else if (status == PUM_OVERFLOW && upscaler->options.precision == PUM_PRECISION_AUTO &&
+               !upscaler->overflowed) {
+        pum_log(&upscaler->device->engine.logger, PUM_LOG_WARNING,
+                "a value does not fit fp16, so the model runs in fp32 from now on");
+        upscaler->overflowed = true;
+    } else {
+        return false;
+    }
+    pum_upscaler_forget(upscaler);
+    return true;
+}
+
 pum_status pum_upscaler_run(pum_upscaler *upscaler, const pum_picture *input,
                             const pum_picture *output, pum_error *error)
 {
     PUM_TRY(check_pictures(upscaler, input, output, error));
-    pum_status status = run_tiles(upscaler, input, output, error);
-    if (status != PUM_OVERFLOW || upscaler->options.precision != PUM_PRECISION_AUTO)
-        return status;
-    pum_log(&upscaler->device->engine.logger, PUM_LOG_WARNING,
-            "a value does not fit fp16, so the model runs in fp32 from now on");
-    upscaler->overflowed = true;
-    pum_upscaler_forget(upscaler);
-    return run_tiles(upscaler, input, output, error);
+    pum_status status;
+    do
+        status = run_tiles(upscaler, input, output, error);
+    while (learn_from(upscaler, status));
+    return status;
 }
