@@ -2,6 +2,7 @@
 #include "engine.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void on_log(void *user, pum_log_level level, const char *message)
 {
@@ -23,7 +24,17 @@ static pum_device *open_device(const options *given, const char *name, pum_log_f
     };
     pum_error error;
     pum_device *device = NULL;
-    if (pum_device_open(&device_options, &error, &device) != PUM_OK)
+    // Some vendors' libraries print as they are loaded, and standard output is for results.
+    fflush(stdout);
+    int results = dup(STDOUT_FILENO);
+    bool diverted = results > STDERR_FILENO && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
+    pum_status status = pum_device_open(&device_options, &error, &device);
+    fflush(stdout);
+    if (diverted)
+        dup2(results, STDOUT_FILENO);
+    if (results >= 0)
+        close(results);
+    if (status != PUM_OK)
         report("error", "%s", error.message);
     return device;
 }
