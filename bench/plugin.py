@@ -144,7 +144,7 @@ def main() -> int:
     pumice = Pumice(given.pumice, f"onnxruntime:rest=cpu,library={library}", runs=0)
     print(f"ONNX Runtime {onnxruntime.__version__}, threads: {given.threads or 'default'}\n")
     print(
-        "| Model | Alone, ms | Plug-in, ms | Ratio | Of the fastest | Error | Partitions + CPU ops |"
+        "| Model | Alone, ms | Plug-in, ms | Ratio | Of the fastest | Error | Plug-in + CPU steps |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|")
     failed = False

@@ -22,7 +22,8 @@ typedef struct ort_allocator ort_allocator;
 typedef struct ort_ep_device ort_ep_device;
 typedef struct ort_compilation ort_compilation;
 
-enum { ORT_LOG_WARNING = 2, ORT_LOG_ERROR = 3, ORT_LOG_FATAL = 4 };
+enum { ORT_LOG_WARNING = 2, ORT_LOG_FATAL = 4 };
+enum { ORT_OPTIMIZE_ALL = 99 };
 
 typedef void (*ort_function)(void);
 typedef void (*ort_log_fn)(void *user, int severity, const char *category, const char *id,

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 #define QNN_LIBRARY "onnxruntime_qnn/libonnxruntime_providers_qnn.so"
 
@@ -221,7 +220,7 @@ static pum_status register_provider(pum_plugin_device *d, const char *name, pum_
                 d->provider_path, d->provider);
 }
 
-// Given a back end that is missing, the provider would leave all the work to the CPU.
+// Given a back end that cannot be loaded, the provider would leave all the work to the CPU.
 static pum_status choose_qnn_backend(pum_plugin_device *d, pum_error *error)
 {
     static const struct {
@@ -236,9 +235,10 @@ static pum_status choose_qnn_backend(pum_plugin_device *d, pum_error *error)
         return fail(error, PUM_BAD_ARGUMENT,
                     "the option backend must be htp, gpu, cpu or an absolute path, not \"%s\"",
                     path);
-    if (access(path, R_OK) != 0)
+    d->backend_library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!d->backend_library)
         return fail(error, PUM_NO_DEVICE,
-                    "QNN's back end %s is missing; choose another with backend=", path);
+                    "cannot load QNN's back end: %s; choose another with backend=", dlerror());
     add_setting(&d->provider_settings, "backend_path", path);
     return PUM_OK;
 }
@@ -329,6 +329,8 @@ void close_device(pum_plugin_device *device)
         device->ort.ReleaseMemoryInfo(device->host_memory);
     if (device->env)
         device->ort.ReleaseEnv(device->env);
+    if (device->backend_library)
+        dlclose(device->backend_library);
     if (device->library)
         dlclose(device->library);
     arena_release(&device->memory);

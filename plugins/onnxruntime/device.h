@@ -21,7 +21,7 @@ typedef struct settings {
 struct pum_plugin_device {
     const pum_plugin_host *host;
     arena memory;
-    void *library;
+    void *library, *backend_library;
     const char *version;
     bool has_providers;  // It has the functions of ORT_PROVIDERS_VERSION.
     ort_api ort;

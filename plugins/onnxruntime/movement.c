@@ -14,8 +14,73 @@ int added_axes(const writer *w, const node *n)
     return w->forms[n->output].rank - w->g->values[n->output].tensor.rank;
 }
 
+// How a result's elements, in their order, step through an operand: outermost first.
+typedef struct walk {
+    shape extents, strides;
+} walk;
+
+// Joins the axes that follow each other in memory, so that equal walks are spelled alike.
+static walk walk_of(shape dims, shape order)
+{
+    walk result = {0};
+    for (int i = 0; i < order.rank; i++) {
+        int axis = (int)order.dims[i], last = result.extents.rank - 1;
+        int64_t extent = dims.dims[axis],
+                stride = shape_count(with_rank(dims, dims.rank - 1 - axis));
+        if (extent == 1)
+            continue;
+        if (last >= 0 && result.strides.dims[last] == extent * stride)
+            extent *= result.extents.dims[last];
+        else
+            last = result.extents.rank++;
+        result.extents.dims[last] = extent;
+        result.strides.dims[last] = stride;
+    }
+    return result;
+}
+
+static bool is_same_walk(walk a, walk b)
+{
+    return memcmp(a.extents.dims, b.extents.dims, sizeof a.extents.dims) == 0 &&
+           memcmp(a.strides.dims, b.strides.dims, sizeof a.strides.dims) == 0;
+}
+
+// A pixel shuffle. As a Transpose it would take ONNX Runtime several times as long.
+static const char *write_depth_to_space(writer *w, const node *n)
+{
+    const node *shuffle = made_by(w, n->inputs[0], "permute");
+    const node *split = shuffle ? made_by(w, shuffle->inputs[0], "reshape") : NULL;
+    const form *result = &w->forms[n->output];
+    if (!split || result->type != ONNX_FLOAT || result->rank > 4 ||
+        shape_of(w->g, split->inputs[0]).rank > 4)
+        return NULL;
+    shape from = with_rank(shape_of(w->g, split->inputs[0]), 4);
+    shape to = with_rank(shape_of(w->g, n->output), 4);
+    int64_t batch = to.dims[0], channels = to.dims[1], height = from.dims[2], width = from.dims[3];
+    int64_t block = to.dims[3] / width;
+    if (block < 2 || from.dims[0] != batch || to.dims[2] != height * block ||
+        to.dims[3] != width * block)
+        return NULL;
+    walk given = walk_of(shape_of(w->g, shuffle->inputs[0]), numbers(shuffle, "order"));
+    bool channels_first =
+        is_same_walk(given, walk_of(SHAPE(batch, channels, block, block, height, width),
+                                    SHAPE(0, 1, 4, 2, 5, 3)));
+    if (!channels_first &&
+        !is_same_walk(given, walk_of(SHAPE(batch, block, block, channels, height, width),
+                                     SHAPE(0, 3, 4, 1, 5, 2))))
+        return NULL;
+    const char *x = use_as(w, split->inputs[0], ONNX_FLOAT, from);
+    onnx_set_int(&w->onnx, "blocksize", block);
+    onnx_set_text(&w->onnx, "mode", channels_first ? "CRD" : "DCR");
+    x = OP("DepthToSpace", x);
+    return result->rank == 4 ? x : reshape(w, x, shape_of(w->g, n->output));
+}
+
 static const char *write_reshape(writer *w, const node *n)
 {
+    const char *shuffled = write_depth_to_space(w, n);
+    if (shuffled)
+        return shuffled;
     return use_as(w, n->inputs[0], w->forms[n->output].type, shape_of(w->g, n->output));
 }
 
@@ -94,7 +159,7 @@ static const char *write_gather(writer *w, const node *n)
 }
 
 const op_entry movement_ops[] = {
-    {"copy", write_reshape, .keeps_bytes = true},
+    {"copy", NULL, "Identity"},
     {"reshape", write_reshape, .keeps_bytes = true},
     {"permute", write_permute, .keeps_axes = true, .keeps_bytes = true},
     {"slice", write_slice, .keeps_axes = true, .keeps_bytes = true},

@@ -137,7 +137,7 @@ static void add_attribute(onnx_model *m, const char *name, unsigned field, bytes
 {
     put_text(m, &attribute, ATTRIBUTE_NAME, name);
     put_int(m, &attribute, ATTRIBUTE_KIND, field - 1);
-    put_message(m, &m->attributes, NODE_ATTRIBUTE, attribute);
+    put_message(m, &m->next_node, NODE_ATTRIBUTE, attribute);
 }
 
 void onnx_set_int(onnx_model *m, const char *name, int64_t value)
@@ -170,11 +170,18 @@ void onnx_set_list(onnx_model *m, const char *name, shape list)
     add_attribute(m, name, ATTRIBUTE_INTS, attribute);
 }
 
+const char *onnx_add_output(onnx_model *m)
+{
+    const char *name = new_name(m);
+    put_text(m, &m->next_node, NODE_OUTPUT, name);
+    return name;
+}
+
 const char *onnx_node(onnx_model *m, const char *output, const char *op, const char *const *inputs,
                       int count)
 {
-    bytes node = m->attributes;
-    m->attributes = (bytes){0};
+    bytes node = m->next_node;
+    m->next_node = (bytes){0};
     output = output ? output : new_name(m);
     while (count > 0 && !inputs[count - 1])
         count--;

@@ -35,10 +35,10 @@ size_t onnx_bytes(onnx_type type, shape s);
 typedef struct onnx_model {
     arena *memory;
     bytes nodes;
-    bytes rest;        // The graph's other fields.
-    bytes attributes;  // For the next node.
-    int names;         // Made so far.
-    int origin;        // A number that new names carry: "v12_345".
+    bytes rest;       // The graph's other fields.
+    bytes next_node;  // The fields that it has so far.
+    int names;        // Made so far.
+    int origin;       // A number that new names carry: "v12_345".
 
     // Large constants are not copied in. ONNX Runtime takes each as a file in memory.
     bool inline_all;
@@ -55,6 +55,9 @@ void onnx_set_int(onnx_model *m, const char *name, int64_t value);
 void onnx_set_float(onnx_model *m, const char *name, double value);
 void onnx_set_text(onnx_model *m, const char *name, const char *value);
 void onnx_set_list(onnx_model *m, const char *name, shape list);
+
+// For a next node with several outputs: names one of those that come before its last.
+const char *onnx_add_output(onnx_model *m);
 
 // Adds a node, and gives the name of its output: `output`, or for NULL a new one. An input that is
 // NULL is left out. An op of ONNX Runtime's own domain is called "ms.Name".

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ORT_OPTIMIZE_ALL = 99 };
-
 struct pum_plugin_program {
     pum_plugin_device *device;
     arena memory;

@@ -13,6 +13,11 @@ static bool is_transposed(const node *n)
     return number(n, is_op(n, "conv") ? "transposed" : "transpose_b") != 0;
 }
 
+static bool is_transposed_conv(const node *n)
+{
+    return is_op(n, "conv") && is_transposed(n);
+}
+
 // The axis of the weights along which the result's channels lie.
 static int channel_axis(const graph *g, const node *n)
 {
@@ -50,8 +55,10 @@ static const char *check_conv(const graph *g, const node *n)
 }
 
 // ONNX has the weights of a transposed convolution as [C, O / groups, size...].
-static const char *input_major(writer *w, const char *name, shape s, int64_t groups)
+static const char *input_major(writer *w, const node *n, const char *name)
 {
+    shape s = shape_of(w->g, n->inputs[1]);
+    int64_t groups = (int64_t)number(n, "groups");
     int64_t outputs = s.dims[0] / groups, inputs = s.dims[1];
     name = reshape(w, name, SHAPE(groups, outputs, inputs, shape_count(with_rank(s, s.rank - 2))));
     s.dims[0] = groups * inputs;
@@ -61,19 +68,19 @@ static const char *input_major(writer *w, const char *name, shape s, int64_t gro
 
 static const char *convolve(writer *w, const node *n, operands in)
 {
-    int64_t groups = (int64_t)number(n, "groups");
-    shape after = numbers(n, "after"), extra = {after.rank};
+    shape before = numbers(n, "before"), after = numbers(n, "after"), extra = {after.rank};
     if (is_transposed(n)) {
-        in.weights = input_major(w, in.weights, shape_of(w->g, n->inputs[1]), groups);
+        // Where it can, it crops both ends alike and then extends, as exporters do.
         for (int i = 0; i < after.rank; i++) {
-            extra.dims[i] = after.dims[i] < 0 ? -after.dims[i] : 0;
+            int64_t uneven = before.dims[i] - after.dims[i];
+            bool evens = uneven > 0 && uneven < numbers(n, "stride").dims[i];
+            extra.dims[i] = evens ? uneven : after.dims[i] < 0 ? -after.dims[i] : 0;
             after.dims[i] += extra.dims[i];
         }
         onnx_set_list(&w->onnx, "output_padding", extra);
     }
-    set_windows(w, numbers(n, "size"), numbers(n, "stride"), numbers(n, "dilation"),
-                numbers(n, "before"), after);
-    onnx_set_int(&w->onnx, "group", groups);
+    set_windows(w, numbers(n, "size"), numbers(n, "stride"), numbers(n, "dilation"), before, after);
+    onnx_set_int(&w->onnx, "group", (int64_t)number(n, "groups"));
     return in.zero ? OP("ConvInteger", in.x, in.weights, in.zero, in.zero)
                    : OP(is_transposed(n) ? "ConvTranspose" : "Conv", in.x, in.weights, in.bias);
 }
@@ -109,9 +116,8 @@ static const char *use_unsigned(writer *w, value x, const char *zero)
 static const char *write_product(writer *w, const node *n)
 {
     value x = n->inputs[0], y = n->inputs[1];
-    const char *result = is_op(n, "matmul") ? write_packed_product(w, n) : NULL;
-    if (result)
-        return result;
+    if (stays_packed(w, n))
+        return write_packed_product(w, n);
     operands in = {0};
     if (needs_integers(w->g, n)) {
         in.zero = onnx_scalar(&w->onnx, ONNX_UINT8, 128);
@@ -121,7 +127,9 @@ static const char *write_product(writer *w, const node *n)
         in.x = use_as(w, x, ONNX_FLOAT, shape_of(w->g, x));
         in.weights = use_as(w, y, ONNX_FLOAT, shape_of(w->g, y));
     }
-    result = is_op(n, "conv") ? convolve(w, n, in) : multiply(w, n, in, false);
+    if (is_transposed_conv(n))
+        in.weights = input_major(w, n, in.weights);
+    const char *result = is_op(n, "conv") ? convolve(w, n, in) : multiply(w, n, in, false);
     return dtype_of(w->g, n->output) == PUM_INT32 && !in.zero ? cast(w, result, ONNX_INT32)
                                                               : result;
 }
@@ -166,7 +174,9 @@ static bool match_chain(const writer *w, value y, chain *out)
             return false;
     }
     const node *n = out->product;
-    bool fits = dtype_of(w->g, n->output) == PUM_FLOAT32 && data_of(w->g, n->inputs[1]) &&
+    bool is_known = data_of(w->g, n->inputs[1]) ||
+                    (made_by(w, n->inputs[1], "dequantize") && !stays_packed(w, n));
+    bool fits = is_known && dtype_of(w->g, n->output) == PUM_FLOAT32 &&
                 (is_op(n, "conv") || shape_of(w->g, n->inputs[1]).rank == 2);
     for (int i = 0; fits && i < out->count; i++)
         fits = is_per_channel(w->g, n, out->steps[i].constant);
@@ -180,9 +190,13 @@ static weights fold(writer *w, const chain *c)
     weights out = {.dims = shape_of(w->g, given), .axis = channel_axis(w->g, c->product)};
     int64_t channels = out.dims.dims[out.axis], total = shape_count(out.dims);
     float *factors = NEW(w->memory, float, channels), *bias = NEW(w->memory, float, channels);
-    if (!factors || !bias)
+    const node *packed = made_by(w, given, "dequantize");
+    const float *real = packed                                 ? unpack(w, packed)
+                        : dtype_of(w->g, given) == PUM_FLOAT32 ? data_of(w->g, given)
+                                                               : NULL;
+    if (!factors || !bias || (packed && !real))
         return out;
-    bool scaled = dtype_of(w->g, given) != PUM_FLOAT32;
+    bool scaled = !real;
     for (int64_t channel = 0; channel < channels; channel++)
         factors[channel] = 1;
     for (int i = 0; i < c->count; i++) {
@@ -200,9 +214,35 @@ static weights fold(writer *w, const chain *c)
     float *data = scaled ? NEW(w->memory, float, total) : NULL;
     int64_t inner = out.axis == 0 ? total / channels : 1;
     for (int64_t i = 0; data && i < total; i++)
-        data[i] = (float)element(w->g, given, i) * factors[i / inner % channels];
-    out.data = scaled ? data : data_of(w->g, given);
+        data[i] = (real ? real[i] : (float)element(w->g, given, i)) * factors[i / inner % channels];
+    out.data = scaled ? data : real;
     return out;
+}
+
+bool match_linear(writer *w, value y, value *x, weights *out)
+{
+    shape dims = shape_of(w->g, y);
+    const node *reshaping = made_by(w, y, "reshape");
+    chain c;
+    if (!match_chain(w, reshaping ? reshaping->inputs[0] : y, &c) || !is_op(c.product, "matmul"))
+        return false;
+    *x = c.product->inputs[0];
+    *out = fold(w, &c);
+    return out->dims.dims[out->axis] == dims.dims[dims.rank - 1];
+}
+
+// What input_major() does, for one group. Providers want quantised weights ready to use.
+static weights swap_channels(writer *w, weights from)
+{
+    int64_t outputs = from.dims.dims[0], inputs = from.dims.dims[1];
+    int64_t taps = shape_count(from.dims) / outputs / inputs;
+    float *data = from.data ? NEW(w->memory, float, outputs *inputs *taps) : NULL;
+    for (int64_t i = 0; data && i < outputs * inputs; i++)
+        memcpy(data + (i % inputs * outputs + i / inputs) * taps, from.data + i * taps,
+               (size_t)taps * sizeof *data);
+    from.dims.dims[0] = inputs;
+    from.dims.dims[1] = outputs;
+    return (weights){data, from.bias, from.dims, 1};
 }
 
 const char *write_scaled_product(writer *w, const node *last)
@@ -211,13 +251,15 @@ const char *write_scaled_product(writer *w, const node *last)
     if (!match_chain(w, last->output, &c))
         return NULL;
     const node *n = c.product;
-    weights folded = fold(w, &c);
+    bool swaps = is_transposed_conv(n) && number(n, "groups") == 1;
+    weights folded = swaps ? swap_channels(w, fold(w, &c)) : fold(w, &c);
     if (!folded.data)
         return "";
 
     operands in = {0};
     levels of_x;
-    bool quantized = match_dequantize(w, n->inputs[0], &of_x) &&
+    bool regroups = is_transposed_conv(n) && !swaps;  // QNN loses the scales on the way.
+    bool quantized = !regroups && match_dequantize(w, n->inputs[0], &of_x) &&
                      w->forms[last->output].quantized_next &&
                      write_quantized_weights(w, folded, of_x.scale, &in.weights, &in.bias);
     if (!quantized) {
@@ -226,6 +268,8 @@ const char *write_scaled_product(writer *w, const node *last)
             in.bias = onnx_constant(&w->onnx, ONNX_FLOAT, SHAPE(folded.dims.dims[folded.axis]),
                                     folded.bias);
     }
+    if (regroups)
+        in.weights = input_major(w, n, in.weights);
 
     // Only a Gemm has a bias, and can read quantised weights transposed.
     shape from = shape_of(w->g, n->inputs[0]), to = shape_of(w->g, n->output);

@@ -1,7 +1,5 @@
-// Ops along axes: reductions, norms, softmax, and the steps of a recurrent cell.
+// Ops along axes: reductions, running sums, softmax and norms.
 #include "writer.h"
-
-#define MOST_UNROLLED_STEPS 32
 
 static shape axes_of(const writer *w, const node *n)
 {
@@ -175,70 +173,6 @@ const char *write_scaled_norm(writer *w, const node *n)
     if (norm && is_private(w, x) && w->forms[x].rank == rank)
         return write_fused_norm(w, norm, scale, shift);
     return write_batch_norm(w, x, rank, scale, shift);
-}
-
-// Recurrent cells ---------------------------------------------------------------------------------
-
-static const char *check_recurrent(const graph *g, const node *n)
-{
-    return shape_of(g, n->inputs[0]).dims[0] > MOST_UNROLLED_STEPS
-               ? "ONNX's cells do not take gates that are ready, and it has too many steps to "
-                 "unroll"
-               : NULL;
-}
-
-// Piece `index` of those of `size` along an axis.
-static const char *piece(writer *w, const char *x, int axis, int64_t index, int64_t size)
-{
-    const char *start = onnx_list(&w->onnx, SHAPE(index * size));
-    const char *end = onnx_list(&w->onnx, SHAPE((index + 1) * size));
-    return OP("Slice", x, start, end, onnx_list(&w->onnx, SHAPE(axis)));
-}
-
-// From the input's and the hidden state's shares of the gates to the next states.
-static void write_step(writer *w, const node *n, const char *x, const char *r, const char *state[2])
-{
-    int64_t size = shape_of(w->g, n->output).dims[3];
-    const char *sum = OP("Add", x, r), *gates[3];
-    if (text_is(n, "cell", "tanh")) {
-        state[0] = OP("Tanh", sum);
-        return;
-    }
-    bool is_lstm = text_is(n, "cell", "lstm");
-    const char *opened = OP("Sigmoid", sum);
-    for (int i = 0; i < 2 + is_lstm; i++)
-        gates[i] = piece(w, opened, 2, i, size);
-    if (is_lstm) {
-        const char *gained = OP("Mul", gates[0], OP("Tanh", piece(w, sum, 2, 3, size)));
-        state[1] = OP("Add", OP("Mul", gates[1], state[1]), gained);
-        state[0] = OP("Mul", gates[2], OP("Tanh", state[1]));
-        return;
-    }
-    r = piece(w, r, 2, 2, size);
-    r = OP("Mul", gates[0], OP("Add", r, use_at(w, n->inputs[3], 1)));
-    const char *fresh = OP("Tanh", OP("Add", piece(w, x, 2, 2, size), r));
-    state[0] = OP("Add", fresh, OP("Mul", gates[1], OP("Sub", state[0], fresh)));
-}
-
-static const char *write_recurrent(writer *w, const node *n)
-{
-    shape result = shape_of(w->g, n->output);
-    int states = (int)result.dims[0], steps = (int)result.dims[1];
-    const char *gates = use_at(w, n->inputs[0], 3), *initial = use_at(w, n->inputs[2], 3);
-    const char *matrix = use_as(w, n->inputs[1], ONNX_FLOAT, shape_of(w->g, n->inputs[1]));
-    matrix = permute(w, matrix, SHAPE(1, 0));
-
-    const char *state[2] = {0}, *all[2 * MOST_UNROLLED_STEPS];
-    for (int s = 0; s < states; s++)
-        state[s] = piece(w, initial, 0, s, 1);
-    for (int t = 0; t < steps; t++) {
-        const char *x = steps > 1 ? piece(w, gates, 0, t, 1) : gates;
-        write_step(w, n, x, OP("MatMul", state[0], matrix), state);
-        for (int s = 0; s < states; s++)
-            all[s * steps + t] = state[s];
-    }
-    onnx_set_int(&w->onnx, "axis", 0);
-    return reshape(w, onnx_node(&w->onnx, NULL, "Concat", all, states * steps), result);
 }
 
 const op_entry row_ops[] = {

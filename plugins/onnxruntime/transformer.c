@@ -80,7 +80,7 @@ static float of_group(const graph *g, const node *n, int input, int64_t row, int
     return (float)element(g, n->inputs[input], table->rank ? row * table->shape[1] + group : 0);
 }
 
-const char *write_unpacked(writer *w, const node *n)
+const float *unpack(writer *w, const node *n)
 {
     shape dims = shape_of(w->g, n->output);
     int64_t group = (int64_t)number(n, "group");
@@ -92,7 +92,12 @@ const char *write_unpacked(writer *w, const node *n)
             data[row * dims.dims[1] + k] = ((float)code_at(w->g, n, row, k, bits, high_first) -
                                             of_group(w->g, n, ZEROS, row, k / group)) *
                                            of_group(w->g, n, SCALES, row, k / group);
-    return onnx_constant(&w->onnx, ONNX_FLOAT, dims, data);
+    return data;
+}
+
+const char *write_unpacked(writer *w, const node *n)
+{
+    return onnx_constant(&w->onnx, ONNX_FLOAT, shape_of(w->g, n->output), unpack(w, n));
 }
 
 // Whether MatMulNBits takes the weights: 4 bits around 8, in whole blocks of a power of two.
@@ -107,12 +112,16 @@ static bool has_plain_blocks(const graph *g, const node *n)
     return plain;
 }
 
+bool stays_packed(const writer *w, const node *product)
+{
+    const node *packed = made_by(w, product->inputs[1], "dequantize");
+    return w->on_cpu && packed && is_op(product, "matmul") && number(product, "transpose_b") &&
+           shape_of(w->g, product->inputs[1]).rank == 2 && has_plain_blocks(w->g, packed);
+}
+
 const char *write_packed_product(writer *w, const node *n)
 {
     const node *packed = made_by(w, n->inputs[1], "dequantize");
-    if (!w->on_cpu || !packed || !number(n, "transpose_b") ||
-        shape_of(w->g, n->inputs[1]).rank != 2 || !has_plain_blocks(w->g, packed))
-        return NULL;
     shape dims = shape_of(w->g, packed->output);
     int64_t rows = dims.dims[0], columns = dims.dims[1], group = (int64_t)number(packed, "group");
     bool high_first = number(packed, "high_first") != 0;

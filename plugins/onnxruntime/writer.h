@@ -132,11 +132,19 @@ typedef struct op_entry {
 extern const op_entry elementwise_ops[], movement_ops[], product_ops[], image_ops[], row_ops[];
 
 write_fn write_activation, write_scaled_product, write_scaled_norm, write_quantize,
-    write_dequantize, write_quantized_constant, write_packed_product;
+    write_dequantize, write_quantized_constant;
 
-// transformer.c
-write_fn write_attention, write_unpacked;
+// recurrent.c -------------------------------------------------------------------------------------
+
+write_fn write_recurrent;
+check_fn check_recurrent;
+
+// transformer.c: attention and packed weights -----------------------------------------------------
+
+write_fn write_attention, write_unpacked, write_packed_product;
 check_fn check_unpacked;
+const float *unpack(writer *w, const node *n);  // NULL if memory has run out.
+bool stays_packed(const writer *w, const node *product);
 
 // levels.c: quantisation --------------------------------------------------------------------------
 
@@ -159,6 +167,9 @@ typedef struct weights {
     shape dims;
     int axis;  // Of the channels.
 } weights;
+
+// Whether y is x times a constant matrix, plus a bias, with its last axis as the channels.
+bool match_linear(writer *w, value y, value *x, weights *out);
 
 // If the weights are levels of 8 bits, writes them and the bias as such, for an input of the scale
 // given. Otherwise false.

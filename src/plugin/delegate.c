@@ -53,7 +53,7 @@ pum_status pum_delegate_create(const pum_partition *partition, bool profile, pum
     if (!out->restored)
         PUM_TRY(compile(a, &request, error, out));
     out->accelerator = a;
-    return request.saving ? save(out, blobs, key, error) : PUM_OK;
+    return keeps && request.saving ? save(out, blobs, key, error) : PUM_OK;
 }
 
 void pum_delegate_release(pum_delegate *delegate)
