@@ -43,6 +43,7 @@ OPTIMISED_TESTS = [
     "tests/python/test_compiled.py",
     "tests/python/test_ncnn_models.py",
     "tests/python/test_onnx_models.py",
+    "tests/python/test_plugin_onnxruntime.py",
     "tests/python/test_vgf_models.py",
     "tests/python/test_webgpu.py",
 ]

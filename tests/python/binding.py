@@ -95,6 +95,10 @@ PlanInfo = struct(
     precision=c.c_int,
     **dict.fromkeys(["steps", "dispatches", "barriers", "cpu_ops", "pipelines", "compiled"], size),
     device_bytes=c.c_uint64,
+    other_bytes=c.c_uint64 * 3,
+    times=c.c_double * 4,
+    weights_packed=size,
+    partitions=size,
 )
 
 

@@ -77,7 +77,7 @@ def difference(got, want, tolerance):
     return f"has {(~close).sum()} of {close.size} wrong: {got[~close][:4]} for {want[~close][:4]}"
 
 
-def start(case, kind, device, precision):
+def start(case, kind, device, precision, fallback=False):
     """A session for each method that the case runs, all with one state."""
     model, sessions = case.model(kind), {}
     for method in dict.fromkeys(run["method"] for run in case.runs):
@@ -85,14 +85,14 @@ def start(case, kind, device, precision):
             model.select(method),
             device,
             precision=precision,
-            no_fallback=not case.fallback,
+            no_fallback=not (fallback or case.fallback),
             share_state=next((session.handle for session in sessions.values()), None),
         )
     return sessions
 
 
-def check(case, kind, device, precision=FP32):
-    sessions = start(case, kind, device, precision)
+def check(case, kind, device, precision=FP32, fallback=False):
+    sessions = start(case, kind, device, precision, fallback)
     tolerance = case.tolerance if precision == FP32 else case.fp16_tolerance
     for index, run in enumerate(case.runs):
         session = sessions[run["method"]]

@@ -47,8 +47,8 @@ class Fixture:
             {name: signed(x, inputs[name][0]) for name, x in zip(inputs, self.feeds, strict=True)}
         )
 
-    def check(self, device, precision=FP32, mask=""):
-        session = Session(Model(self.model), device, (), precision, mask, no_fallback=True)
+    def check(self, device, precision=FP32, mask="", fallback=False):
+        session = Session(Model(self.model), device, (), precision, mask, no_fallback=not fallback)
         for index, (got, want) in enumerate(zip(self.run(session), self.outputs, strict=True)):
             tolerance = FP16_TOLERANCE if precision == FP16 else TOLERANCES.get(want.dtype.name)
             fault = difference(got, signed(want, got.dtype), tolerance)
