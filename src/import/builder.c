@@ -124,12 +124,17 @@ void *pum_build_table(pum_builder *b, pum_dtype dtype, pum_shape shape, pum_id *
     *out = pum_build_constant(b, dtype, shape, &zero);
     if (b->status != PUM_OK)
         return NULL;
+    // Loops that fill an empty table may still go through all its other axes.
+    int64_t work = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        work *= pum_max(shape.dims[axis], 1);
     void *data =
         pum_build_alloc(b, &b->graph->arena, pum_shape_count(&shape), pum_dtype_size(dtype));
-    if (data)
-        b->graph->values[*out].data = data;
-    else
+    if (!pum_build_spend(b, PUM_QUOTA_WORK, work)) {
         b->graph->values[*out] = zero_scalar;
+        return NULL;
+    }
+    b->graph->values[*out].data = data;
     return data;
 }
 

@@ -128,7 +128,8 @@ static pum_slice_attrs region_in_reference(ncnn_call *call)
     pum_slice_attrs region = whole(&call->shape);
     pum_value reference = pum_build_value(call->b, call->inputs[1]);
     int rank = call->shape.rank, half = (int)pum_max(rank, 3);
-    if (reference.kind != PUM_VALUE_CONSTANT || pum_shape_count(&reference.shape) < half + rank) {
+    if (reference.kind != PUM_VALUE_CONSTANT ||
+        pum_value_bytes(&reference) < (half + rank) * (int64_t)sizeof(int32_t)) {
         pum_build_fail(
             call->b, PUM_UNSUPPORTED,
             "its region must be a constant of %d numbers, not one that comes at run time",

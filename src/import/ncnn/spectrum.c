@@ -109,6 +109,7 @@ static pum_id inverse_waves(pum_builder *b, const transform *t, int64_t frequenc
 static pum_id inverse_envelope(pum_builder *b, const transform *t, int64_t frames, int64_t samples)
 {
     pum_id table;
+    pum_build_spend(b, PUM_QUOTA_WORK, frames * t->frame);
     float *envelope = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(samples), &table);
     for (int64_t i = 0; envelope && i < frames * t->frame; i++) {
         int64_t tap = i % t->frame, sample = i / t->frame * t->hop + tap - t->margin;

@@ -25,7 +25,7 @@ struct ncnn_loader {
     size_t position;
     uint64_t random;
     int64_t made_up_bytes;
-    const pum_policy *policy;
+    pum_policy *policy;
 
     const ncnn_layer *layer;
     ncnn_buffer *buffers;  // The layer's.
@@ -93,18 +93,25 @@ static bool wants_buffer(ncnn_loader *loader, int64_t count)
     return count != 0 && loader->status == PUM_OK;
 }
 
+// No file bounds made-up weights, so all together count as one tensor.
+static bool may_derive(ncnn_loader *loader, int64_t bytes)
+{
+    pum_error excess;
+    loader->made_up_bytes += loader->file ? 0 : bytes;
+    pum_status status =
+        loader->file
+            ? pum_policy_spend(loader->policy, PUM_QUOTA_CONSTANTS, bytes, &excess)
+            : pum_policy_check(loader->policy, PUM_QUOTA_TENSOR, loader->made_up_bytes, &excess);
+    if (status != PUM_OK)
+        pum_ncnn_refuse(loader, status, "%s%s",
+                        loader->file ? "" : "with all made-up weights as one, ", excess.message);
+    return status == PUM_OK;
+}
+
 void *pum_ncnn_derive(ncnn_loader *loader, int slot, pum_dtype dtype, int64_t count)
 {
-    if (!wants_buffer(loader, count))
+    if (!wants_buffer(loader, count) || !may_derive(loader, count * (int64_t)pum_dtype_size(dtype)))
         return NULL;
-    // No file bounds made-up weights, so all together count as one tensor.
-    pum_error excess;
-    loader->made_up_bytes += loader->file ? 0 : count * (int64_t)pum_dtype_size(dtype);
-    if (pum_policy_check(loader->policy, PUM_QUOTA_TENSOR, loader->made_up_bytes, &excess)) {
-        pum_ncnn_refuse(loader, excess.status, "with all made-up weights as one, %s",
-                        excess.message);
-        return NULL;
-    }
     void *data = pum_arena_alloc(loader->arena, (size_t)count, pum_dtype_size(dtype));
     if (data)
         loader->buffers[slot] = (ncnn_buffer){dtype, count, data};

@@ -8,6 +8,8 @@
     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "                 \
     "tf_half_pixel_for_nn tf_crop_and_resize"
 
+#define WORK_AN_OUTPUT 64  // Along one axis, to find its pixels.
+
 typedef enum transform {
     HALF_PIXEL,
     SYMMETRIC,
@@ -181,6 +183,8 @@ static pum_id resize(onnx_call *call, pum_id x, const resizing *how, const resiz
     for (int i = rank - 1; i >= 0; i--) {
         if (is_kept(&axes[i]))
             continue;
+        if (!pum_build_spend(b, PUM_QUOTA_WORK, WORK_AN_OUTPUT * axes[i].to))
+            return x;
         resizing own = *how;
         if (how->legacy)
             own.rounding = axes[i].factor < 1 ? UP : DOWN;

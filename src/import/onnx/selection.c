@@ -10,7 +10,7 @@
 #include <string.h>
 
 // The operations that it takes to compare two boxes, and to sort one number in.
-#define OVERLAP_WORK 4
+#define OVERLAP_WORK 16
 #define SORTING_WORK 128
 
 static const void *read_data(onnx_call *call, int index)
