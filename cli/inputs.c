@@ -22,6 +22,7 @@ typedef struct offer {
 
 typedef struct offer_list {
     const pum_model *model;
+    const input_list *list;
     offer *items;
     size_t count;
 } offer_list;
@@ -35,6 +36,44 @@ const pum_value_info *model_find_value(const pum_model *model, const char *name,
         if (strncmp(value->name, name, length) == 0 && value->name[length] == '\0')
             return value;
     return NULL;
+}
+
+typedef struct name_entry {
+    const char *name;
+    size_t value;  // Its index in PUM_ALL_VALUES.
+    size_t bound;  // Its index in the list, plus one; or zero.
+} name_entry;
+
+static int by_name(const void *a, const void *b)
+{
+    const name_entry *x = a, *y = b;
+    int order = strcmp(x->name, y->name);
+    return order ? order : (x->value > y->value) - (x->value < y->value);
+}
+
+// So that a model with very many inputs is not searched through for each.
+static name_entry *sort_names(const pum_model *model)
+{
+    size_t count = pum_model_count_values(model, PUM_ALL_VALUES);
+    name_entry *names = allocate(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[i] = (name_entry){pum_model_get_value(model, PUM_ALL_VALUES, i)->name, i};
+    qsort(names, count, sizeof *names, by_name);
+    return names;
+}
+
+// The first of that name, or NULL.
+static name_entry *find_name(const input_list *list, const char *name)
+{
+    size_t count = pum_model_count_values(list->model, PUM_ALL_VALUES), first = 0;
+    for (size_t end = count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (strcmp(list->names[middle].name, name) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first < count && strcmp(list->names[first].name, name) == 0 ? &list->names[first] : NULL;
 }
 
 static bool fail_unknown_name(const pum_model *model, const char *source, const char *name,
@@ -101,7 +140,9 @@ static bool offer_all_members(offer_list *offers, const npz_archive *archive, of
 {
     for (size_t i = 0; i < archive->count; i++) {
         const char *key = archive->members[i].key;
-        item.value = model_find_value(offers->model, key, strlen(key));
+        const name_entry *entry = find_name(offers->list, key);
+        item.value =
+            entry ? pum_model_get_value(offers->model, PUM_ALL_VALUES, entry->value) : NULL;
         if (!item.value && !is_positional_key(key))
             return fail_unknown_name(offers->model, item.source, key, strlen(key));
         if (!npz_read(archive, &archive->members[i], &add_offer(offers, item)->content))
@@ -180,10 +221,8 @@ pum_tensor input_tensor(const input *item)
 
 const input *inputs_find(const input_list *list, const char *name)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i].value->name, name) == 0)
-            return &list->items[i];
-    return NULL;
+    const name_entry *entry = find_name(list, name);
+    return entry && entry->bound ? &list->items[entry->bound - 1] : NULL;
 }
 
 const pum_value_info *inputs_first_unbound(const input_list *list)
@@ -213,6 +252,7 @@ static bool accept_offer(input_list *list, offer *item, const image_options *ima
 
     list->items = reallocate(list->items, list->count + 1, sizeof *list->items);
     input *bound = &list->items[list->count++];
+    find_name(list, value->name)->bound = list->count;
     *bound = (input){value, item->content, item->origin, item->source};
     item->content = (array){0};
     if (item->origin == FROM_ARRAY)
@@ -248,8 +288,8 @@ static void warn_of_idle_image_options(const input_list *list, const options *gi
 
 bool inputs_read(const pum_model *model, const options *given, input_list *out)
 {
-    *out = (input_list){.model = model, .method = given->method};
-    offer_list offers = {.model = model};
+    *out = (input_list){.model = model, .method = given->method, .names = sort_names(model)};
+    offer_list offers = {model, out};
     bool ok = true;
     for (size_t i = 0; ok && i < given->inputs.count; i++)
         ok = offer_file(&offers, given->inputs.words[i]);
@@ -272,6 +312,7 @@ void inputs_release(input_list *list)
     for (size_t i = 0; i < list->count; i++)
         array_release(&list->items[i].content);
     free(list->items);
+    free(list->names);
 }
 
 // Inputs without a file ---------------------------------------------------------------------------

@@ -25,7 +25,8 @@ typedef struct input_list {
     const pum_model *model;
     input *items;
     size_t count;
-    const char *method;  // If the user chose one.
+    const char *method;        // If the user chose one.
+    struct name_entry *names;  // Of all the model's values, in order.
 } input_list;
 
 // A view, for the library.
