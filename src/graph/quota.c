@@ -27,7 +27,7 @@ static const struct {
     [PUM_QUOTA_DEPTH] = {"depth", "subgraphs and functions are nested", "deep", 48, {0}, 256},
     [PUM_QUOTA_TRIPS] = {"trips", "it runs", "times", 16384, {0}, 1 << 30},
     [PUM_QUOTA_STAGES] =
-        {"stages", "shapes that depend on data cut the run into", "stages", 256, {0}, 1 << 30},
+        {"stages", "shapes that depend on data cut the run into", "stages", 128, {0}, 1 << 30},
     [PUM_QUOTA_TENSOR] = {"tensor", "a tensor takes", "bytes", 512 << 20, {16, 4096}, UNBOUNDED},
     [PUM_QUOTA_CONSTANTS] = {"constants",
                              "the constants that the model derives take",

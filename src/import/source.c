@@ -236,16 +236,17 @@ static pum_status check_declared(const pum_source *file, const char *name, pum_d
     return status;
 }
 
-// Inputs and states are allocated by others, at the size that the file states.
+// Inputs and states are allocated by others, at the size that the file states. A size that it only
+// suggests may be a generous bound, so that is no reason to refuse it.
 static pum_status check_declarations(const pum_source *file, pum_error *error)
 {
     for (size_t m = 0; m == 0 || m < file->method_count; m++) {
         const pum_source *method = file->method_count ? &file->methods[m] : file;
         for (size_t i = 0; i < method->input_count; i++) {
-            const pum_value_info *in = &method->values[method->inputs[i]];
+            pum_value_info *in = (pum_value_info *)&method->values[method->inputs[i]];
             PUM_TRY(check_declared(file, in->name, in->dtype, in->shape, in->rank, error));
-            PUM_TRY(
-                check_declared(file, in->name, in->dtype, in->suggested_shape, in->rank, error));
+            if (check_declared(file, in->name, in->dtype, in->suggested_shape, in->rank, NULL))
+                memset(in->suggested_shape, 0, sizeof in->suggested_shape);
         }
     }
     for (size_t i = 0; i < file->state_count; i++) {
