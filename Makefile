@@ -5,10 +5,11 @@
 # make web-package only builds them, in build/web
 # make test        sets up and runs every check; STAGES="lint c" picks some (docs/testing.md)
 # make test-slow   runs the tests that take long or download models
+# make fuzz        searches for files that break the readers; TARGETS, SECONDS (docs/fuzzing.md)
 # make coverage    runs the C and Python tests, and counts the lines of src/ and cli/ that ran
 # make format      formats the C and Python files
 
-.PHONY: all setup demo web web-package test test-slow coverage format clean
+.PHONY: all setup demo web web-package test test-slow fuzz coverage format clean
 
 all: build/build.ninja
 	cmake --build --preset release
@@ -43,6 +44,14 @@ test-slow:
 	@tools/setup test
 	@tools/setup slow
 	@.venv/bin/python tools/check.py slow
+
+SECONDS ?= 600
+fuzz: all
+	@tools/setup test
+	@tools/setup fuzz
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	@PUMICE=$(CURDIR)/build/pumice .venv/bin/python tools/fuzz.py --seconds $(SECONDS) $(TARGETS)
 
 coverage:
 	@tools/setup test

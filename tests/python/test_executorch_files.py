@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import binding
-import executorch_damage
-from binding import FP32, INPUTS, Failure, Model, Session, Status, run_sanitized
+from binding import FP32, INPUTS, Failure, Model, Session, Status
 from decoding import allocations_by_token, feeds
 from executorch_fixtures import decoder, difference, fixture
 
@@ -162,7 +161,3 @@ def test_every_truncation_is_refused(kind):
     program = fixture("networks/residual_block").program(kind)
     for length in range(0, len(program) - 128, 7):  # The end may be padding.
         assert refusal(Status.BAD_MODEL, Model, program[:length])
-
-
-def test_damaged_files_under_the_sanitizers():
-    run_sanitized(executorch_damage.__file__, "3000")

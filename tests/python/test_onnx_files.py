@@ -11,7 +11,6 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import binding
-import onnx_damage
 from binding import ALL_VALUES, INPUTS, OUTPUTS, Model, Session, Status
 from onnx_text import assert_same, check, failure, floats, load, parse, reference
 
@@ -230,10 +229,6 @@ def test_a_file_cut_anywhere_says_so():
 
 def test_a_garbled_file_says_so():
     assert "damaged" in rejection(affine().SerializeToString().replace(b'"\x03Add', b'"\x7fAdd'))
-
-
-def test_damaged_files_run_or_are_refused():
-    binding.run_sanitized(onnx_damage.__file__, "4000")
 
 
 def test_all_unknown_ops_are_listed_once():

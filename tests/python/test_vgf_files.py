@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flatbuffers.table import Table
 
-import vgf_damage
+import vgf_fixtures
 from binding import Failure, Model, Session, run_sanitized
 from vgf_fixtures import Fixture, fixture
 
@@ -192,5 +192,5 @@ def test_verify(pumice, tmp_path):
     assert "output_1" in shown
 
 
-def test_damage_under_the_sanitizers():
-    run_sanitized(vgf_damage.__file__, "400")
+def test_the_fixtures_under_the_sanitizers():
+    run_sanitized(vgf_fixtures.__file__)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vgf_shaders as v
-from binding import ROOT, Failure, Model, Session, Status, run_sanitized
+from binding import ROOT, Failure, Model, Session, Status
 from vgf_shaders import Segment, constant, encode, given, inner, result, spirv
 
 RANDOM = np.random.default_rng(0)
@@ -392,11 +392,3 @@ def test_what_depends_on_the_sizes_or_the_device_is_refused_by_the_session(messa
         LATER[message]()
     assert message in caught.value.message
     assert "shader_0" in caught.value.message
-
-
-def test_damaged_files_are_survived_under_the_sanitizers(tmp_path):
-    chains = sorted((ROOT / "tests/vgf/chains").glob("*.npz"))
-    files = [passing(), scaling(), *(np.load(path)["model"].tobytes() for path in chains)]
-    for index, file in enumerate(files):
-        (tmp_path / f"{index}.vgf").write_bytes(file)
-    run_sanitized(ROOT / "tests/python/vgf_shader_damage.py", "500", *sorted(tmp_path.iterdir()))

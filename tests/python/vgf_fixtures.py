@@ -1,4 +1,4 @@
-"""Reads and runs what tests/vgf/export.py has written."""
+"""Reads and runs what tests/vgf/export.py has written. As a program, runs all on the CPU."""
 
 import hashlib
 
@@ -75,3 +75,8 @@ def picture(shape):
 
 def digest(arrays):
     return [hashlib.sha256(array.tobytes()).hexdigest()[:32] for array in arrays]
+
+
+if __name__ == "__main__":
+    for each in NAMES:
+        fixture(each).check("cpu")
