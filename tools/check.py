@@ -154,10 +154,10 @@ def has_tools(tally: Tally, tools: list[str], purpose: str) -> bool:
     return not missing
 
 
-def tidy(files: list[Path], build_folder: Path) -> bool:
+def tidy(files: list[Path], build_folder: Path, *flags: str) -> bool:
     """The compile commands carry -Werror, so this also holds the code to clang's warnings."""
     sources = [path for path in files if path.suffix == ".c"]
-    command = [CLANG_TIDY, "--quiet", "-p", str(build_folder)]
+    command = [CLANG_TIDY, "--quiet", "-p", str(build_folder), *flags]
     batches = [sources[first : first + TIDY_BATCH] for first in range(0, len(sources), TIDY_BATCH)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(lambda batch: run_quietly(*command, *batch), batches)))
@@ -179,7 +179,9 @@ def lint(tally: Tally) -> None:
     native = [path for path in C_FILES if path not in WINDOWS_C_FILES]
     tally.require("clang-tidy", build_shaders() and tidy(native, SANITIZE))
     if has_tools(tally, CROSS_TOOLS, "the lint of the code for Windows"):
-        tidied = configure("test-windows") and tidy(WINDOWS_C_FILES, ROOT / "build/test-windows")
+        # Two thirds of the time would go into the intrinsics that windows.h includes.
+        folder, flag = ROOT / "build/test-windows", "--extra-arg=-D__X86INTRIN_H"
+        tidied = configure("test-windows") and tidy(WINDOWS_C_FILES, folder, flag)
         tally.require("clang-tidy of the code for Windows", tidied)
     if has_tools(tally, WEB_TOOLS, "the lint of web/"):
         tally.require("clang-tidy of web/", configure("web") and tidy(WEB_C_FILES, WEB))
