@@ -11,8 +11,8 @@ typedef struct binding {
 } binding;
 
 // `ports` gives (the name as bytes, the type, whether it is linked) for a name.
-static bool bind(pum_session *session, PyObject *ports, PyObject *name, PyObject *value,
-                 binding *out)
+static bool bind_value(pum_session *session, PyObject *ports, PyObject *name, PyObject *value,
+                       binding *out)
 {
     int dtype;
     out->port = PyObject_GetItem(ports, name);
@@ -25,7 +25,7 @@ static bool bind(pum_session *session, PyObject *ports, PyObject *name, PyObject
 }
 
 // A run that succeeds has bound each linked input to its output.
-static void unbind(pum_session *session, binding *self, bool has_run)
+static void unbind_value(pum_session *session, binding *self, bool has_run)
 {
     if (self->holder && !(self->linked && has_run))
         (void)pum_session_set_input(session, self->name, NULL, NULL);
@@ -61,7 +61,7 @@ static PyObject *with_feed(pum_session *session, PyObject *ports, PyObject *feed
     bool bound = true;
     PyObject *name, *value, *result = NULL;
     for (Py_ssize_t i = 0; bound && i < count && PyDict_Next(feed, &position, &name, &value); i++)
-        bound = bind(session, ports, name, value, &bindings[i]);
+        bound = bind_value(session, ports, name, value, &bindings[i]);
 
     pum_error error;
     uint64_t kind = kind_of_job(work, session, bindings, count);
@@ -70,7 +70,7 @@ static PyObject *with_feed(pum_session *session, PyObject *ports, PyObject *feed
     if (bound && check(status, &error))
         result = finish ? finish(session, context) : Py_NewRef(Py_None);
     for (Py_ssize_t i = 0; i < count; i++)
-        unbind(session, &bindings[i], work == run_work && status == PUM_OK);
+        unbind_value(session, &bindings[i], work == run_work && status == PUM_OK);
     PyMem_Free(bindings);
     return result;
 }
