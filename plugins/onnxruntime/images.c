@@ -134,8 +134,9 @@ static float weight_at(int taps, float d)
 static const char *gather_taps(writer *w, const char *x, resized_axis axis, int place, int rank,
                                int taps)
 {
-    int32_t *indices = NEW(w->memory, int32_t, taps * axis.to);
-    float *shares = NEW(w->memory, float, taps *axis.to);
+    int64_t count = taps * axis.to;
+    int32_t *indices = NEW(w->memory, int32_t, count);
+    float *shares = NEW(w->memory, float, count);
     shape along = with_rank(SHAPE(1), rank - place);
     along.dims[0] = axis.to;
     const char *sum = NULL;

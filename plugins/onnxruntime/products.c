@@ -236,7 +236,7 @@ static weights swap_channels(writer *w, weights from)
 {
     int64_t outputs = from.dims.dims[0], inputs = from.dims.dims[1];
     int64_t taps = shape_count(from.dims) / outputs / inputs;
-    float *data = from.data ? NEW(w->memory, float, outputs *inputs *taps) : NULL;
+    float *data = from.data ? NEW(w->memory, float, shape_count(from.dims)) : NULL;
     for (int64_t i = 0; data && i < outputs * inputs; i++)
         memcpy(data + (i % inputs * outputs + i / inputs) * taps, from.data + i * taps,
                (size_t)taps * sizeof *data);

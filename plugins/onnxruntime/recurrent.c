@@ -83,10 +83,11 @@ static const char *reordered(writer *w, const cell *c, const char *x, int64_t si
 
 static weights identity(writer *w, int64_t size)
 {
-    float *data = NEW(w->memory, float, size *size);
+    shape dims = SHAPE(size, size);
+    float *data = NEW(w->memory, float, shape_count(dims));
     for (int64_t i = 0; data && i < size; i++)
         data[i * size + i] = 1;
-    return (weights){data, NULL, SHAPE(size, size)};
+    return (weights){data, NULL, dims};
 }
 
 // The input's biases, and then the hidden state's, of which only a GRU's last is not zero.

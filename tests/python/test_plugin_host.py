@@ -250,3 +250,10 @@ def test_a_session_goes_on_after_a_failed_run(faulty, option):
     session = Session(load(TWO_NEGATIONS), f"{faulty}:{option}")
     failure(Status.DEVICE_ERROR, session.run, {"x": X})
     assert_same(session.run({"x": X}), [-np.exp(-X)])
+
+
+def test_onnx_runtime_leaks_nothing_whether_or_not_its_library_is_there(pumice, mixed, tmp_path):
+    flags = ["run", *mixed, "-o", tmp_path, "--device"]
+    assert "pip install onnxruntime" in pumice.fails(*flags, "onnxruntime:library=/none/lib.so")
+    pumice(*flags, "onnxruntime:rest=cpu")
+    assert_same(results(tmp_path), reference(parse(MIXED), {"x": floats(3, 4)}))

@@ -108,7 +108,7 @@ def test_onnx_node_tests(stride):
 
 @pytest.mark.slow
 def test_node_tests_under_the_sanitizers():
-    run_sanitized(onnx_nodes.__file__, DEVICE, "convtr", "resize", "norm", "quant", "lstm", "attent")
+    run_sanitized(onnx_nodes.__file__, DEVICE, "convtr", "resize", "norm", "quant", "lstm", "atten")
 
 
 # What ONNX Runtime's optimiser makes of it
