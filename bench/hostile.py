@@ -46,6 +46,15 @@ def nested_loops() -> bytes:
     return model(loop(body), "int64 n = {1000}")
 
 
+def constants_and_steps() -> bytes:
+    """Goes to the brink of one limit, and then past another."""
+    ones = "ones = ConstantOfShape <value = float[1] {1}> (s)"
+    folds = f'z = Loop(m, "", ones) <{STEP.format("t = Neg(s)")}>'
+    steps = loop(loop("t = Mish(s)", "t", "s"), "u")
+    constants = "int64[2] s = {1000, 1000}, int64 m = {10}, int64 n = {1000}"
+    return model(f"{ones}  {folds}  {steps}  y = Add(u, z)", constants)
+
+
 def doubling_functions() -> bytes:
     calls = [f"m = local.F{n + 1}(a)  b = local.F{n + 1}(m)" for n in range(40)] + ["b = Neg(a)"]
     functions = [f"{LOCAL} F{n} (a) => (b) {{ {body} }}" for n, body in enumerate(calls)]
@@ -112,6 +121,7 @@ FILES: dict[str, tuple[str, Callable[[], bytes]]] = {
     "long loop": ("trips", lambda: model(loop("t = Neg(s)"), "int64 n = {2000000000}")),
     "many stages": ("stages", many_stages),
     "nested loops": ("steps", nested_loops),
+    "constants and steps": ("steps", constants_and_steps),
     "doubling functions": ("steps", doubling_functions),
     "endless function": (
         "depth",

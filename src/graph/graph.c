@@ -28,7 +28,7 @@ static void *enlarge(pum_arena *arena, void *items, int count, size_t size, int6
     void *larger = wanted <= INT32_MAX ? pum_arena_alloc(arena, (uint64_t)wanted, size) : NULL;
     if (larger)
         *capacity = (int)wanted;
-    return larger && count > 0 ? memcpy(larger, items, (size_t)count * size) : larger;
+    return larger && items ? memcpy(larger, items, (size_t)count * size) : larger;
 }
 
 pum_status pum_graph_reserve(pum_graph *graph, int64_t values, int64_t nodes, pum_error *error)

@@ -10,38 +10,32 @@
 #define UNBOUNDED ((int64_t)1 << 60)
 #define MOST_SCALE ((int64_t)1 << 46)
 
+// clang-format off
 static const struct {
     const char *word;
-    const char *excess, *unit;  // The words before and after the number.
     int64_t base;
     pum_quota_scale growth;
-    int64_t highest;  // That a user may give: counts are ints, and nesting takes stack.
+    int64_t highest;            // That a user may give: counts are ints, and nesting takes stack.
+    const char *excess, *unit;  // The words of a refusal, before and after the number.
 } rules[PUM_QUOTA_COUNT] = {
-    [PUM_QUOTA_NODES] = {"nodes", "it has", "nodes", 250000, {0}, 1 << 30},
-    [PUM_QUOTA_STEPS] = {"steps",
-                         "unrolling the model gives",
-                         "nodes and tensors",
-                         200000,
-                         {.values = 32},
-                         1 << 30},
-    [PUM_QUOTA_DEPTH] = {"depth", "subgraphs and functions are nested", "deep", 48, {0}, 256},
-    [PUM_QUOTA_TRIPS] = {"trips", "it runs", "times", 16384, {0}, 1 << 30},
-    [PUM_QUOTA_STAGES] =
-        {"stages", "shapes that depend on data cut the run into", "stages", 128, {0}, 1 << 30},
-    [PUM_QUOTA_TENSOR] = {"tensor", "a tensor takes", "bytes", 512 << 20, {16, 4096}, UNBOUNDED},
-    [PUM_QUOTA_CONSTANTS] = {"constants",
-                             "the constants that the model derives take",
-                             "bytes",
-                             64 << 20,
-                             {64, 32},
-                             UNBOUNDED},
-    [PUM_QUOTA_WORK] = {"work",
-                        "computing the model's constants and shapes takes",
-                        "operations",
-                        1 << 28,
-                        {1024, 1024},
-                        UNBOUNDED},
+    [PUM_QUOTA_NODES]     = {"nodes", 250000, {0}, 1 << 30,
+                             "it has", "nodes"},
+    [PUM_QUOTA_STEPS]     = {"steps", 200000, {.values = 32}, 1 << 30,
+                             "unrolling the model gives", "nodes and tensors"},
+    [PUM_QUOTA_DEPTH]     = {"depth", 48, {0}, 256,
+                             "subgraphs and functions are nested", "deep"},
+    [PUM_QUOTA_TRIPS]     = {"trips", 16384, {0}, 1 << 30,
+                             "it runs", "times"},
+    [PUM_QUOTA_STAGES]    = {"stages", 128, {0}, 1 << 30,
+                             "shapes that depend on data cut the run into", "stages"},
+    [PUM_QUOTA_TENSOR]    = {"tensor", 512 << 20, {16, 4096}, UNBOUNDED,
+                             "a tensor takes", "bytes"},
+    [PUM_QUOTA_CONSTANTS] = {"constants", 48 << 20, {64, 32}, UNBOUNDED,
+                             "the constants that the model derives take", "bytes"},
+    [PUM_QUOTA_WORK]      = {"work", 1 << 28, {1024, 1024}, UNBOUNDED,
+                             "computing the model's constants and shapes takes", "operations"},
 };
+// clang-format on
 
 // Digits, and perhaps a letter for a power of 1024. Zero if that is not what it is.
 static int64_t parse_amount(const char *text, size_t length)

@@ -12,7 +12,7 @@
 pum_bytes fuzz_part(pum_bytes input, int index);
 
 // A copy that ends where its block does, so that a read beyond it is seen. Free `data`.
-pum_bytes fuzz_copy(pum_bytes bytes);
+pum_bytes fuzz_copy(pum_bytes original);
 
 // Bytes that are being changed.
 typedef struct fuzz_draft {
