@@ -1,14 +1,15 @@
 """Checks that includes respect the layers.
 
-A folder of src/ includes only itself, the folders before it in LAYERS, and the public headers.
-The public headers and their clients include nothing from src/.
+A folder of src/ includes only itself, the folders before it in the table of
+docs/architecture.md, and the public headers. The public headers and their clients include nothing from src/.
 """
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = "base graph cpu spirv import passes shader gpu kernels plugin plan api".split()  # noqa: SIM905
+ARCHITECTURE = Path(__file__).resolve().parents[1] / "docs/architecture.md"
+LAYERS = re.findall(r"^\| `src/(\w+)/` \|", ARCHITECTURE.read_text(), re.MULTILINE)
 CLIENTS = ["include", "cli", "plugins", "python", "examples"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
@@ -27,7 +28,7 @@ def violations(root: Path) -> Iterator[str]:
     for path in c_files(root, ["src", *CLIENTS]):
         own, shown = part_of(root, path), path.relative_to(root)
         if own not in LAYERS + CLIENTS:
-            yield f"{shown}: '{own}' is no layer; add it to LAYERS in tools/includes.py"
+            yield f"{shown}: '{own}' is no layer; add it to docs/architecture.md"
             continue
         allowed = {own, "include", *(LAYERS[: LAYERS.index(own)] if own in LAYERS else [])}
         for number, line in enumerate(path.read_text().splitlines(), 1):
