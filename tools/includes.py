@@ -1,7 +1,7 @@
 """Checks that includes respect the layers.
 
-A folder of src/ includes only itself, the folders before it in docs/architecture.md's table, and the
-public headers. The public headers and their clients include nothing from src/.
+A folder of src/ includes only itself, the folders before it in the table of docs/architecture.md,
+and the public headers. The public headers and their clients include nothing from src/.
 """
 
 import re
