@@ -35,7 +35,7 @@ static const char network[] = "7767517\n8 9\n"
 typedef struct soak {
     pum_device *device;
     pum_device *witness;  // The same without a limit, so that it tells what the driver has free.
-    pum_session *oracle;
+    pum_device *cpu;
     float pixels[3 * MOST_SIDE * MOST_SIDE];
     uint32_t random;
 } soak;
@@ -92,9 +92,11 @@ static void run_and_check(soak *s, pum_session *session, int64_t height, int64_t
     pum_tensor output = run(session, &input);
     bool right = output.shape[1] == 2 * height && output.shape[2] == 2 * width;
     if (right && number % CHECK_EVERY == 0) {
-        const float *got = output.data, *expected = run(s->oracle, &input).data;
+        pum_session *oracle = load(s->cpu);  // One that lasted would add its plans to the figures.
+        const float *got = output.data, *expected = run(oracle, &input).data;
         for (int64_t i = 0; i < 12 * height * width; i++)
             right &= fabsf(got[i] - expected[i]) <= 1e-4F * (1 + fabsf(expected[i]));
+        pum_session_release(oracle);
     }
     if (!right) {
         fprintf(stderr, "soak: run %ld, of %d x %d, is wrong\n", number, (int)height, (int)width);
@@ -143,10 +145,9 @@ int main(int argc, char **argv)
     const char *name = argc > 1 ? argv[1] : "auto";
     long runs = argc > 2 ? strtol(argv[2], NULL, 10) : 100000;
     long loads = argc > 3 ? strtol(argv[3], NULL, 10) : 1000;
-    pum_device *cpu = open_device("cpu", 0);
+    s.cpu = open_device("cpu", 0);
     s.device = open_device(name, LIMIT);
     s.witness = open_device(name, 0);
-    s.oracle = load(cpu);
     for (size_t i = 0; i < sizeof s.pixels / sizeof *s.pixels; i++)
         s.pixels[i] = (float)draw(&s, 0, 255) / 255;
 
@@ -165,9 +166,8 @@ int main(int argc, char **argv)
         pum_session_release(session);
         sample(&s, "loads", done, loads);
     }
-    pum_session_release(s.oracle);
     pum_device_release(s.witness);
     pum_device_release(s.device);
-    pum_device_release(cpu);
+    pum_device_release(s.cpu);
     return 0;
 }

@@ -27,7 +27,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL watch_submit(VkQueue queue, uint32_t count
 static void on_signal(int number)
 {
     (void)number;
-    pum_session_cancel(victim);
+    pum_session_cancel(victim);  // NOLINT(bugprone-signal-handler): it is promised to be safe.
 }
 
 static client open_watched(const char *mask, const pum_session_options *options)

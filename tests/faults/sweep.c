@@ -147,7 +147,7 @@ void expect(const pum_tensor *result)
     require(results_used <= sizeof results, "the results are too large");
     if (now.target == 0) {
         *noted = *result;
-        noted->data = bytes ? memcpy(noted + 1, result->data, bytes) : NULL;
+        noted->data = bytes ? memcpy(noted + 1, result->data, bytes) : noted + 1;
     }
     require(result->dtype == noted->dtype && result->rank == noted->rank &&
                 memcmp(result->shape, noted->shape, (size_t)result->rank * sizeof(int64_t)) == 0,

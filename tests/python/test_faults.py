@@ -49,7 +49,9 @@ def test_formulas_notice_a_failed_builder(tmp_path):
 
 
 def test_every_vulkan_call(tmp_path):
-    assert_swept(sweep("call,loss", tiny(tmp_path, ["ncnn", "list"]), *DISCRETE), 20)
+    """The device is so slow that the list takes several submissions."""
+    flags = [*DISCRETE[:-1], f"{DISCRETE[-1]},slowest-flops=20000"]
+    assert_swept(sweep("call,loss", tiny(tmp_path, ["ncnn", "list"]), *flags), 20)
 
 
 def test_each_site_on_vulkan(tmp_path):
