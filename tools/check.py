@@ -70,7 +70,10 @@ LESSER_TESTS = [
 # Each device's variables, and what it leaves out. With four bindings a GRU has no kernel, and less
 # is fused. Lavapipe's subgroups have a thread for each 32 bits of its vectors.
 LESSER_DEVICES = [
-    ({"PUMICE_MASK": "minimal,non-coherent,no-unified-memory"}, "not (recurren or one_dispatch)"),
+    (
+        {"PUMICE_MASK": "minimal,non-coherent,no-unified-memory"},
+        "not (recurren or one_dispatch or residual_block)",
+    ),
     ({"LP_NATIVE_VECTOR_WIDTH": "128"}, ""),
     ({"LP_NATIVE_VECTOR_WIDTH": "512"}, ""),
 ]

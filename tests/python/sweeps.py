@@ -106,10 +106,10 @@ def tiny_ncnn(folder):
 
 def tiny_onnx(folder):
     """It has two stages, a step on the CPU, and types that are converted."""
-    model = parse("""g (double[2,6] x) => (float[] y, int64[] where) {
+    model = parse("""g (double[20,10] x) => (float[] y, int64[] where) {
         single = Cast<to = 1>(x)  positive = Relu(single)  where = NonZero(positive)
         places = Cast<to = 1>(where)  y = Softmax(places) }""")
-    return write(folder / "tiny.onnx", model.SerializeToString(), [floats(2, 6).astype("f8")])
+    return write(folder / "tiny.onnx", model.SerializeToString(), [floats(20, 10).astype("f8")])
 
 
 def for_the_plug_in(folder):
