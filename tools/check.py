@@ -288,7 +288,10 @@ def lesser_tests(tally: Tally) -> None:
         return
     for variables, selection in LESSER_DEVICES:
         print(*(f"{name}={value}" for name, value in variables.items()), flush=True)
-        with patch.dict(os.environ, variables):
+        # Mesa's cache would give lavapipe code for another width of vectors, which can crash it.
+        cache_folder = RELEASE / f"cache/mesa-{variables.get('LP_NATIVE_VECTOR_WIDTH', 'default')}"
+        cache_folder.mkdir(parents=True, exist_ok=True)
+        with patch.dict(os.environ, variables, MESA_SHADER_CACHE_DIR=str(cache_folder)):
             run_programs(tally, SANITIZE, LESSER_PROGRAMS)
             flags = ["--quiet", "--numprocesses", WORKERS, "-k", selection, *LESSER_TESTS]
             run_suite(tally, "pytest", *flags, program=RELEASE / "pumice")

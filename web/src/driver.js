@@ -307,7 +307,10 @@ export class Driver {
             buffer: { type: (written >> BigInt(binding)) & 1n ? "storage" : "read-only-storage" },
         }));
         const layout = device.createBindGroupLayout({ entries });
+        // A refusal is to come from the pipeline, where the library can answer with a simpler one.
+        device.pushErrorScope("validation");
         const module = device.createShaderModule({ code });
+        device.popErrorScope().catch(() => null);
         const descriptor = {
             layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
             compute: { module, entryPoint: "main" },
