@@ -3,7 +3,7 @@
 // those of a run without faults, and nothing may be left over.
 //
 //     faults_sweep [-d DEVICE] [-m MASK] [-c CACHE] [-t THREADS] [-s DEPTH] [-l LOADS] [-f]
-//                  FAULT,... MODEL|compile:MODEL|list|upscale...
+//                  FAULT,... MODEL|compile:MODEL|list|links|upscale...
 //
 // With -s it passes over points whose DEPTH innermost callers it has met before, in any scenario.
 // With -f, on the CPU, it goes on after a crash.
@@ -173,6 +173,8 @@ static bool play(const pum_device_options *options)
     results_used = 0;
     if (strcmp(now.scenario, "list") == 0)
         use_list(&t);
+    else if (strcmp(now.scenario, "links") == 0)
+        use_links(&t);
     else if (strcmp(now.scenario, "upscale") == 0)
         use_upscaler(&t);
     else if (strncmp(now.scenario, "compile:", strlen("compile:")) == 0)
@@ -196,7 +198,9 @@ static bool try_point(const pum_device_options *options, long target)
     now.armed = false;
     require(!lost || !play(options), "a new device is lost too");
     require(target == 0 || now.struck || threads_allowed, "the point was not reached");
-    require(target == 0 || lowest_free_descriptor() == descriptor, "a file is still open");
+    bool alone = strcmp(options->device, "vulkan") != 0;  // A driver opens files when it likes.
+    require(target == 0 || !alone || lowest_free_descriptor() == descriptor,
+            "a file is still open");
     return failed;
 }
 

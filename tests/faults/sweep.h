@@ -54,6 +54,7 @@ void require(bool condition, const char *complaint);
 
 // The scenarios.
 void use_model(trial *t, const char *path, bool through_compiled_file);
+void use_links(trial *t);
 void use_upscaler(trial *t);
 void use_list(trial *t);
 

@@ -126,6 +126,7 @@ TINY = {
     "vgf": lambda folder: vgf(folder, "scalars"),
     "pum": lambda folder: f"compile:{tiny_ncnn(folder)}",
     "upscale": lambda _: "upscale",
+    "links": lambda _: "links",
     "list": lambda _: "list",
 }
 

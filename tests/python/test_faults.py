@@ -14,7 +14,10 @@ SITES, MORE_SITES = ["-s", 7], ["-s", 11]
 
 
 def assert_swept(counts, least):
-    """Some faults are survived, such as one in making a plan that is optional."""
+    """Some faults are survived, such as one in making a plan that is optional.
+
+    Without the sanitizers an arena takes whole blocks, and there are far fewer points.
+    """
     tried, failed = counts
     assert tried and all(tried[fault] >= least and failed[fault] > 0 for fault in tried)
 
@@ -25,7 +28,7 @@ def tiny(folder, names=TINY):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_allocation_on_the_cpu(tmp_path, name):
-    assert_swept(sweep("allocation", tiny(tmp_path, [name])), 50)
+    assert_swept(sweep("allocation", tiny(tmp_path, [name])), 30)
     assert not list(tmp_path.glob("*.pum*"))
 
 
@@ -45,7 +48,7 @@ def test_formulas_notice_a_failed_builder(tmp_path):
         sweeps.write(tmp_path / "attention.onnx", attention.SerializeToString(), inputs),
         sweeps.executorch(tmp_path, "vulkan/fused", "vulkan"),
     ]
-    assert_swept(sweep("allocation", paths, "-s", 10), 100)
+    assert_swept(sweep("allocation", paths, "-s", 10), 30)
 
 
 def test_every_vulkan_call(tmp_path):
@@ -55,7 +58,7 @@ def test_every_vulkan_call(tmp_path):
 
 
 def test_each_site_on_vulkan(tmp_path):
-    assert_swept(sweep("allocation", tiny(tmp_path), *DISCRETE, *SITES), 200)
+    assert_swept(sweep("allocation", tiny(tmp_path), *DISCRETE, *SITES), 50)
 
 
 def test_refused_pipelines_give_way_to_simpler_ones_and_to_the_cpu(tmp_path):
@@ -98,4 +101,4 @@ def test_with_threads_a_cache_and_a_shader(tmp_path):
 @pytest.mark.parametrize("name", EVERY)
 def test_each_site_in_all_fixtures(tmp_path, name, device):
     depth = MORE_SITES if device == "cpu" else SITES
-    assert_swept(sweep("allocation", EVERY[name](tmp_path), "-d", device, *depth), 100)
+    assert_swept(sweep("allocation", EVERY[name](tmp_path), "-d", device, *depth), 30)
