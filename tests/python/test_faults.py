@@ -8,7 +8,7 @@ from onnx_text import floats, parse
 from sweeps import EVERY, TINY, sweep
 
 DISCRETE = ["-d", "vulkan", "-m", "no-unified-memory,non-coherent"]
-FORMATS = [name for name in TINY if name != "list"]
+WITHOUT_A_GPU = [name for name in TINY if name != "list"]
 # Frames that tell one site from another; about five are the sweep's and the arena's own.
 SITES, MORE_SITES = ["-s", 7], ["-s", 11]
 
@@ -26,7 +26,7 @@ def tiny(folder, names=TINY):
     return [TINY[name](folder) for name in names]
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", WITHOUT_A_GPU)
 def test_every_allocation_on_the_cpu(tmp_path, name):
     assert_swept(sweep("allocation", tiny(tmp_path, [name])), 30)
     assert not list(tmp_path.glob("*.pum*"))
@@ -58,7 +58,8 @@ def test_every_vulkan_call(tmp_path):
 
 
 def test_each_site_on_vulkan(tmp_path):
-    assert_swept(sweep("allocation", tiny(tmp_path), *DISCRETE, *SITES), 50)
+    scenarios = tiny(tmp_path, ["pum", "onnx", "pte", "list"])
+    assert_swept(sweep("allocation", scenarios, *DISCRETE, *SITES), 50)
 
 
 def test_refused_pipelines_give_way_to_simpler_ones_and_to_the_cpu(tmp_path):
