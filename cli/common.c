@@ -103,10 +103,12 @@ bool is_control(uint32_t code)
     static const struct {
         uint32_t first, last;
     } controls[] = {
-        {0x00, 0x1f},     {0x7f, 0x9f},     {0x61c, 0x61c},  // Marks of the writing direction.
-        {0x200e, 0x200f}, {0x2028, 0x202e},  // Line separators, and overrides of the writing
-                                             // direction.
-        {0x2066, 0x2069},                    // Isolates of the writing direction.
+        {0x00, 0x1f},      // C0.
+        {0x7f, 0x9f},      // Delete, and C1.
+        {0x61c, 0x61c},    // The Arabic letter mark.
+        {0x200e, 0x200f},  // Marks of the writing direction.
+        {0x2028, 0x202e},  // Line separators, and overrides of the writing direction.
+        {0x2066, 0x2069},  // Isolates of the writing direction.
     };
     for (size_t i = 0; i < COUNT_OF(controls); i++)
         if (code >= controls[i].first && code <= controls[i].last)

@@ -48,7 +48,7 @@ def assert_holds(path, expected):
     [
         "--device cpu --threads 1",
         "--device vulkan --no-fallback --precision fp32",
-        "--device vulkan:0 --mask minimal --cache off",
+        "--device vulkan:0 --mask minimal --cache off --precision fp32",
     ],
 )
 def test_outputs_are_written_in_order(pumice, data, flags):
@@ -121,7 +121,8 @@ def test_names_stay_text(pumice, data, name, file, shown):
 
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
 def test_dump_writes_every_value(pumice, data, device):
-    pumice("run", classifier(), "-i", data, "-o", "out", "--dump", "all", "--device", device)
+    flags = ["--device", device, "--precision", "fp32"]
+    pumice("run", classifier(), "-i", data, "-o", "out", "--dump", "all", *flags)
     assert files_under("out") == ["0_map.npy", "1_scores.npy"]
     assert files_under("all") == [f"{i}_{name}.npy" for i, name in enumerate(VALUES)]
     for i, (name, expected) in enumerate(VALUES.items()):

@@ -22,7 +22,7 @@ from pum_file import NEEDED, Section
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 MASK = "no-matrices"
-GPU = ["--device", "vulkan", "--mask", MASK, "--cache", "off"]
+GPU = ["--device", "vulkan", "--mask", MASK, "--cache", "off", "--precision", "fp32"]
 CPU = ["--device", "cpu"]
 KEPT = ROOT / "tests/compiled/version1.pum"
 IMAGE = noise(3, 6, 7)
@@ -145,8 +145,9 @@ def test_another_device_rebuilds_and_says_so(pumice, made, flags, part):
     assert "rebuilt from the source" in warning
 
 
-@pytest.mark.parametrize(("old", "part"), [(b"+", "build of Pumice"), (b"Mesa", "driver")])
-def test_the_sections_of_another_signature_are_not_used(pumice, made, old, part):
+@pytest.mark.parametrize(("key", "part"), [("library", "build of Pumice"), ("driver", "driver")])
+def test_the_sections_of_another_signature_are_not_used(pumice, made, key, part):
+    old = described(pumice, made, *GPU)["signature"][key].encode()
     sections = pum_file.read(made)
     for section in sections:
         if section.tag == b"SIGN":

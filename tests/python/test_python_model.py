@@ -219,7 +219,7 @@ def test_wrong_arguments_leave_it_usable(arrays, named, kind, words):
 @pytest.mark.parametrize("device", DEVICES)
 def test_inner_values_can_be_read_fed_and_dumped(device):
     expected = classify(IMAGE)
-    model = pumice.load(classifier(), device, outputs=["scores", "pooled"])
+    model = pumice.load(classifier(), device, "fp32", outputs=["scores", "pooled"])
     for results in model.run(IMAGE), model.run(mixed=expected["mixed"].astype("f8")):
         assert_close(results, [expected["scores"], expected["pooled"]])
     dumped = model.dump(IMAGE)
@@ -368,7 +368,7 @@ def test_the_profile_times_each_step():
 
 def test_a_compiled_file_has_nothing_left_to_compile():
     device = pumice.Device("vulkan", cache="off")
-    with pumice.load(classifier(), device) as source:
+    with pumice.load(classifier(), device, "fp32") as source:
         source.compile("net.pum", {"data": IMAGE.shape}, {"data": IMAGE[:, :2]})
     for image in IMAGE, IMAGE[:, :2]:
         with pumice.load("net.pum", device) as model:

@@ -186,7 +186,7 @@ static bool measure_side(surveyor *s, const trial *t, int side, bool *local, pum
 {
     const pum_reach *reach = &t->reach[side];
     int64_t size = t->size[side], result = t->result[side];
-    *out = (pum_side){size, size};
+    *out = (pum_side){size, size, 1, 1, 1};
     bool free = s->fixed[side] <= 0 && find_growth(s, t, side, out);
     if (!free) {
         bool known = reach->axis >= 0;
