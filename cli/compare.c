@@ -1,10 +1,12 @@
-// The measure is the L2 norm of the difference over that of the reference. Three cases need more:
+// The measure is the L2 norm of the difference over that of the reference. Four cases need more:
 //
 // - NaNs and infinities must be the same on both sides, and are then left out.
 // - A reference of zeros has no size to be relative to, so the error is taken against 1. One
 //   that is merely tiny counts as large as the least number that the precision holds in full.
 // - In a ragged value, a rounding error may reorder rows or move one across a threshold. Rows are
 //   then paired in any order, and a few may stay single.
+// - In fp16, an index or a mask may choose otherwise between floats that are nearly equal. A few
+//   such elements may differ by any amount.
 #include "compare.h"
 
 #include <float.h>
@@ -19,6 +21,7 @@ static const struct {
 };
 
 static const double least_share_of_paired_rows = 0.75;
+static const double most_share_of_other_choices = 0.05;
 
 double compare_tolerance(pum_precision precision)
 {
@@ -43,6 +46,17 @@ static double relative_error(const array *actual, const array *reference, pum_pr
         return 0;
     double typical = size > 0 ? fmax(sqrt(size / finite), limits[precision].least_normal) : 1;
     return sqrt(difference / finite) / typical;
+}
+
+static bool chooses_alike(const array *actual, const array *reference, pum_precision precision)
+{
+    const element_type *type = reference->type;
+    bool is_choice = type->kind == KIND_BOOL || (type->kind == KIND_SIGNED && type->size >= 4);
+    size_t others = 0;
+    for (size_t i = 0; is_choice && i < reference->count; i++)
+        others += array_get(actual, i) != array_get(reference, i);
+    return is_choice && precision == PUM_PRECISION_FP16 &&
+           (double)others <= most_share_of_other_choices * (double)reference->count;
 }
 
 static size_t count_rows(const array *values)
@@ -100,7 +114,8 @@ comparison compare_arrays(const array *actual, const array *reference, pum_preci
                  shape_label(&actual->shape).text, shape_label(&reference->shape).text);
     } else {
         result.error = relative_error(actual, reference, precision);
-        result.agrees = result.error <= compare_tolerance(precision);
+        result.agrees = result.error <= compare_tolerance(precision) ||
+                        chooses_alike(actual, reference, precision);
         if (isfinite(result.error))
             snprintf(reason, room, "relative L2 error %.2e", result.error);
         else

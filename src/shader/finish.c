@@ -165,7 +165,7 @@ void pum_ir_estimate(pum_ir *ir, double seconds)
     pum_ir_info *info = &ir->info;
     info->seconds = seconds;
     info->slices = (uint32_t)fmin(ceil(seconds / slice_seconds), fmin(most_slices, info->grid[0]));
-    if (info->slices > 1)  // Its pipeline must allow that.
+    if (info->slices > 1)  // Its code differs.
         info->hash = pum_hash_bytes(info->hash, "sliced", sizeof "sliced");
 }
 

@@ -96,7 +96,9 @@ typedef struct pum_ir_info {
     int instructions;
     uint64_t written;  // Bit i is set if binding i is writable.
     double seconds;    // That it may take on the slowest device; 0 unless it has been estimated.
-    uint32_t slices;   // If above 1, it is best launched in this many parts of grid[0].
+    // If above 1, it is best launched in this many parts of grid[0]. Its SPIR-V then takes the
+    // first workgroup of a part as a push constant.
+    uint32_t slices;
 } pum_ir_info;
 
 #define PUM_IR_MAX_BINDINGS 64

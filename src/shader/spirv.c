@@ -100,6 +100,7 @@ typedef struct emitter {
     uint32_t glsl;
     uint32_t types[IR_MATRIX_SUM + 1];
     uint32_t inputs[PUM_COUNT_OF(inputs)];
+    uint32_t slice;  // The push constants of a sliced kernel.
     uint32_t arrays[PUM_IR_MAX_BINDINGS + IR_MAX_SHARED_ARRAYS];
     bool matrices;  // They need the Vulkan memory model.
     bool narrows;   // Through the 16-bit float type.
@@ -347,6 +348,23 @@ static uint32_t emit_matrix_product(emitter *e, const ir_val *matrices)
                             operands);
 }
 
+// Not vkCmdDispatchBase(): NVIDIA's driver 580 leaves the flag for that out of the key of its own
+// cache, and may then give a pipeline that ignores the base.
+static uint32_t emit_first_group(emitter *e)
+{
+    uint32_t type = type_of(e, IR_INT);
+    if (!e->slice) {
+        uint32_t block = pum_spirv_define(&e->module, SPIRV_DECLARATIONS, SpvOpTypeStruct, 0,
+                                          SPIRV_OPERANDS(type));
+        DECORATE(e, block, SpvDecorationBlock);
+        WRITE(e, SPIRV_DECORATIONS, SpvOpMemberDecorate, block, 0, SpvDecorationOffset, 0);
+        e->slice = variable(e, SpvStorageClassPushConstant, block);
+    }
+    uint32_t pointer = pointer_type(e, SpvStorageClassPushConstant, type), member = constant(e, 0);
+    pointer = VALUE(e, SpvOpAccessChain, pointer, e->slice, member);
+    return VALUE(e, SpvOpLoad, type, pointer);
+}
+
 static uint32_t emit_input(emitter *e, const ir_instruction *instruction)
 {
     int i = instruction->op - IR_GROUP_ID;
@@ -362,7 +380,11 @@ static uint32_t emit_input(emitter *e, const ir_instruction *instruction)
         pointer =
             VALUE(e, SpvOpAccessChain, pointer_type(e, SpvStorageClassInput, type), pointer, axis);
     }
-    return VALUE(e, SpvOpLoad, type, pointer);
+    uint32_t value = VALUE(e, SpvOpLoad, type, pointer);
+    if (instruction->op != IR_GROUP_ID || instruction->operands[0].i != 0 || e->ir->info.slices < 2)
+        return value;
+    uint32_t first = emit_first_group(e);
+    return VALUE(e, SpvOpIAdd, type, value, first);
 }
 
 // Points to what a load or a store reaches.

@@ -84,3 +84,10 @@ def test_verify_names_a_bundled_case_that_fails(pumice):
     assert [line.partition(":")[0] for line in failed] == ["method 'twice', case 0"]
     assert result.returncode == 1
     assert "1 of 4 cases failed" in result.stderr
+
+
+def test_verify_allows_fp16_another_index_at_a_near_tie(pumice):
+    save("networks/residual_block", "vulkan")
+    flags = ["--device", "vulkan", "--precision", "fp16", "--mask", "no-matrices"]
+    report = pumice("verify", "m.pte", *flags).stdout
+    assert "the farthest is 'max_pool2d_with_indices" in report

@@ -75,7 +75,7 @@ VkResult pum_vk_describe_kernel(pum_gpu_list *list, const pum_ir_info *kernel,
     out->set_count = 1;
     out->program = program;
     out->seconds = kernel->seconds;
-    out->extra_slices = program->sliced ? kernel->slices - 1 : 0;
+    out->extra_slices = kernel->slices > 1 ? kernel->slices - 1 : 0;
     return VK_SUCCESS;
 }
 

@@ -145,7 +145,9 @@ static void emit_dispatch(emitter *e, const pum_vk_dispatch *dispatch)
             emit_bindings(e, dispatch);
         }
         end = (uint32_t)((uint64_t)groups[0] * (slice + 1) / slices);
-        e->vk->CmdDispatchBase(e->buffer, first, 0, 0, end - first, groups[1], groups[2]);
+        e->vk->CmdPushConstants(e->buffer, dispatch->program->layout, VK_SHADER_STAGE_COMPUTE_BIT,
+                                0, sizeof first, &first);
+        e->vk->CmdDispatch(e->buffer, end - first, groups[1], groups[2]);
     }
 }
 

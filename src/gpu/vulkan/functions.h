@@ -144,7 +144,6 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(ResetFences)                                                                                 \
     X(UpdateDescriptorSets)                                                                        \
     X(WaitForFences)                                                                               \
-    X(CmdDispatchBase)                                                                             \
     X(CmdPushDescriptorSetKHR)                                                                     \
     X(CreateSamplerYcbcrConversion)                                                                \
     X(DestroySamplerYcbcrConversion)                                                               \

@@ -19,7 +19,7 @@ static VkResult create_program(pum_vk_device *device, const pum_ir_info *kernel,
         .bindings = bindings,
         .set_sizes = {(uint32_t)kernel->binding_count},
         .subgroups = kernel->subgroups,
-        .sliced = kernel->slices > 1 && device->adapter->has[PUM_VK_1_1],
+        .constant_bytes = kernel->slices > 1 ? sizeof(uint32_t) : 0,
     };
     return pum_vk_create_program(device, &source, blobs, compiled, out);
 }

@@ -24,7 +24,6 @@ static pum_hash key_of(const pum_vk_device *device, const pum_vk_source *source)
         (uint32_t)caps->subgroup_size,
         source->subgroups,
         source->robust,
-        source->sliced,
         source->pushed_sets,
     };
     pum_hash key = pum_hash_bytes((pum_hash){0}, facts, sizeof facts);
@@ -131,7 +130,6 @@ static VkResult create_pipeline(const pum_vk_device *device, const pum_vk_source
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .pNext = source->robust ? &robustness : NULL,
-        .flags = source->sliced ? VK_PIPELINE_CREATE_DISPATCH_BASE_BIT : 0,
         .stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
         .stage.stage = VK_SHADER_STAGE_COMPUTE_BIT,
         .stage.pName = source->entry,
@@ -194,7 +192,7 @@ static VkResult create_through_caches(pum_vk_device *device, const pum_vk_source
 VkResult pum_vk_create_program(pum_vk_device *device, const pum_vk_source *source, pum_blobs *blobs,
                                bool *compiled, pum_vk_program *out)
 {
-    *out = (pum_vk_program){.pushed_sets = source->pushed_sets, .sliced = source->sliced};
+    *out = (pum_vk_program){.pushed_sets = source->pushed_sets};
     *compiled = true;
     VkResult result = create_layouts(device, source, out);
     if (result == VK_SUCCESS)

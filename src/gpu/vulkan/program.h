@@ -15,7 +15,6 @@ typedef struct pum_vk_source {
     unsigned pushed_sets;  // The bit of the set whose descriptors are pushed, if there is one.
     bool subgroups;        // It needs full ones of the device's size.
     bool robust;           // Nobody vouches for its indices.
-    bool sliced;           // A dispatch may begin at any workgroup.
 } pum_vk_source;
 
 // A zeroed one can be destroyed.
@@ -24,7 +23,6 @@ typedef struct pum_vk_program {
     unsigned pushed_sets;
     VkPipelineLayout layout;
     VkPipeline handle;
-    bool sliced;
 } pum_vk_program;
 
 // `blobs` may be NULL. `compiled` tells whether it took the driver's compiler. A failure leaves
