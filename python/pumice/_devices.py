@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from weakref import WeakValueDictionary
 
 from pumice import _native
-from pumice._errors import ArgumentError, warn
+from pumice._errors import ArgumentError, DeviceError, warn
 from pumice._text import PathLike, absolute, encode, encode_optional
 
 # In the order of pum_device_kind.
@@ -87,19 +87,40 @@ class OpenDevice:
         self.info = device_info(_native.describe_device(self.handle))
 
 
+FORK_ADVICE = (
+    "this process was forked from one that had opened the GPU; start workers with "
+    'multiprocessing.get_context("spawn")'
+)
+
+
 class Registry:
     """The devices that are in use."""
 
     def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
         self.lock = threading.RLock()
         self.devices: WeakValueDictionary[Device, OpenDevice] = WeakValueDictionary()
+        self.used_gpu = self.forked_from_gpu = False
+
+    def start_child(self) -> None:
+        self.lock, self.devices = threading.RLock(), WeakValueDictionary()
+        self.forked_from_gpu = self.used_gpu
 
     def open(self, device: Device) -> OpenDevice:
         with self.lock:
-            return self.devices.get(device) or self.devices.setdefault(device, OpenDevice(device))
+            return self.devices.get(device) or self.devices.setdefault(device, self.connect(device))
+
+    def connect(self, device: Device) -> OpenDevice:
+        """NVIDIA's driver refuses the forked child of a process that has used it."""
+        try:
+            opened = OpenDevice(device)
+        except DeviceError as error:
+            if self.forked_from_gpu:
+                raise DeviceError(f"{error}; {FORK_ADVICE}") from None
+            raise
+        if self.forked_from_gpu and device.name == "auto" and opened.info.kind == "cpu":
+            warn(FORK_ADVICE)
+        self.used_gpu |= opened.info.kind not in ("cpu", "software", "plugin")
+        return opened
 
     def forget(self, lost: OpenDevice | None) -> None:
         with self.lock:
@@ -109,4 +130,4 @@ class Registry:
 
 registry = Registry()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=registry.clear)
+    os.register_at_fork(after_in_child=registry.start_child)

@@ -24,7 +24,9 @@ def assert_wrote(case, run=0):
 
 def test_a_method_takes_its_own_inputs(pumice):
     case = save("container/methods", "xnnpack", run=1)
-    pumice("run", "m.pte", "--method", "twice", "-i", "in.npz", "--device=vulkan", "--precision=fp32")
+    pumice(
+        "run", "m.pte", "--method", "twice", "-i", "in.npz", "--device=vulkan", "--precision=fp32"
+    )
     assert_wrote(case, 1)
     assert "twice" in pumice.fails("run", "m.pte", "--method", "thrice")
 

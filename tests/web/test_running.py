@@ -108,7 +108,7 @@ def test_addresses_beyond_two_gibibytes(node, site):
 def test_a_result_too_large_for_the_memory(node, site):
     text = "g (float[1] x, int64[2] n) => (float[a, b] y) { y = Expand(x, n) }"
     script = """
-        const model = await pumice.load(url, {device: "cpu"});
+        const model = await pumice.load(url, {device: "cpu", limits: "tensor=8G"});
         const run = (...n) => model.run({x: Float32Array.of(7), n: BigInt64Array.from(n, BigInt)});
         return [await failure(run(1 << 15, (1 << 15) + 1)), (await run(1, 2)).y];
     """

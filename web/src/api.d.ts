@@ -39,6 +39,8 @@ export interface LoadOptions {
     profile?: boolean;
     /** Features to leave unused and limits to lower, such as "no-subgroups,max-bindings=8". */
     mask?: string;
+    /** Limits on what the file may ask for, in place of the defaults, such as "tensor=2G". */
+    limits?: string;
     /** Where pumice.wasm is, if not beside this module. Only the first load reads it. */
     wasm?: Source;
     /** Ends the downloads, and the load with the signal's reason. */

@@ -70,7 +70,7 @@ async function parse(core, source, { name, weights }, options) {
     for (;;) {
         try {
             return core.scoped((scope) => {
-                const given = scope.put(MODEL_OPTIONS, { weights });
+                const given = scope.put(MODEL_OPTIONS, { weights, limits: options.limits });
                 return core.obtain(word, "pum_model_load", scope.text(name), given);
             });
         } catch (error) {

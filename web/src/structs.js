@@ -30,7 +30,13 @@ export const DEVICE_OPTIONS = options({
     log: word,
 });
 
-export const MODEL_OPTIONS = options({ weights: text });
+export const MODEL_OPTIONS = options({
+    weights: text,
+    randomWeights: bool,
+    customOps: word,
+    customOpCount: word,
+    limits: text,
+});
 export const VALUE_INFO = struct({
     name: text,
     node: word,
