@@ -68,8 +68,9 @@ def test_cancellation_parts_in_fp16_only(pumice):
 def test_the_tolerance_is_relative_l2(pumice, mock):
     model, x = affine_chain((2, 0), (1, 0)), saved("x.npy", np.ones((4, 6, 6), "f4"))
     norm = 2 * 12
-    assert verdict(pumice, model, "-i", x, env=mock(faulty=",v0,", adds=0.9e-3 * norm)) == AGREES
-    last = verdict(pumice, model, "-i", x, env=mock(faulty=",v0,", adds=1.1e-3 * norm))
+    flags = ["-i", x, "--precision", "fp32"]
+    assert verdict(pumice, model, *flags, env=mock(faulty=",v0,", adds=0.9e-3 * norm)) == AGREES
+    last = verdict(pumice, model, *flags, env=mock(faulty=",v0,", adds=1.1e-3 * norm))
     assert last == parts("step0", "v0") + "relative L2 error 1.10e-03"
 
 

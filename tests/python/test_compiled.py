@@ -22,7 +22,8 @@ from pum_file import NEEDED, Section
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 MASK = "no-matrices"
-GPU = ["--device", "vulkan", "--mask", MASK, "--cache", "off", "--precision", "fp32"]
+VULKAN = ["--device", "vulkan", "--mask", MASK, "--cache", "off"]
+GPU = [*VULKAN, "--precision", "fp32"]
 CPU = ["--device", "cpu"]
 KEPT = ROOT / "tests/compiled/version1.pum"
 IMAGE = noise(3, 6, 7)
@@ -315,9 +316,9 @@ def test_vgf_with_a_shader_of_its_own(pumice):
 
 def test_its_options_are_the_defaults(pumice):
     flags = ["--random-weights", "--precision", "fp16", "--output", "mixed", "--no-fallback"]
-    image = ["-i", saved("image.npy", IMAGE), *GPU]
+    image = ["-i", saved("image.npy", IMAGE), *VULKAN]
     pumice("compile", classifier(), *image, *flags, "-o", "net.pum")
-    assert bench(pumice, "net.pum", *GPU) == (0, 0)
+    assert bench(pumice, "net.pum", *VULKAN) == (0, 0)
     (expected,), _ = run(pumice, "net.param", *image, *flags)
     np.testing.assert_array_equal(run(pumice, "net.pum", *image)[0], [expected])
     assert files_under("out") == ["0_mixed.npy"]
