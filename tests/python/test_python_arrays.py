@@ -166,6 +166,7 @@ def test_calls_leak_no_objects():
                 with pytest.raises(pumice.Error):
                     model.run(wrong)
         gc.collect()
+        sys._clear_type_cache()  # It holds on to the names of attributes that were sought.
         return sys.getallocatedblocks(), sys.getrefcount(A)
 
     blocks, references = exercise()
