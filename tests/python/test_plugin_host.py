@@ -77,7 +77,10 @@ def test_the_example_runs_its_share(pumice, example, mixed, tmp_path, rest):
 
 def test_the_plan_as_text(pumice, example, mixed):
     flags = ["inspect", mixed[0], "--shape", "3x4", "--plan", "--device"]
-    lines = [" ".join(x.split()) for x in pumice(*flags, f"{example}:skip=sub,rest=cpu").stdout.splitlines()]
+    lines = [
+        " ".join(x.split())
+        for x in pumice(*flags, f"{example}:skip=sub,rest=cpu").stdout.splitlines()
+    ]
     assert "beside Sub cpu the option skip names it" in lines
     assert "partitions 2 (restored 0)" in lines
     assert sum(" plugin example " in line for line in lines) == 2

@@ -154,7 +154,7 @@ def test_a_tile_beyond_the_memory_is_refused(pumice, tmp_path):
 
 def test_no_tensor_outgrows_a_binding_on_the_gpu(pumice, tmp_path):
     pixels = noise(150, 100, 4)
-    flags = ["--device", GPU, "--no-fallback", "--precision", "fp16"]
+    flags = ["--device", GPU, "--no-fallback", "--precision", "fp16", "--tile", 1000]
     expected, _ = upscale(pumice, tmp_path, shuffle(), pixels)
     result, report = upscale(
         pumice, tmp_path, shuffle(), pixels, *flags, "--mask", "max-binding-bytes=3e5,no-matrices"

@@ -100,7 +100,9 @@ static pum_status try_tile(pum_upscaler *upscaler, bool final, pum_error *error,
     pum_demand demand;
     *excess = EXCESS_OF_A_REFUSAL;
     PUM_TRY(estimate(upscaler, error, &demand));
-    double estimated = pum_demand_excess(&demand, gpu ? &gpu->caps : NULL, upscaler->memory);
+    // A tile that the caller has chosen shrinks only for what the device could not do at all.
+    uint64_t memory = upscaler->options.tile > 0 ? UINT64_MAX : upscaler->memory;
+    double estimated = pum_demand_excess(&demand, gpu ? &gpu->caps : NULL, memory);
     if (estimated <= 1 || final)
         return prepare(upscaler, &demand, error);
     *excess = estimated;
@@ -125,12 +127,12 @@ static pum_status find_tile(pum_upscaler *upscaler, const pum_picture *input, pu
         upscaler->tile = (pum_picture){cuts[PUM_ACROSS].size, cuts[PUM_DOWN].size, input->channels,
                                        input->dtype};
         int64_t area = upscaler->tile.width * upscaler->tile.height;
-        bool final = limits.kept > 0 || area >= refused;
+        bool final = area >= refused;
         double excess;
         pum_status status = try_tile(upscaler, final, error, &excess);
         if (status != PUM_OK && status != PUM_PENDING)
             pum_upscaler_forget(upscaler);
-        if (final || !may_be_for_size(status))
+        if (final || !may_be_for_size(status) || (limits.kept > 0 && status == PUM_NO_MEMORY))
             return status;
         refused = area;
         limits.area = pum_max((int64_t)((double)area / fmin(excess, 16)) - 1, 1);
