@@ -44,6 +44,7 @@ OPTIMISED_TESTS = [
     "tests/python/test_ncnn_models.py",
     "tests/python/test_onnx_models.py",
     "tests/python/test_plugin_onnxruntime.py",
+    "tests/python/test_upscale_models.py",
     "tests/python/test_vgf_models.py",
     "tests/python/test_webgpu.py",
 ]
@@ -312,6 +313,8 @@ def slow_tests(tally: Tally) -> None:
     """In one process, since the table of ONNX ops reuses the results of the tests before it."""
     if tally.require("the builds that pytest needs", build("strict") and build("sanitize")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
+        with patch.dict(os.environ, PUMICE_THOROUGH="1", PUMICE_GRAPHS="24"):
+            run_programs(tally, SANITIZE, "plan_(ops|random)")
     web_tests(tally, "-m", "slow")
     cross_tests(tally, "-m", "slow")
     webgpu_tests(tally)

@@ -1,8 +1,11 @@
-// The table of op cases, on every tier of the GPU against the CPU.
+// The table of op cases, on every tier of the GPU against the CPU. Compiling takes a software
+// driver minutes, so unless PUMICE_THOROUGH is set, each case is left to every other tier.
 
 #include "base/numbers.h"
 #include "plan/cases.h"
 #include "test.h"
+
+#include <stdlib.h>
 
 static const tier tiers[] = {
     {"fp16 with matrices, as a discrete card", "no-unified-memory", true, true},
@@ -19,7 +22,8 @@ static void cases_agree_with_the_cpu(void **state)
     // With four bindings, a GRU has too many operands.
     pum_plan_options options = {.fp16 = t->fp16, .no_fallback = engine.gpu->caps.max_bindings > 4};
     int failures = 0;
-    for (size_t i = 0; i < op_case_count; i++)
+    size_t stride = getenv("PUMICE_THOROUGH") ? 1 : 2;
+    for (size_t i = (size_t)(t - tiers) % stride; i < op_case_count; i += stride)
         failures += !agrees_with_cpu(&engine, &op_cases[i], &options, NULL);
     engine_close(&engine);
     assert_int_equal(failures, 0);

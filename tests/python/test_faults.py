@@ -32,6 +32,7 @@ def test_every_allocation_on_the_cpu(tmp_path, name):
     assert not list(tmp_path.glob("*.pum*"))
 
 
+@pytest.mark.slow
 def test_every_allocation_with_a_plug_in(tmp_path):
     plugin = sweeps.build() / "examples/example.so"
     assert_swept(

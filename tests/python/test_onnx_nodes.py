@@ -12,7 +12,7 @@ import onnx_nodes
 from binding import ROOT, run_sanitized
 from onnx_nodes import NAMES, case, outcome
 
-QUICK_CASES_PER_OP = 10
+QUICK_CASES_PER_OP = 5
 TABLE = ROOT / "docs/onnx-ops.md"
 TABLE_HEAD = """# ONNX ops
 

@@ -413,6 +413,7 @@ def test_a_custom_op_that_fails(op, kind, words):
         load(SCALE, custom_ops={"vendor.Scale": op}).run(A)
 
 
+@pytest.mark.slow
 def test_the_extension_is_clean_under_the_sanitizers(monkeypatch):
     monkeypatch.setenv("PYTHONMALLOC", "malloc")
     files = [Path(__file__).with_name(f"test_python_{each}.py") for each in ("arrays", "model")]
