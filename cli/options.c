@@ -212,7 +212,7 @@ static const option option_table[] = {
     {"--device", NULL, "DEVICE", WITH_MODEL & ~UPSCALE, read_text, FIELD(device),
      "auto (default), cpu, vulkan, webgpu, an id from 'pumice devices', or PLUGIN[:OPTIONS]"},
     {"--device", NULL, "DEVICE[,DEVICE]", UPSCALE, read_list, FIELD(devices),
-     "auto (default), all GPUs, cpu, vulkan, webgpu, or ids from 'pumice devices'"},
+     "auto (default), all (every GPU), cpu, vulkan, webgpu, or ids from 'pumice devices'"},
     {"--precision", NULL, "auto|fp16|fp32", WITH_MODEL, read_precision, FIELD(precision),
      "auto (default) is fp16 where that is faster and values fit"},
     {"--no-fallback", NULL, NULL, WITH_MODEL, read_flag, FIELD(no_fallback),
