@@ -62,6 +62,8 @@ pum_status pum_model_derive(pum_model *model, const pum_source *source, pum_erro
 pum_status pum_read_options(const void *given, const char *type, size_t size, pum_error *error,
                             void *out);
 
+pum_status pum_check_precision(pum_precision precision, pum_error *error);
+
 // Fails with PUM_BAD_ARGUMENT, in the name of the calling function, if `pointer` is NULL.
 #define PUM_REQUIRE(pointer, error)                                                                \
     do {                                                                                           \

@@ -28,3 +28,10 @@ pum_status pum_read_options(const void *given, const char *type, size_t size, pu
     memcpy(out, given, given_size < size ? given_size : size);
     return PUM_OK;
 }
+
+pum_status pum_check_precision(pum_precision precision, pum_error *error)
+{
+    if ((unsigned)precision > PUM_PRECISION_FP16)
+        return pum_fail(error, PUM_BAD_ARGUMENT, "there is no precision %d", (int)precision);
+    return PUM_OK;
+}

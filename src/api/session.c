@@ -40,9 +40,7 @@ static pum_status hold_model(pum_session *session, pum_model *model, const char 
 
 static pum_status set_up(pum_session *session, const pum_session_options *options, pum_error *error)
 {
-    if ((unsigned)options->precision > PUM_PRECISION_FP16)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "there is no precision %d",
-                        (int)options->precision);
+    PUM_TRY(pum_check_precision(options->precision, error));
     const pum_source *source = &session->model->source;
     if (options->output_count > 0)
         PUM_REQUIRE(options->outputs, error);

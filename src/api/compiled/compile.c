@@ -236,9 +236,7 @@ static pum_status compile(compiler *c, const pum_compile_options *given, const c
         PUM_REQUIRE(given->outputs, c->error);
     for (size_t i = 0, value; i < given->output_count; i++)
         PUM_TRY(pum_find_value(c->model, given->outputs[i], PUM_OUTPUTS, c->error, &value));
-    if ((unsigned)given->precision > PUM_PRECISION_FP16)
-        return pum_fail(c->error, PUM_BAD_ARGUMENT, "there is no precision %d",
-                        (int)given->precision);
+    PUM_TRY(pum_check_precision(given->precision, c->error));
     PUM_TRY(check_target(&content->files, path, c->error));
     if (!pum_sign(c->device, &content->arena, &content->signature))
         return pum_out_of_memory(c->error);

@@ -12,9 +12,7 @@
 
 static pum_status check_options(const pum_upscaler_options *options, pum_error *error)
 {
-    if ((unsigned)options->precision > PUM_PRECISION_FP16)
-        return pum_fail(error, PUM_BAD_ARGUMENT, "there is no precision %d",
-                        (int)options->precision);
+    PUM_TRY(pum_check_precision(options->precision, error));
     if (options->tile < 0 || options->overlap < 0)
         return pum_fail(error, PUM_BAD_ARGUMENT,
                         "neither the tile nor the overlap may be negative");
