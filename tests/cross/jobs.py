@@ -8,7 +8,8 @@ import onnx
 
 import executorch_fixtures
 import vgf_fixtures
-from binding import DTYPES, INPUTS, ROOT, Model, Session
+from binding import DTYPES, INPUTS, Model, Session
+from builds import ROOT
 from onnx_text import floats, parse
 
 

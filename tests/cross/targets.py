@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from binding import ROOT, library_beside_program
+from builds import ROOT, library_beside_program
 
 WINE = Path("/usr/lib/wine/wine64")
 WINE_SERVER = WINE.with_name("wineserver")

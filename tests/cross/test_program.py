@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import jobs
-from binding import ROOT
+from builds import ROOT
 from targets import natively
 
 BUILD = ROOT / "build/windows-program"

@@ -1,10 +1,13 @@
-"""The C interface through ctypes, for tests that run too many models to start a program each."""
+"""The C interface through ctypes, for tests of the library that run too many models to start a
+program each.
+
+The package `pumice` would hide what these tests look for. It converts each input to the type that
+the model declares, gives exceptions in place of statuses, and binds inputs for one run only. Nor
+does it offer sealing, preparing without data, or all that a plan and a dump tell. A test that needs
+none of this should use the package.
+"""
 
 import ctypes as c
-import os
-import re
-import subprocess
-import sys
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -12,7 +15,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[2]
+from builds import GPU, loadable_library
+
 DTYPES = [
     *map(np.dtype, ["f4", "f2", "i4", "i1", "?", "u1", "i2", "u2", "u4", "i8", "u8"]),
     *map(np.dtype, [ml_dtypes.bfloat16, "f8"]),
@@ -20,7 +24,6 @@ DTYPES = [
 INPUTS, OUTPUTS, ALL_VALUES = range(3)
 FP32, FP16 = 1, 2
 Dims = c.c_int64 * 8
-GPU = "webgpu" if os.environ.get("PUMICE_ALL_ON_WEBGPU") else "vulkan"
 
 
 class Status(IntEnum):
@@ -52,19 +55,6 @@ size, text, address = c.c_size_t, c.c_char_p, c.c_void_p
 Error = struct(status=c.c_int, message=c.c_char * 2044)
 Tensor = struct(dtype=c.c_int, rank=c.c_int, shape=Dims, data=address)
 ValueInfo = struct(name=text, node=text, op=text, dtype=c.c_int, rank=c.c_int, shape=Dims)
-Attribute = struct(name=text, text=text, numbers=c.POINTER(c.c_double), count=size)
-OpCall = struct(
-    node=text,
-    attributes=c.POINTER(Attribute),
-    attribute_count=size,
-    inputs=c.POINTER(Tensor),
-    input_count=size,
-    outputs=c.POINTER(Tensor),
-    output_count=size,
-    output_data=c.POINTER(address),
-)
-OpFunction = c.CFUNCTYPE(c.c_int, address, c.POINTER(OpCall), c.POINTER(Error))
-CustomOp = struct(type=text, infer=OpFunction, run=OpFunction, user=address)
 DumpedValue = struct(index=size, info=c.POINTER(ValueInfo), tensor=Tensor, missing=text)
 DumpFunction = c.CFUNCTYPE(c.c_bool, address, c.POINTER(DumpedValue))
 DeviceOptions = struct(
@@ -74,7 +64,7 @@ ModelOptions = struct(
     size=size,
     weights=text,
     random_weights=c.c_bool,
-    custom_ops=c.POINTER(CustomOp),
+    custom_ops=address,
     custom_op_count=size,
     limits=text,
     no_shaders=c.c_bool,
@@ -102,37 +92,12 @@ PlanInfo = struct(
 )
 
 
-def library_beside_program():
-    return Path(os.environ.get("PUMICE", ROOT / "build/pumice")).resolve().parent / "libpumice.so"
-
-
-def loadable_library():
-    """A sanitized library would end a process that did not start with the sanitizer."""
-    path = library_beside_program()
-    if b"__asan_init" in path.read_bytes() and not hasattr(c.CDLL(None), "__asan_init"):
-        return ROOT / "build/libpumice.so"
-    return path
-
-
 @cache
 def library():
     result = c.CDLL(str(loadable_library()))
     result.pum_model_get_value.restype = c.POINTER(ValueInfo)
     result.pum_session_get_plan.restype = c.POINTER(PlanInfo)
     return result
-
-
-def run_sanitized(script, *arguments):
-    """Runs a Python program with the sanitizers' runtime, if the library has them."""
-    needed = subprocess.check_output(["ldd", library_beside_program()], text=True)
-    environment = os.environ | {
-        "LD_PRELOAD": " ".join(re.findall(r"libasan\S* => (\S+)", needed)),
-        # Python does not free all its memory.
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0",
-    }
-    command = [sys.executable, script, *arguments]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def call(name, *arguments, out=None):
@@ -169,16 +134,10 @@ class Model:
 
     handle = None
 
-    def __init__(self, source, weights=b"", custom_ops=(), **flags):
+    def __init__(self, source, weights=b"", **flags):
         named = isinstance(weights, Path)
-        self.borrowed = source, weights, custom_ops
-        given = options(
-            ModelOptions,
-            weights=bytes(weights) if named else None,
-            custom_ops=(CustomOp * len(custom_ops))(*custom_ops),
-            custom_op_count=len(custom_ops),
-            **flags,
-        )
+        self.borrowed = source, weights
+        given = options(ModelOptions, weights=bytes(weights) if named else None, **flags)
         if isinstance(source, Path):
             self.handle = call("model_load", bytes(source), given, out=address())
         else:

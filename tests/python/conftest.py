@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from binding import ROOT, loadable_library
+from builds import ROOT, loadable_library
 
 
 def pytest_configure():

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from binding import FP16, ROOT, Model, Session
+from binding import FP16, Model, Session
+from builds import ROOT
 
 
 def count_allocations(folder, script, *arguments):

@@ -8,7 +8,8 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from binding import FP32, INPUTS, ROOT, Model, Session
+from binding import FP32, INPUTS, Model, Session
+from builds import ROOT
 
 FOLDER = ROOT / "tests/executorch/fixtures"
 

@@ -5,7 +5,7 @@ import struct
 import ncnn
 import numpy as np
 
-from binding import GPU
+from builds import GPU
 
 DEVICES = {"cpu": ["--device", "cpu"], "vulkan": ["--device", GPU, "--no-fallback"]}
 

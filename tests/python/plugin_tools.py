@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import onnx
 
-from binding import ROOT
+from builds import ROOT
 from onnx_text import parse
 
 

@@ -12,17 +12,8 @@ import onnx_nodes
 import test_ncnn_layers
 import test_ncnn_products
 import vgf_fixtures
-from binding import (
-    DTYPES,
-    INPUTS,
-    ROOT,
-    Dims,
-    Failure,
-    Model,
-    Session,
-    Tensor,
-    library_beside_program,
-)
+from binding import DTYPES, INPUTS, Dims, Failure, Model, Session, Tensor
+from builds import ROOT, library_beside_program
 from ncnn_nets import Net, bare, tagged
 from onnx_text import floats, parse
 

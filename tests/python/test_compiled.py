@@ -13,7 +13,8 @@ import onnx
 import pytest
 
 import pum_file
-from binding import ROOT, Model, Session, Status
+from binding import Model, Session, Status
+from builds import ROOT
 from cli_models import classifier, classify, difference, files_under, noise, saved
 from executorch_fixtures import fixture
 from onnx_text import assert_same, failure, parse, reference

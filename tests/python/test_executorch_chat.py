@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from binding import ROOT
+from builds import ROOT
 from decoding import allocations_by_token, feeds
 from onnx_compare import SETTINGS, relative_error, start
 from onnx_hub import FOLDER

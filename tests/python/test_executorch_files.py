@@ -5,8 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-import binding
-from binding import FP32, INPUTS, Failure, Model, Session, Status
+from binding import FP32, INPUTS, Failure, Model, Session, Status, call
 from decoding import allocations_by_token, feeds
 from executorch_fixtures import decoder, difference, fixture
 
@@ -90,27 +89,6 @@ def test_all_unknown_ops_are_listed(kind):
     assert all(words in text for words in ("lacks 2 of", "zigzags", "rcube"))
 
 
-def test_a_custom_op():
-    @binding.OpFunction
-    def infer(user, call, error):
-        call.contents.outputs[0] = call.contents.inputs[0]
-        return 0
-
-    @binding.OpFunction
-    def run(user, call, error):
-        op = call.contents
-        result = np.tanh(binding.view(op.inputs[0], op.inputs[0].data))
-        ctypes.memmove(op.output_data[0], result.ctypes.data, result.nbytes)
-        return 0
-
-    case = fixture("container/external_weights")
-    program = case.program("portable").replace(b"aten::tanh", b"mine::bend")
-    model = Model(
-        program, case.files["portable.ptd"], [binding.CustomOp(b"mine::bend", infer, run)]
-    )
-    assert_runs(Session(model, "vulkan"), case, 0)
-
-
 @each_device
 def test_constant_methods(device):
     model = fixture("container/methods").model("vulkan")
@@ -139,7 +117,7 @@ def test_a_sealed_decoder_does_without_its_file(kind):
     each_run = [case.feeds(session.model, run) for run in range(3)]
     for given in each_run:
         session.prepare(given)
-    binding.call("session_seal", session.handle)
+    call("session_seal", session.handle)
     ctypes.memset(lent, 0xFF, len(lent))
     for _ in range(2):
         session.reset()

@@ -3,7 +3,8 @@
 import pytest
 
 import executorch_fixtures
-from binding import FP16, Failure, run_sanitized
+from binding import FP16, Failure
+from builds import run_sanitized
 from executorch_fixtures import all_fixtures, check
 
 # The name of a delegate, and the start of its payload's header.

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import seeds
-from binding import ROOT
+from builds import ROOT
 
 ROUNDS = {"onnx": 800, "ptd": 100, "pum": 100, "cache": 20}
 USUAL_ROUNDS = 400

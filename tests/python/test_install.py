@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from binding import ROOT
+from builds import ROOT
 
 CLIENTS = ROOT / "tests/install"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]

@@ -5,7 +5,8 @@ import pytest
 
 import hostile
 import vgf_fixtures
-from binding import ROOT, Model, Session, Status
+from binding import Model, Session, Status
+from builds import ROOT
 from executorch_fixtures import fixture
 from onnx_text import failure
 from vgf_shaders import BUFFER, F32, Segment, encode, given, result, spirv

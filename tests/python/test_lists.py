@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from binding import DTYPES, INPUTS, OUTPUTS, ROOT, Model, Session, Status
+from binding import DTYPES, INPUTS, OUTPUTS, Model, Session, Status
+from builds import ROOT
 from decoding import count_allocations
 from executorch_fixtures import difference, fixture
 from lists import Array, List, empty_outputs, like

@@ -1,6 +1,5 @@
 """What an ONNX file may look like, and the messages for those that Pumice cannot use."""
 
-import ctypes
 import struct
 from pathlib import Path
 
@@ -10,8 +9,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-import binding
-from binding import ALL_VALUES, INPUTS, OUTPUTS, Model, Session, Status
+from binding import ALL_VALUES, DTYPES, INPUTS, OUTPUTS, Model, Session, Status
 from onnx_text import assert_same, check, failure, floats, load, parse, reference
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -48,7 +46,7 @@ def rejection(model, status=Status.BAD_MODEL):
 
 
 @pytest.mark.parametrize("raw", [True, False])
-@pytest.mark.parametrize("dtype", binding.DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_constants_of_every_type(dtype, raw):
     values = np.array([[0, 1, 100], [3, -2 if dtype.kind != "u" else 200, 7]]).astype(dtype)
     code = helper.np_dtype_to_tensor_dtype(dtype)
@@ -357,28 +355,3 @@ def test_a_misfit_names_the_node_and_the_inputs_behind_it():
     text = failure(Status.BAD_INPUT, Session(model).run, feeds)
     assert text.startswith("node 'y' (Add): ")
     assert text.endswith("Input 'a' was given as 2. Input 'b' was given as 3")
-
-
-def test_a_custom_op():
-    @binding.OpFunction
-    def infer(user, call, error):
-        call.contents.outputs[0] = call.contents.inputs[0]
-        return 0
-
-    @binding.OpFunction
-    def run(user, call, error):
-        op = call.contents
-        gain, mode = op.attributes[0], op.attributes[1]
-        source = binding.view(op.inputs[0], op.inputs[0].data)
-        result = (source * gain.numbers[: gain.count]).astype("f4")
-        ctypes.memmove(op.output_data[0], result.ctypes.data, result.nbytes)
-        return 0 if (gain.name, mode.text) == (b"gain", b"fast") else Status.BAD_MODEL
-
-    model = load(
-        """g (float[2,3] x) => (float[2,3] y)
-        { n = Neg(x)  s = vendor.Scale<gain = [1.0, 2.0, 3.0], mode = "fast">(n)  y = Relu(s) }""",
-        custom_ops=[binding.CustomOp(b"vendor.Scale", infer, run)],
-    )
-    expected = np.maximum(-X["x"] * np.float32([1, 2, 3]), 0)
-    for device in ("cpu", "vulkan"):
-        assert_same(Session(model, device).run(X), [expected])

@@ -9,7 +9,7 @@ from collections import defaultdict
 import pytest
 
 import onnx_nodes
-from binding import ROOT, run_sanitized
+from builds import ROOT, run_sanitized
 from onnx_nodes import NAMES, case, outcome
 
 QUICK_CASES_PER_OP = 5

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from binding import ROOT
+from builds import ROOT
 
 PACKAGE = "onnxruntime-cpp=1.24.2=*cpu"
 # Their types in our words. Enums are ints, and constness does not change a call.

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from binding import Session, Status, call, library_beside_program, size
+from binding import Session, Status, call, size
+from builds import library_beside_program
 from onnx_nets import Model as Net
 from onnx_text import assert_same, failure, floats, load, parse, reference
 from plugin_tools import build, places, plan_of, results, save

@@ -17,7 +17,8 @@ import pytest
 import executorch_fixtures
 import onnx_nodes
 import vgf_fixtures
-from binding import INPUTS, ROOT, Model, Session, call, run_sanitized
+from binding import INPUTS, Model, Session, call
+from builds import ROOT, run_sanitized
 from ncnn_nets import run_wheel
 from onnx_compare import assert_near, oracle, pictures
 from onnx_nets import Model as Net

@@ -14,7 +14,7 @@ from tokenizers.pre_tokenizers import Whitespace
 
 import onnx_hub
 import pumice
-from binding import ROOT
+from builds import ROOT
 from executorch_fixtures import decoder, difference
 from python_models import saved
 from runner import Runner

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import pumice
-from binding import ROOT, loadable_library
+from builds import ROOT, loadable_library
 from cli_models import difference, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

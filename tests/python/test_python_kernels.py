@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pumice
-from binding import ROOT
+from builds import ROOT
 from python_models import MINUS, A, B, assert_equal, load
 
 # Adds `step` times its index to each thread's element, and then what the settings say.

@@ -12,7 +12,8 @@ import pytest
 
 import pumice
 import vgf_fixtures
-from binding import FP16, run_sanitized
+from binding import FP16
+from builds import run_sanitized
 from cli_models import NO_VULKAN, affine_chain, classifier, classify, noise
 from executorch_fixtures import difference, fixture
 from onnx_text import parse
@@ -396,6 +397,13 @@ def test_a_custom_op_is_a_function(device):
     model = pickle.loads(pickle.dumps(load(SCALE, device, custom_ops={"vendor.Scale": scale})))
     for x in A, A[:1], np.vstack([A, B]):
         assert_equal(model.run(x), [x * np.float32([1, 2, 3.5])])
+
+
+def test_a_custom_op_of_executorch():
+    case = fixture("container/external_weights")
+    program = case.program("portable").replace(b"aten::tanh", b"mine::bend")
+    options = {"weights": case.files["portable.ptd"], "custom_ops": {"mine::bend": np.tanh}}
+    assert_as_recorded(case, 0, pumice.load(program, "cpu", **options).run(*case.inputs(0)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from PIL import Image
 
 import executorch_fixtures
 import vgf_fixtures
-from binding import GPU, Model, Session
+from binding import Model, Session
+from builds import GPU
 from onnx_text import reference
 from upscaling import Graph, assert_close, noise, one_pass, save, shuffle, to_bytes, upscale
 

@@ -7,7 +7,8 @@ import pytest
 from flatbuffers.table import Table
 
 import vgf_fixtures
-from binding import Failure, Model, Session, run_sanitized
+from binding import Failure, Model, Session
+from builds import run_sanitized
 from vgf_fixtures import Fixture, fixture
 
 SECTIONS = {"modules": 16, "sequence": 32, "resources": 48, "constants": 64}

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import vgf_shaders as v
-from binding import ROOT, Failure, Model, Session, Status
+from binding import Failure, Model, Session, Status
+from builds import ROOT
 from vgf_shaders import Segment, constant, encode, given, inner, result, spirv
 
 RANDOM = np.random.default_rng(0)

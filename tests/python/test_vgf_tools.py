@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from binding import ALL_VALUES, INPUTS, ROOT, Model, Session
+from binding import ALL_VALUES, INPUTS, Model, Session
+from builds import ROOT
 from export import CASES, build
 from rebuild import rebuild
 from vgf_fixtures import REAL_MODELS, Fixture

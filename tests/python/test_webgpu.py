@@ -12,7 +12,8 @@ import onnx
 import pytest
 
 import executorch_fixtures
-from binding import FP16, INPUTS, ROOT, Model, Session, Status
+from binding import FP16, INPUTS, Model, Session, Status
+from builds import ROOT
 from lists import List
 from onnx_compare import assert_near, oracle
 from onnx_text import assert_same, check, failure, floats, load, parse, reference

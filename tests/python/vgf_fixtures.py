@@ -5,7 +5,8 @@ import hashlib
 import ml_dtypes
 import numpy as np
 
-from binding import FP16, FP32, INPUTS, ROOT, Model, Session
+from binding import FP16, FP32, INPUTS, Model, Session
+from builds import ROOT
 from executorch_fixtures import difference
 
 FOLDER = ROOT / "tests/vgf/fixtures"

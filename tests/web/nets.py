@@ -6,7 +6,8 @@ import numpy as np
 from PIL import Image
 
 import vgf_fixtures
-from binding import INPUTS, ROOT, Model, Session
+from binding import INPUTS, Model, Session
+from builds import ROOT
 from onnx_text import parse
 
 DENOISE = ROOT / "examples/denoise"

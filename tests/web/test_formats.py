@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import vgf_fixtures
-from binding import INPUTS, ROOT, Model
+from binding import INPUTS, Model
+from builds import ROOT
 from executorch_fixtures import all_fixtures, difference, fixture
 from nets import (
     assert_near,

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from binding import ROOT
+from builds import ROOT
 from hosts import BUILD
 from nets import AFFINE, onnx_bytes
 
