@@ -288,7 +288,40 @@ pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second)
     return pum_build_permute(b, x, order);
 }
 
+pum_id pum_spell_repeat(pum_builder *b, pum_id x, int axis, int64_t times, bool each)
+{
+    if (times == 1)
+        return x;
+    pum_shape result = pum_build_shape(b, x);
+    x = pum_spell_unsqueeze(b, x, axis + each);
+    if (b->status != PUM_OK)
+        return x;
+    pum_shape stretched = pum_build_shape(b, x);
+    stretched.dims[axis + each] = times;
+    result.dims[axis] *= times;
+    return pum_build_reshape(b, pum_build_broadcast(b, x, stretched), result);
+}
+
+pum_id pum_spell_pad_with(pum_builder *b, pum_id x, pum_pad_attrs pad, pum_id value)
+{
+    value = pum_build_reshape(b, value, (pum_shape){0});
+    const float *known = pum_spell_known(b, pum_build_cast(b, value, PUM_FLOAT32));
+    if (known && (pum_spell_dtype(b, x) != PUM_INT32 || fabsf(*known) < 0x1p24F)) {
+        pad.value = *known;
+        return pum_build_pad(b, x, &pad);
+    }
+    pad.value = 0;
+    pum_id inside = pum_build_pad(b, pum_spell_filled(b, PUM_BOOL, pum_build_shape(b, x), 1), &pad);
+    pum_id padded = pum_build_pad(b, pum_spell_widen(b, x), &pad);
+    return pum_build_select(b, inside, padded, pum_spell_widen(b, value));
+}
+
 // Indexing ----------------------------------------------------------------------------------------
+
+pum_id pum_spell_take(pum_builder *b, pum_id x, pum_id indices, int axis)
+{
+    return pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, indices}, 2, &(pum_attrs){.axis = axis});
+}
 
 // Indices that are known are checked here. The others are clamped when they are used.
 pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent)
@@ -314,8 +347,8 @@ pum_id pum_spell_from_front(pum_builder *b, pum_id indices, int64_t extent)
 
 pum_id pum_spell_gather(pum_builder *b, pum_id x, pum_id indices, int axis)
 {
-    pum_id operands[] = {x, pum_spell_from_front(b, indices, pum_build_shape(b, x).dims[axis])};
-    return pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = axis});
+    indices = pum_spell_from_front(b, indices, pum_build_shape(b, x).dims[axis]);
+    return pum_spell_take(b, x, indices, axis);
 }
 
 pum_id pum_spell_positions(pum_builder *b, const pum_shape *shape, pum_id indices, int axis)
@@ -346,8 +379,7 @@ pum_id pum_spell_gather_elements(pum_builder *b, pum_id x, pum_id indices, int a
 {
     pum_shape shape = pum_build_shape(b, x);
     pum_id positions = pum_spell_positions(b, &shape, indices, axis);
-    pum_id operands[] = {pum_spell_flat(b, x), positions};
-    return pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    return pum_spell_take(b, pum_spell_flat(b, x), positions, 0);
 }
 
 pum_id pum_spell_overwrite(pum_builder *b, pum_id old, pum_id x, int axis, pum_id start)
@@ -368,9 +400,7 @@ pum_id pum_spell_overwrite(pum_builder *b, pum_id old, pum_id x, int axis, pum_i
         pum_build_binary(b, PUM_FN_SUB, pum_spell_iota(b, extent, axis, shape.rank), start);
     pum_id inside = pum_build_binary(b, PUM_FN_AND, pum_spell_exceeds(b, from, -1),
                                      pum_spell_with(b, PUM_FN_LESS, from, (double)count));
-    pum_id spread = pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, pum_spell_flat(b, from)}, 2,
-                                   &(pum_attrs){.axis = axis});
-    return pum_build_select(b, inside, spread, old);
+    return pum_build_select(b, inside, pum_spell_take(b, x, pum_spell_flat(b, from), axis), old);
 }
 
 // Host ops ----------------------------------------------------------------------------------------

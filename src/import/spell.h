@@ -65,7 +65,18 @@ pum_id pum_spell_flat(pum_builder *b, pum_id x);  // As a vector.
 pum_id pum_spell_matrix(pum_builder *b, pum_id x, int axis);
 pum_id pum_spell_swap_axes(pum_builder *b, pum_id x, int first, int second);
 
+// The whole axis stands `times` times in a row, or else `each` of its elements does. `times` is at
+// most 2^31 either way.
+pum_id pum_spell_repeat(pum_builder *b, pum_id x, int axis, int64_t times, bool each);
+
+// Pads with `value`, which has one element, in place of pad.value. That is a float, and so can be
+// neither every int32 nor something that is computed.
+pum_id pum_spell_pad_with(pum_builder *b, pum_id x, pum_pad_attrs pad, pum_id value);
+
 // Indexing. Negative indices count from the end. --------------------------------------------------
+
+// The graph's own gather, and the exception: every index is clamped to the axis.
+pum_id pum_spell_take(pum_builder *b, pum_id x, pum_id indices, int axis);
 
 // ONNX's Gather and GatherElements.
 pum_id pum_spell_gather(pum_builder *b, pum_id x, pum_id indices, int axis);

@@ -48,8 +48,7 @@ static pum_id scatter_tokens(pum_builder *b, pum_id cache, pum_id value, pum_id 
     pum_id last = pum_spell_reduce(b, pum_spell_where(b, named, numbers, -1), PUM_REDUCE_MAX, 4);
 
     value = pum_build_reshape(b, value, PUM_SHAPE(batch * tokens, shape.dims[2], shape.dims[3]));
-    pum_id operands[] = {value, pum_build_reshape(b, last, PUM_SHAPE(batch, room))};
-    pum_id taken = pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    pum_id taken = pum_spell_take(b, value, pum_build_reshape(b, last, PUM_SHAPE(batch, room)), 0);
     return pum_build_select(b, pum_spell_exceeds(b, pum_spell_unsqueeze(b, last, 3), -1), taken,
                             cache);
 }

@@ -107,11 +107,10 @@ static void look_up(et_call *call, int packing, pum_id zeros, int index)
 {
     pum_shape codes = pum_et_shape(call, 0);
     pum_id table = unpack_evenly(call, 0, packing, zeros, last_extent(codes) * 8 / abs(packing));
-    pum_id operands[] = {table, pum_et_tensor(call, index)};
-    pum_et_limit(call, operands[1], 0, codes.dims[0] - 1, "the embedding has %" PRId64 " rows",
+    pum_id indices = pum_et_tensor(call, index);
+    pum_et_limit(call, indices, 0, codes.dims[0] - 1, "the embedding has %" PRId64 " rows",
                  codes.dims[0]);
-    pum_et_return(call, 0,
-                  pum_build_node(call->b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0}));
+    pum_et_return(call, 0, pum_spell_take(call->b, table, indices, 0));
 }
 
 // The variant is the packing.

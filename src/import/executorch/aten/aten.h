@@ -68,12 +68,6 @@ static inline pum_id at_least_vector(pum_builder *b, pum_id x)
     return rank_of(b, x) == 0 ? pum_spell_flat(b, x) : x;
 }
 
-// The indices are clamped.
-static inline pum_id take(pum_builder *b, pum_id x, pum_id indices, int axis)
-{
-    return pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, indices}, 2, &(pum_attrs){.axis = axis});
-}
-
 // `vector` with `rank` axes, so that it lies along `axis`.
 pum_id pum_aten_along(pum_builder *b, pum_id vector, int axis, int rank);
 

@@ -54,7 +54,7 @@ static pum_id cut(pum_builder *b, pum_id x, int axis, aten_range range)
         return pum_build_slice(b, x, axis, range.first, range.count, range.step);
     pum_id steps =
         pum_spell_with(b, PUM_FN_MUL, pum_spell_iota(b, range.count, 0, 1), (double)range.step);
-    return take(b, x, add(b, steps, range.start), axis);
+    return pum_spell_take(b, x, add(b, steps, range.start), axis);
 }
 
 static void emit_slice(et_call *call)
@@ -182,7 +182,7 @@ static void emit_pad(et_call *call)
     if (!pum_et_require(call, amounts.arg_count % 2 == 0 && count <= rank,
                         "it has %d amounts for %d axes", amounts.arg_count, rank))
         return;
-    pum_pad_attrs pad = {(pum_border)call->variant, (float)pum_et_double(call, 2, 0)};
+    pum_pad_attrs pad = {(pum_border)call->variant};
     int64_t before[PUM_MAX_RANK] = {0}, after[PUM_MAX_RANK] = {0};
     for (int i = 0, axis = rank - 1; i < count; i++, axis--) {
         before[axis] = pum_aten_int(&amounts, 2 * i, 0);
@@ -191,7 +191,9 @@ static void emit_pad(et_call *call)
         pad.after[axis] = pum_max(after[axis], 0);
     }
     pum_shape shape = pum_build_shape(b, x);
-    x = pum_build_pad(b, x, &pad);
+    pum_dtype dtype = pum_spell_dtype(b, x);
+    x = pum_et_has(call, 2) ? pum_spell_pad_with(b, x, pad, pum_et_tensor_as(call, 2, dtype))
+                            : pum_build_pad(b, x, &pad);
     for (int axis = 0; axis < rank; axis++)
         x = pum_build_slice(b, x, axis, pum_max(-before[axis], 0),
                             shape.dims[axis] + before[axis] + after[axis], 1);

@@ -40,7 +40,8 @@ static void emit_masked_select(et_call *call)
     pum_id x = pum_et_tensor(call, 0), mask = pum_et_tensor_as(call, 1, PUM_BOOL);
     pum_shape shape = pum_build_shape(b, pum_build_select(b, mask, x, x));
     x = pum_spell_flat(b, pum_build_broadcast(b, x, shape));
-    pum_et_return(call, 0, take(b, x, positions_of(call, pum_build_broadcast(b, mask, shape)), 0));
+    pum_et_return(call, 0,
+                  pum_spell_take(b, x, positions_of(call, pum_build_broadcast(b, mask, shape)), 0));
 }
 
 // Lists of indices --------------------------------------------------------------------------------
@@ -113,7 +114,7 @@ aten_selection pum_aten_select(et_call *call, pum_id x)
 static void emit_index(et_call *call)
 {
     aten_selection s = pum_aten_select(call, pum_et_stored(call, 0));
-    pum_et_return(call, 0, take(call->b, s.data, s.rows, s.axis));
+    pum_et_return(call, 0, pum_spell_take(call->b, s.data, s.rows, s.axis));
 }
 
 // One tensor of indices ---------------------------------------------------------------------------
@@ -124,7 +125,7 @@ static void emit_embedding(et_call *call)
     int64_t rows = extent_of(call->b, table, 0);
     pum_et_limit(call, indices, 0, rows - 1,
                  "it selects one of the %" PRId64 " rows of an embedding", rows);
-    pum_et_return(call, 0, take(call->b, table, indices, 0));
+    pum_et_return(call, 0, pum_spell_take(call->b, table, indices, 0));
 }
 
 static void emit_index_select(et_call *call)
@@ -134,7 +135,7 @@ static void emit_index_select(et_call *call)
     int axis = pum_aten_axis(call, 1, 0);
     pum_id indices =
         pum_aten_checked_indices(call, pum_et_tensor(call, 2), extent_of(b, vector, axis));
-    pum_id taken = take(b, vector, pum_spell_flat(b, indices), axis);
+    pum_id taken = pum_spell_take(b, vector, pum_spell_flat(b, indices), axis);
     pum_et_return(call, 0, vector == x ? taken : pum_build_reshape(b, taken, (pum_shape){0}));
 }
 

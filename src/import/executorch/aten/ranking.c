@@ -65,9 +65,9 @@ static void emit_running_extreme(et_call *call)
     pum_id positions = pum_build_broadcast(b, pum_spell_iota(b, extent, axis, shape.rank), shape);
     for (int64_t span = 1; span < extent; span *= 2) {
         pum_id back = pum_spell_with(b, PUM_FN_SUB, pum_spell_iota(b, extent, 0, 1), (double)span);
-        pum_id earlier = take(b, keys, back, axis);
+        pum_id earlier = pum_spell_take(b, keys, back, axis);
         pum_id wins = pum_build_binary(b, PUM_FN_LESS, keys, earlier);
-        positions = pum_build_select(b, wins, take(b, positions, back, axis), positions);
+        positions = pum_build_select(b, wins, pum_spell_take(b, positions, back, axis), positions);
         keys = pum_build_binary(b, PUM_FN_MAX, keys, earlier);
     }
     x = pum_spell_gather_elements(b, x, positions, axis);

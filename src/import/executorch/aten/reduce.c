@@ -101,8 +101,8 @@ static void emit_pair_distances(et_call *call)
             *second++ = j;
         }
     }
-    earlier = take(b, x, earlier, 0);
-    later = take(b, x, later, 0);
+    earlier = pum_spell_take(b, x, earlier, 0);
+    later = pum_spell_take(b, x, later, 0);
     pum_et_return(call, 0, distance(b, earlier, later, pum_et_double(call, 1, 2)));
 }
 

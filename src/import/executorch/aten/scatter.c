@@ -41,7 +41,7 @@ static pum_id splice(pum_builder *b, pum_id x, pum_id values, int axis, aten_ran
     pum_id hit = pum_build_binary(
         b, PUM_FN_EQUAL, pum_spell_with(b, PUM_FN_MUL, nearest, (double)range.step), offset);
     hit = pum_aten_along(b, hit, axis, rank_of(b, x));
-    return pum_build_select(b, hit, take(b, values, nearest, axis), x);
+    return pum_build_select(b, hit, pum_spell_take(b, values, nearest, axis), x);
 }
 
 static void write_range(et_call *call, pum_id values, int axis, aten_range range)
@@ -120,7 +120,7 @@ static pum_id replace_hits(pum_builder *b, const scattering *s, pum_id hits)
         pum_spell_where(b, hits, pum_spell_iota(b, count, s->axis + 1, rank_of(b, hits)), -1);
     winner = pum_spell_squeeze(b, pum_build_reduce(b, winner, PUM_REDUCE_MAX, updates), updates);
     pum_id picked = count_of(b, s->rows) == count
-                        ? take(b, s->updates, pum_spell_flat(b, winner), s->axis)
+                        ? pum_spell_take(b, s->updates, pum_spell_flat(b, winner), s->axis)
                         : pum_spell_gather_elements(b, s->updates, winner, s->axis);
     return pum_build_select(b, pum_spell_exceeds(b, winner, -1), picked, s->data);
 }
@@ -217,7 +217,7 @@ static void emit_masked_scatter(et_call *call)
     if (count_of(b, values) > 0) {
         pum_id counts = pum_build_cast(b, pum_spell_flat(b, mask), PUM_INT32);
         counts = pum_build_node(b, PUM_OP_SCAN, &counts, 1, &(pum_attrs){.axis = 0});
-        values = take(b, values, pum_spell_with(b, PUM_FN_SUB, counts, 1), 0);
+        values = pum_spell_take(b, values, pum_spell_with(b, PUM_FN_SUB, counts, 1), 0);
         x = pum_build_select(b, mask, pum_build_reshape(b, values, shape), x);
     }
     pum_et_return(call, 0, x);
@@ -289,7 +289,7 @@ static void emit_index_put(et_call *call)
                     .how = accumulates ? PUM_MERGE_ADD : PUM_MERGE_REPLACE};
     s.rows = pum_aten_along(b, selected.rows, s.axis, shape.rank);
     // The values have the shape of what the indices would read.
-    pum_shape read = pum_build_shape(b, take(b, selected.data, selected.rows, s.axis));
+    pum_shape read = pum_build_shape(b, pum_spell_take(b, selected.data, selected.rows, s.axis));
     s.updates = pum_build_reshape(b, stretch(b, new_values(call, 2), read), shape);
 
     int back[PUM_MAX_RANK] = {0};

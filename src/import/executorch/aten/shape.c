@@ -121,21 +121,6 @@ static void emit_expand(et_call *call)
     pum_et_return(call, 0, pum_build_broadcast(call->b, x, to));
 }
 
-// Repeats a whole axis, or each of its elements.
-static pum_id repeat(pum_builder *b, pum_id x, int axis, int64_t times, bool each)
-{
-    if (times == 1)
-        return x;
-    pum_shape shape = pum_build_shape(b, x);
-    x = pum_spell_unsqueeze(b, x, axis + each);
-    pum_shape stretched = pum_build_shape(b, x);
-    if (b->status != PUM_OK)
-        return x;
-    stretched.dims[axis + each] = times;
-    shape.dims[axis] *= times;
-    return pum_build_reshape(b, pum_build_broadcast(b, x, stretched), shape);
-}
-
 static void emit_repeat(et_call *call)
 {
     pum_builder *b = call->b;
@@ -144,7 +129,7 @@ static void emit_repeat(et_call *call)
     for (int rank = rank_of(b, x); rank < times.rank; rank++)
         x = pum_spell_unsqueeze(b, x, 0);
     for (int axis = 0; axis < times.rank; axis++)
-        x = repeat(b, x, axis, times.dims[axis], false);
+        x = pum_spell_repeat(b, x, axis, times.dims[axis], false);
     pum_et_return(call, 0, x);
 }
 
@@ -177,7 +162,7 @@ static void emit_repeat_interleave(et_call *call)
     pum_id x = pum_et_stored(call, 0);
     x = pum_et_has(call, 2) ? at_least_vector(b, x) : pum_spell_flat(b, x);
     int axis = pum_aten_axis(call, 2, 0);
-    pum_et_return(call, 0, repeat(b, x, axis, pum_aten_int(call, 1, 1), true));
+    pum_et_return(call, 0, pum_spell_repeat(b, x, axis, pum_aten_int(call, 1, 1), true));
 }
 
 // Strides -----------------------------------------------------------------------------------------
@@ -214,7 +199,7 @@ static void emit_as_strided(et_call *call)
                         count_of(b, x)))
         return;
     x = dense ? pum_build_slice(b, x, 0, offset, pum_shape_count(&shape), 1)
-              : take(b, x, strided_positions(b, &shape, strides.dims, offset), 0);
+              : pum_spell_take(b, x, strided_positions(b, &shape, strides.dims, offset), 0);
     pum_et_return(call, 0, pum_build_reshape(b, x, shape));
 }
 
@@ -231,7 +216,7 @@ static void emit_unfold(et_call *call)
                         size, step, extent))
         return;
     pum_shape windows = PUM_SHAPE((extent - size) / step + 1, size);
-    x = take(b, x, strided_positions(b, &windows, (int64_t[]){step, 1}, 0), axis);
+    x = pum_spell_take(b, x, strided_positions(b, &windows, (int64_t[]){step, 1}, 0), axis);
     pum_et_return(call, 0, move_to_end(b, x, axis + 1));
 }
 

@@ -100,8 +100,8 @@ static void emit_rotary_neighbours(et_call *call)
 static pum_id table_rows(et_call *call, int index, pum_id position, int64_t tokens)
 {
     pum_builder *b = call->b;
-    pum_id operands[] = {real(call, index), add(b, pum_spell_iota(b, tokens, 0, 2), position)};
-    return pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    pum_id table = real(call, index);
+    return pum_spell_take(b, table, add(b, pum_spell_iota(b, tokens, 0, 2), position), 0);
 }
 
 // The tables cover all positions, and perhaps only the first channels.

@@ -135,7 +135,7 @@ static pum_id take_inputs(pum_builder *b, pum_id x, const ruler *r, int64_t lead
     for (int64_t o = 0; repeats && o < r->to; o++)
         repeats = input_at(r, o, lead) == o / (r->to / r->from);
     if (repeats)
-        return pum_tosa_repeat(b, x, r->axis, r->to / r->from, true);
+        return pum_spell_repeat(b, x, r->axis, r->to / r->from, true);
     pum_id indices;
     int32_t *index = pum_build_table(b, PUM_INT32, PUM_SHAPE(r->to), &indices);
     for (int64_t o = 0; index && o < r->to; o++)

@@ -160,11 +160,6 @@ pum_id pum_tosa_rescale(tosa_call *call)
     return pum_spell_wrap(b, y, call->result_dtype);
 }
 
-static pum_id look_up(pum_builder *b, pum_id table, pum_id index)
-{
-    return pum_build_node(b, PUM_OP_GATHER, (pum_id[]){table, index}, 2, &(pum_attrs){.axis = 0});
-}
-
 // A table for int16 has an entry for every 128th number, and a line between each two.
 pum_id pum_tosa_table(tosa_call *call)
 {
@@ -177,9 +172,9 @@ pum_id pum_tosa_table(tosa_call *call)
     pum_id x =
         subtract(b, operand(call, 0), whole(b, call->dtype == PUM_INT8 ? INT8_MIN : INT16_MIN));
     if (call->dtype == PUM_INT8)
-        return look_up(b, table, x);
-    pum_id index = shift(b, x, whole(b, -7)), base = look_up(b, table, index);
-    pum_id slope = subtract(b, look_up(b, table, add(b, index, whole(b, 1))), base);
+        return pum_spell_take(b, table, x, 0);
+    pum_id index = shift(b, x, whole(b, -7)), base = pum_spell_take(b, table, index, 0);
+    pum_id slope = subtract(b, pum_spell_take(b, table, add(b, index, whole(b, 1)), 0), base);
     pum_id rise = multiply(b, slope, mask(b, x, 127));
     return add(b, shift(b, base, whole(b, 7)), rise);
 }

@@ -28,15 +28,7 @@ pum_id pum_tosa_pad(tosa_call *call)
     }
     if (!pum_tosa_require(call, count_of(b, call->in[2]) == 1, "it pads with a single value"))
         return PUM_NONE;
-    const float *value = pum_spell_known(b, pum_build_cast(b, call->in[2], PUM_FLOAT32));
-    if (value && call->dtype != PUM_INT32) {
-        pad.value = *value;
-        return pum_build_pad(b, call->in[0], &pad);
-    }
-    // The graph pads with a constant float, which cannot hold every int32.
-    pum_id inside = pum_build_pad(b, pum_spell_filled(b, PUM_BOOL, call->shape, 1), &pad);
-    pum_id padded = pum_build_pad(b, operand(call, 0), &pad);
-    return pum_build_select(b, inside, padded, operand(call, 2));
+    return pum_spell_pad_with(b, call->in[0], pad, call->in[2]);
 }
 
 pum_id pum_tosa_reshape(tosa_call *call)
@@ -82,24 +74,12 @@ pum_id pum_tosa_slice(tosa_call *call)
     return pum_build_node(call->b, PUM_OP_SLICE, call->in, 1, &(pum_attrs){.slice = slice});
 }
 
-pum_id pum_tosa_repeat(pum_builder *b, pum_id x, int axis, int64_t times, bool each)
-{
-    if (times == 1)
-        return x;
-    pum_shape result = pum_build_shape(b, x);
-    x = pum_spell_unsqueeze(b, x, axis + each);
-    pum_shape spread = pum_build_shape(b, x);
-    spread.dims[axis + each] = times;
-    result.dims[axis] *= times;
-    return pum_build_reshape(b, pum_build_broadcast(b, x, spread), result);
-}
-
 pum_id pum_tosa_tile(tosa_call *call)
 {
     tosa_numbers times = pum_tosa_numbers(call, call->in[1], call->shape.rank, "the multiples");
     pum_id x = call->in[0];
     for (int axis = 0; axis < call->shape.rank; axis++)
-        x = pum_tosa_repeat(call->b, x, axis, times.at[axis], false);
+        x = pum_spell_repeat(call->b, x, axis, times.at[axis], false);
     return x;
 }
 
@@ -133,9 +113,8 @@ static pum_id rows_of(pum_builder *b, pum_id values, pum_id indices)
 
 static pum_id gather_rows(pum_builder *b, pum_id values, pum_id indices)
 {
-    pum_id operands[] = {pum_spell_matrix(b, values, 2), PUM_NONE};
-    operands[1] = rows_of(b, values, indices);
-    return pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    pum_id matrix = pum_spell_matrix(b, values, 2);
+    return pum_spell_take(b, matrix, rows_of(b, values, indices), 0);
 }
 
 pum_id pum_tosa_gather(tosa_call *call)

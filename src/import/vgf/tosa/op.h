@@ -118,6 +118,3 @@ tosa_emit_fn pum_tosa_average_pool, pum_tosa_max_pool, pum_tosa_resize, pum_tosa
 // movement.c
 tosa_emit_fn pum_tosa_concat, pum_tosa_pad, pum_tosa_reshape, pum_tosa_reverse, pum_tosa_slice,
     pum_tosa_tile, pum_tosa_transpose, pum_tosa_gather, pum_tosa_scatter;
-
-// Each element along `axis` stands `times` times in a row; or else the whole axis does.
-pum_id pum_tosa_repeat(pum_builder *b, pum_id x, int axis, int64_t times, bool each);

@@ -80,7 +80,7 @@ static pum_id spread_ones(pum_builder *b, const product *p, pum_id weights)
     for (int i = 0; i < 2 && b->status == PUM_OK; i++) {
         const pum_window *w = &p->conv->window[i];
         int64_t end = (p->x.shape.dims[2 + i] - 1) * w->stride + w->size - w->after;
-        sums = pum_tosa_repeat(b, sums, 1 + i, pum_div_up(end, w->stride), false);
+        sums = pum_spell_repeat(b, sums, 1 + i, pum_div_up(end, w->stride), false);
         sums = pum_build_slice(b, sums, 1 + i, w->before, end - w->before, 1);
     }
     return sums;
