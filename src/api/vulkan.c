@@ -125,6 +125,7 @@ typedef struct semaphores {
     VkSemaphore handles[PUM_VULKAN_MAX_SEMAPHORES];
     uint64_t values[PUM_VULKAN_MAX_SEMAPHORES];
     uint32_t count;
+    bool has_values;
 } semaphores;
 
 static pum_status split(const pum_vulkan_semaphore *given, size_t count, pum_error *error,
@@ -133,11 +134,12 @@ static pum_status split(const pum_vulkan_semaphore *given, size_t count, pum_err
     if (count > PUM_VULKAN_MAX_SEMAPHORES)
         return pum_fail(error, PUM_BAD_ARGUMENT, "%zu semaphores are too many; the most is %d",
                         count, PUM_VULKAN_MAX_SEMAPHORES);
-    for (out->count = 0; out->count < count; out->count++) {
+    for (; out->count < count; out->count++) {
         if (!given || !given[out->count].semaphore)
             return pum_fail(error, PUM_BAD_ARGUMENT, "semaphore %u is null", out->count);
         out->handles[out->count] = given[out->count].semaphore;
         out->values[out->count] = given[out->count].value;
+        out->has_values |= given[out->count].value != 0;
     }
     return PUM_OK;
 }
@@ -146,7 +148,7 @@ pum_status pum_vulkan_submit(pum_list *list, const pum_vulkan_submit_options *op
                              pum_error *error)
 {
     pum_vulkan_submit_options own;
-    semaphores waits, signals;
+    semaphores waits = {0}, signals = {0};
     PUM_TRY(pum_read_options(options, "pum_vulkan_submit_options", sizeof own, error, &own));
     PUM_TRY(split(own.waits, own.wait_count, error, &waits));
     PUM_TRY(split(own.signals, own.signal_count, error, &signals));
@@ -162,7 +164,9 @@ pum_status pum_vulkan_submit(pum_list *list, const pum_vulkan_submit_options *op
         .signalSemaphoreValueCount = signals.count,
         .pSignalSemaphoreValues = signals.values,
     };
-    bool timelines = pum_vk_device_of(list->gpu)->adapter->features.timelines.timelineSemaphore;
+    // A mask can hide the feature of a caller's device, which still needs its values.
+    bool timelines = pum_vk_device_of(list->gpu)->adapter->features.timelines.timelineSemaphore ||
+                     waits.has_values || signals.has_values;
     VkSubmitInfo info = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
         .pNext = timelines ? &values : NULL,
