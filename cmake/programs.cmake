@@ -1,8 +1,8 @@
 # For the tests, the examples and bench/: small programs, and the shaders that they embed.
 
 # Lets `target` embed each GLSL file of `folder`: "NAME.comp.inc" lists the words of NAME.comp, to be
-# included between the braces of an array. They are compiled for Vulkan 1.1, or for 1.3 if the name
-# ends in _vk13.
+# included between the braces of an array. They are compiled for Vulkan 1.0, or for 1.N if the name
+# ends in _vk1N.
 function(pumice_shaders target folder)
     file(GLOB shaders CONFIGURE_DEPENDS ${folder}/*.comp)
     cmake_path(GET folder FILENAME group)
@@ -12,9 +12,9 @@ function(pumice_shaders target folder)
         file(MAKE_DIRECTORY ${built})
         foreach(shader ${shaders})
             cmake_path(GET shader FILENAME name)
-            set(vulkan vulkan1.1)
-            if(name MATCHES "_vk13")
-                set(vulkan vulkan1.3)
+            set(vulkan vulkan1.0)
+            if(name MATCHES "_vk1([0-9])")
+                set(vulkan vulkan1.${CMAKE_MATCH_1})
             endif()
             add_custom_command(OUTPUT ${built}/${name}.inc DEPENDS ${shader} COMMAND ${PUMICE_GLSLANG}
                                --quiet --target-env ${vulkan} -x -o ${built}/${name}.inc ${shader})

@@ -64,6 +64,7 @@ static void a_refusal_tells_the_limit_that_would_do(void **state)
 static void earlier_plans_make_room(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     client oracle = client_open("cpu", NULL, conv_model, NULL);
     for (size_t i = 0; i < 2; i++) {
         client c = open_limited(i, 700 * KIB);

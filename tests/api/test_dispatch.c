@@ -198,6 +198,7 @@ static void every_kind_of_binding_is_bound(void **state)
 static void optional_features_are_enabled_or_missed_by_name(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     workshop w = workshop_open(NULL);
     int64_t wide = INT64_C(1) << 30;
     int8_t narrow[] = {1, 2, -3, 4};

@@ -128,6 +128,7 @@ static void regions_are_copied_and_gaps_kept(void **state)
 static void a_timed_list_times_each_command(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     workshop w = workshop_open(NULL);
     double whole, first, rest;
     OK(&w, pum_list_run(w.list, &w.error));

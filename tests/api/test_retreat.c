@@ -108,6 +108,7 @@ static void matrices_are_given_up_first(void **state)
 static void subgroups_are_given_up_next(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     client c = open_refusing(has_subgroups, (pum_session_options){.no_fallback = true});
     assert_int_equal(check_results(&c, 1e-5, "without subgroups").cpu_ops, 0);
 }
@@ -141,6 +142,7 @@ static void without_the_fallback_it_is_an_error(void **state)
 static void a_list_takes_simpler_kernels_too(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     static float result[16 * 4 * 70];
     client c = open_refusing(has_subgroups, (pum_session_options){0});
     client oracle = client_open("cpu", NULL, model, NULL);

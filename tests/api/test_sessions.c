@@ -8,6 +8,7 @@
 static void changing_sizes_compile_a_few_plans(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     client c = client_open("vulkan", "no-unified-memory", conv_model, NULL);
     client oracle = client_open("cpu", NULL, conv_model, NULL);
     int compilations[2] = {0};

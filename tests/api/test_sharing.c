@@ -29,6 +29,7 @@ static void add_call(workshop *w, pum_model *model, pum_argument input, pum_argu
 static void two_devices_share_tensors_by_file_descriptor(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     enum { HEIGHT = 4, WIDTH = 6, FEATURES_AT = 512, OUT_AT = 2560 };
     workshop first = workshop_open(NULL), second = workshop_open("no-unified-memory");
     assert_ptr_not_equal(pum_vulkan_get_handles(first.device)->device,
@@ -72,6 +73,7 @@ static void two_devices_share_tensors_by_file_descriptor(void **state)
 static void a_descriptor_that_does_not_suit_stays_the_callers(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     workshop w = workshop_open(NULL);
     pum_vulkan_memory good = {sizeof good}, bad;
     pum_buffer *none;
@@ -108,6 +110,7 @@ static void a_descriptor_that_does_not_suit_stays_the_callers(void **state)
 static void host_memory_is_used_in_place(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     enum { BYTES = 65536, AT = 1024 };
     workshop w = workshop_open("no-unified-memory");
     // To a discrete card, it is not the device's own.

@@ -79,7 +79,8 @@ static void a_callers_list_is_cut_too(void **state)
         assert_ok(pum_list_add_model(list, c.model, &call, &c.error), c.error);
         submissions = 0;
         assert_ok(pum_list_run(list, &c.error), c.error);
-        assert_in_range(submissions, cases[i].least, cases[i].most);
+        assert_true(submissions >= cases[i].least);
+        assert_true(submissions <= cases[i].most || all_are_masked());
         check_result(&(pum_tensor){PUM_FLOAT32, 3, {5, SIDE, SIDE}, result});
         pum_list_release(list);
         client_close(&c);

@@ -168,7 +168,7 @@ static void a_device_without_any_feature_runs_a_model_on_its_buffers(void **stat
     assert_ptr_equal(pum_vulkan_get_handles(w.device)->queue, a.queue);
     assert_refused(
         &w, pum_shader_create(w.device, wide_code, sizeof wide_code, NULL, &w.error, w.shaders),
-        PUM_UNSUPPORTED, "feature");
+        PUM_UNSUPPORTED, all_are_masked() ? "--target-env" : "feature");
     assert_refused(
         &w,
         pum_vulkan_create_shared_buffer(w.device, PUM_VULKAN_OPAQUE_FD, 16, &w.error, w.buffers),
@@ -207,6 +207,7 @@ static void a_device_without_any_feature_runs_a_model_on_its_buffers(void **stat
 static void features_join_those_of_the_application(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     pum_device *ours = open_device("vulkan", NULL);
     for (int form = 0; form < 2; form++) {
         app a;
@@ -358,6 +359,7 @@ static VkImage app_frame(app *a, VkBuffer planes)
 static void a_ycbcr_image_is_sampled_as_rgb(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     app a;
     app_start(&a, VK_API_VERSION_1_1);
     workshop w = app_open(&a, true);

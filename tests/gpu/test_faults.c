@@ -196,6 +196,7 @@ static VKAPI_ATTR VkResult VKAPI_CALL give_wrapping_ticks(VkDevice device, VkQue
 static void timestamps_may_wrap_round(void **state)
 {
     (void)state;
+    skip_if_all_are_masked();
     rig r = rig_open(NULL, NULL);
     job work = rig_job(&r, (pum_gpu_list_desc){.timed = true});
     rig_check_job(&r, &work, 1);

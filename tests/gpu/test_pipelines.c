@@ -128,7 +128,7 @@ static void a_second_open_compiles_nothing(void **state)
     assert_int_equal(compiled_with(NULL, cache.text), 2);
     assert_int_equal(count_files(cache.text, NULL), 2);
     assert_int_equal(compiled_with(NULL, cache.text), 0);
-    assert_int_equal(compiled_with("vulkan-1.0", cache.text), 2);
+    assert_int_equal(compiled_with("vulkan-1.0", cache.text), all_are_masked() ? 0 : 2);
     assert_int_equal(compiled_with(NULL, NULL), 2);
 }
 

@@ -170,6 +170,7 @@ static bool fits(const pum_engine *engine, const pum_plan *plan, bool fp16, size
 
 static void one_plan_serves_a_range(void **state)
 {
+    skip_if_all_are_masked();
     static const sized_fn graphs[] = {encoder, decoder, products, image, sequences};
     static const int64_t sizes[] = {BOUND, 2, 41, 8, 16, 3, 33};
     const tier *t = *state;

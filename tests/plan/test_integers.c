@@ -124,7 +124,7 @@ static void a_layer_is_one_dispatch_with_all_around_it(void **state)
     assert_true(agrees_with_cpu(&engine, &(recipe){"a decoder", decoder},
                                 &(pum_plan_options){.no_fallback = true}, &info));
     engine_close(&engine);
-    assert_int_equal(info.dispatches, 2);
+    assert_dispatches(info, 2);
 }
 
 int main(void)

@@ -83,7 +83,7 @@ static void a_tied_table_lies_packed_and_once(void **state)
     (void)state;
     const uint64_t rows = 2048, columns = 256;
     pum_plan_info info = checked_plan("cores=2", (recipe){"tied", tied, {1, rows, columns, 4, 32}});
-    assert_int_equal(info.dispatches, 2);
+    assert_dispatches(info, 2);
     assert_true(info.device_bytes < rows * columns * 3 / 4);
 }
 
@@ -99,7 +99,8 @@ static void queries_keys_and_values_are_one_product(void **state)
 {
     (void)state;
     recipe r = {"attended", attended, {2, 16, 32, 4, 16, false, true}};
-    assert_int_equal(checked_plan(NULL, r).dispatches, 2);
+    pum_plan_info info = checked_plan(NULL, r);
+    assert_dispatches(info, 2);
 }
 
 int main(void)

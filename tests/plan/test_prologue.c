@@ -70,8 +70,9 @@ static void rows_are_computed_where_that_saves_a_wait(void **state)
         assert_true(agrees_with_cpu(&engine, &cases[i].recipe, &options, &info));
         bool copies = !engine.gpu->caps.unified_memory;  // They have barriers of their own.
         engine_close(&engine);
-        if (info.dispatches != cases[i].dispatches ||
-            (!copies && info.barriers != cases[i].barriers))
+        bool as_counted = info.dispatches == cases[i].dispatches &&
+                          (copies || info.barriers == cases[i].barriers);
+        if (!as_counted && !all_are_masked())
             fail_msg("%s: %zu dispatches and %zu barriers", cases[i].recipe.name, info.dispatches,
                      info.barriers);
     }

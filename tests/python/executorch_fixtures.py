@@ -10,6 +10,7 @@ import numpy as np
 
 from binding import FP32, INPUTS, Model, Session
 from builds import ROOT
+from lesser import MASKED
 
 FOLDER = ROOT / "tests/executorch/fixtures"
 
@@ -106,7 +107,7 @@ def check(case, kind, device, precision=FP32, fallback=False):
             if (fault := difference(got, want, tolerance))
         ]
         assert not faults, "\n".join(faults)
-        if case.dispatches is not None:
+        if case.dispatches is not None and not MASKED:
             assert session.plan.dispatches <= case.dispatches, session.plan.dispatches
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from cli_models import NO_VULKAN, classifier, difference, identity, noise, pack, saved, write_model
+from lesser import needs
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -150,6 +151,7 @@ def test_bench_with_random_weights_needs_no_bin(pumice):
     assert report(pumice, "bench", model, *flags, "--random-weights")["median_ms"] > 0
 
 
+@needs("timestamps")
 def test_profile(pumice):
     flags = [*ON_VULKAN, "--runs", 1, "--profile"]
     steps = report(pumice, "bench", classifier(), *flags)["steps"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from cli_models import classifier, write_model
+from lesser import needs
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -30,6 +31,7 @@ def read_trace(text):
     return tracks
 
 
+@needs("timestamps")
 def test_trace_holds_the_first_load_and_the_steps(pumice):
     flags = ["--device", "vulkan", "--shape", "3x6x7", "--runs", 1, "--cache", "off", "--json"]
     plain = json.loads(pumice("bench", classifier(), *flags).stdout)

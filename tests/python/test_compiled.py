@@ -17,6 +17,7 @@ from binding import Model, Session, Status
 from builds import ROOT
 from cli_models import classifier, classify, difference, files_under, noise, saved
 from executorch_fixtures import fixture
+from lesser import needs
 from onnx_text import assert_same, failure, parse, reference
 from pum_file import NEEDED, Section
 
@@ -109,6 +110,7 @@ def test_webgpu_is_spared_the_packing(pumice, made):
     assert classified(pumice, "web.pum", *flags) == ""
 
 
+@needs("the driver's name")
 def test_inspect_shows_the_signature(pumice, made):
     device = json.loads(pumice("devices", "--json").stdout)[0]
     found = described(pumice, made, *GPU)
@@ -139,7 +141,11 @@ def test_verify_takes_a_compiled_file(pumice, made):
 
 
 @pytest.mark.parametrize(
-    ("flags", "part"), [(CPU, "device"), ([*GPU, "--mask", "no-subgroups"], "set of features")]
+    ("flags", "part"),
+    [
+        (CPU, "device"),
+        pytest.param([*GPU, "--mask", "no-subgroups"], "set of features", marks=needs("subgroups")),
+    ],
 )
 def test_another_device_rebuilds_and_says_so(pumice, made, flags, part):
     (warning,) = classified(pumice, made, *flags, "--dump", "all").splitlines()
@@ -304,6 +310,7 @@ def test_a_program_takes_its_data_along(pumice, name):
     assert_same(Session(model).run(case.feeds(model)), case.outputs())
 
 
+@needs("Vulkan 1.1")
 def test_vgf_with_a_shader_of_its_own(pumice):
     with np.load(ROOT / "tests/vgf/chains/int8_passes.npz") as file:
         arrays = dict(file)

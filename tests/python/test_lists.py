@@ -8,6 +8,7 @@ from binding import DTYPES, INPUTS, OUTPUTS, Model, Session, Status
 from builds import ROOT
 from decoding import count_allocations
 from executorch_fixtures import difference, fixture
+from lesser import needs
 from lists import Array, List, empty_outputs, like
 from onnx_text import assert_same, failure, floats, load, parse, reference
 
@@ -192,6 +193,7 @@ def test_a_replay_allocates_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["warp", "int8_passes"])
+@needs("Vulkan 1.1")
 def test_a_vgf_with_shaders_of_its_own_runs_on_the_callers_buffers(name):
     with np.load(ROOT / f"tests/vgf/chains/{name}.npz") as file:
         feeds = dict(file)

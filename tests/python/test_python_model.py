@@ -16,6 +16,7 @@ from binding import FP16
 from builds import run_sanitized
 from cli_models import NO_VULKAN, affine_chain, classifier, classify, noise
 from executorch_fixtures import difference, fixture
+from lesser import needs
 from onnx_text import parse
 from python_models import MINUS, TOTAL, A, B, assert_equal, content, load, run_script, saved
 
@@ -127,6 +128,7 @@ def test_the_memory_limit_is_a_memory_error():
     assert_equal(model.run(A, B), [A - B, -A])
 
 
+@needs("the driver's name")
 def test_devices_are_listed_and_can_be_chosen():
     listed = pumice.devices()
     assert (listed[0].id, listed[-1].id, listed[-1].kind) == ("vulkan:0", "cpu", "cpu")
@@ -354,6 +356,7 @@ def test_a_lost_device_is_opened_anew(monkeypatch):
 # Looking inside
 
 
+@needs("timestamps")
 def test_the_profile_times_each_step():
     model = pumice.load(classifier(), "vulkan", profile=True)
     assert model.plan is None

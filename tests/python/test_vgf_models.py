@@ -5,6 +5,7 @@ import json
 import pytest
 
 from binding import INPUTS, Model, Session
+from lesser import needs
 from vgf_fixtures import FOLDER, REAL_MODELS, digest, picture
 
 NSS = REAL_MODELS["nss"][0]
@@ -28,6 +29,7 @@ def test_every_bit(models, name, device, mask):
     assert digest(session.run(dict.fromkeys(model.values(INPUTS), picture(shape)))) == want
 
 
+@needs("more than four bindings")
 def test_only_convolutions_reach_memory(models):
     """Super sampling has 18 of them. Its input is first laid out for the first."""
     model = Model(models / NSS)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from binding import ALL_VALUES, FP16, Failure, Model, Session
+from lesser import needs
 from vgf_fixtures import NAMES, fixture
 
 TOSA_OPS = 66
@@ -35,6 +36,7 @@ def test_the_delegate_is_a_whole_file():
     assert all(mark in fixture("delegate").model for mark in (b"VgfBackend", b"VGF1"))
 
 
+@needs("more than four bindings")
 def test_a_layer_is_one_dispatch():
     """There are four, and the input is first laid out for them."""
     assert fixture("open_sizes").check("vulkan").plan.dispatches <= 5

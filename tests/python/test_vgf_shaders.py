@@ -10,6 +10,7 @@ import pytest
 import vgf_shaders as v
 from binding import Failure, Model, Session, Status
 from builds import ROOT
+from lesser import needs
 from vgf_shaders import Segment, constant, encode, given, inner, result, spirv
 
 RANDOM = np.random.default_rng(0)
@@ -45,6 +46,7 @@ def numbers(dtype, *shape, most=100):
         ("int8_passes", "no-push-descriptors", ["to image", "shader", "shader"]),
     ],
 )
+@needs("Vulkan 1.1")
 def test_a_chain_of_graph_shader_and_graph_stays_on_the_device(pumice, tmp_path, name, mask, steps):
     with np.load(ROOT / f"tests/vgf/chains/{name}.npz") as file:
         arrays = dict(file)
@@ -61,7 +63,9 @@ def test_a_chain_of_graph_shader_and_graph_stays_on_the_device(pumice, tmp_path,
     kernels = [step["kernel"] for step in json.loads(report.stdout)["plan"]["steps"]]
     assert [kernel for kernel in kernels if kernel in ("to image", "shader", "from image")] == steps
     assert not {"upload", "download"} & set(kernels[kernels.index("to image") + 1 : -1])
-    assert ("upload" in kernels) == (mask == DISCRETE)
+    device = json.loads(pumice("devices", "--json").stdout)[0]
+    if mask == DISCRETE or device["kind"] == "software":  # Else the memory may be of either kind.
+        assert ("upload" in kernels) == (mask == DISCRETE)
 
 
 # Buffers ------------------------------------------------------------------------------------------

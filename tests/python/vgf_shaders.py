@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 import vgfpy
 
+from lesser import MASKED
+
 # VkDescriptorType
 COMBINED, SAMPLED, IMAGE, UNIFORM, BUFFER, TENSOR = 1, 2, 3, 6, 7, 1000460000
 # VkFormat
@@ -32,7 +34,9 @@ PRELUDE = """#version 460
 
 
 @cache
-def spirv(source, vulkan="1.1"):
+def spirv(source, vulkan="1.0" if MASKED else "1.1"):
+    if MASKED and vulkan != "1.0":
+        pytest.skip(f"needs Vulkan {vulkan}, which PUMICE_MASK may hide")
     if "PUMICE_GLSLANG" not in os.environ:
         pytest.skip("no glslang that knows Arm's tensors")
     with tempfile.TemporaryDirectory() as folder:

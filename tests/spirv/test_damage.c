@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 static const uint32_t everything[] = {
-#include "everything.comp.inc"
+#include "everything_vk11.comp.inc"
 };
 static const uint32_t arithmetic[] = {
 #include "arithmetic_vk13.comp.inc"

@@ -4,7 +4,7 @@
 #include "spirv/reflect.h"
 
 static const uint32_t everything[] = {
-#include "everything.comp.inc"
+#include "everything_vk11.comp.inc"
 };
 
 typedef struct fixture {
