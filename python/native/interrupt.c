@@ -135,9 +135,10 @@ pum_status work_interruptibly(session_work work, pum_session *session, void *con
     remove_job(self);
     if (!cancelled)
         return status;
-    // An order that came too late would strike the next run. This takes it instead.
-    if (status != PUM_CANCELLED)
-        status = pum_session_prepare(session, error);
+    // An order that came too late, or a second one, would strike the next run. So there is one for
+    // certain, and this call takes it before it does any work.
+    pum_session_cancel(session);
+    status = pum_session_prepare(session, error);
     if (!PyErr_Occurred())
         PyErr_CheckSignals();
     return status;

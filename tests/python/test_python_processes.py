@@ -4,7 +4,6 @@ import copy
 import multiprocessing
 import pickle
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -42,9 +41,8 @@ def test_other_threads_go_on_during_a_run_and_can_cancel_it():
     assert_equal(model.run([[1]]), [np.float32([[1]])])
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(model.run, np.eye(HUGE, dtype="f4"))
-        while not run.done():
+        while not run.done():  # Some of these come when the run has already failed.
             model.cancel()
-            time.sleep(0.01)
     assert isinstance(run.exception(), pumice.CancelledError)
     assert_equal(model.run([[1]]), [np.float32([[1]])])
 
