@@ -129,7 +129,7 @@ def convert(value: object, code: int, name: str | None) -> tuple[Array, int]:
     if array.ndim > MAX_RANK:
         raise InputError(f"{subject(name)} has {array.ndim} axes, but the limit is {MAX_RANK}")
 
-    if array.dtype.kind == "b":
+    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
         array = np.asarray(array.view(np.uint8) != 0)  # Pillow's True is 255.
     if code == ANY_DTYPE:
         code = NAMES.index("float32") if array.dtype.name == "float64" else code_of(array.dtype)

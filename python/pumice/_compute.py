@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
@@ -14,7 +15,7 @@ from pumice import _native
 from pumice._arrays import ANY_DTYPE, DTYPES, Array, Input, code_of, convert, host_place
 from pumice._devices import DeviceLike, as_device, registry
 from pumice._engine import PRECISIONS
-from pumice._errors import ArgumentError, DeviceLostError, InputError
+from pumice._errors import ArgumentError, InputError
 from pumice._host_arrays import HostArrays, is_tensor
 from pumice._model import Model
 from pumice._text import Source, encode, encode_optional, locate
@@ -44,7 +45,8 @@ class Buffer:
         self.dtype = DTYPES[self._code]
         self._device = registry.open(as_device(device))
         size = math.prod(self.shape) * self.dtype.itemsize
-        self._handle = _native.create_buffer(self._device.handle, size)
+        with registry.using(self._device):
+            self._handle = _native.create_buffer(self._device.handle, size)
 
     @staticmethod
     def of(array: Input, device: DeviceLike = "vulkan") -> "Buffer":
@@ -58,12 +60,16 @@ class Buffer:
         dense, _ = convert(array, self._code, None)
         if dense.shape != self.shape:
             raise InputError(f"the array has the shape {dense.shape}, but the buffer {self.shape}")
-        _native.transfer(self._handle, dense.ctypes.data, dense.nbytes, True)
+        self._transfer(dense, writes=True)
 
     def read(self) -> Array:
         array = np.empty(self.shape, self.dtype)
-        _native.transfer(self._handle, array.ctypes.data, array.nbytes, False)
+        self._transfer(array, writes=False)
         return array
+
+    def _transfer(self, array: Array, writes: bool) -> None:
+        with registry.using(self._device):
+            _native.transfer(self._handle, array.ctypes.data, array.nbytes, writes)
 
 
 Operand: TypeAlias = Buffer | Input
@@ -108,7 +114,8 @@ class Kernel:
     def _compile(self, constants: Mapping[str, Array]) -> None:
         given = tuple((encode(name), place(array)) for name, array in constants.items())
         entry = encode_optional(self._options[1])
-        self._handle = _native.create_shader(self._device.handle, self._code, entry, given)
+        with registry.using(self._device):
+            self._handle = _native.create_shader(self._device.handle, self._code, entry, given)
         self.workgroup, described = _native.describe_shader(self._handle)
         self.parameters = [
             Parameter(name, get_args(ParameterKind)[kind], DTYPES[code], *rest)
@@ -125,7 +132,7 @@ class Kernel:
 
     def _read(self, name: str, value: object) -> Array:
         if isinstance(value, np.ndarray | np.void) and value.dtype.names:
-            value = np.ascontiguousarray(value).view(np.uint8)
+            value = np.ascontiguousarray(value, value.dtype.newbyteorder("=")).view(np.uint8)
         parameter = self._find(name)
         is_raw = isinstance(value, np.ndarray) and value.dtype == np.uint8
         code = ANY_DTYPE if is_raw or not parameter else code_of(parameter.dtype)
@@ -177,13 +184,23 @@ class CommandList:
         self._host = HostArrays()
         self._models: list[_native.Handle] = []  # They keep the bytes that the library borrows.
 
+    @contextmanager
+    def _adding(self) -> Iterator[None]:
+        with self._lock, registry.using(self._device), self._host.adding():
+            yield
+
     def _input(self, name: str, value: Operand, code: int) -> "_native.Place":
         if isinstance(value, Buffer):
             return place(value)
-        return self._host.read(name, value, convert(value, code, name)[0])
+        return self._host.read(name, value, lambda: convert(value, code, name)[0])
 
     def _output(self, name: str, value: Operand) -> "_native.Place":
         return place(value) if isinstance(value, Buffer) else self._host.write(name, value)
+
+    def _result(self, name: str, value: Operand) -> "_native.Place":
+        """Without axes, the library would take it to have room for whatever the model gives."""
+        code, shape, address, buffer = self._output(name, value)
+        return code, shape or (1,), address, buffer
 
     def _argument(self, kernel: Kernel, name: str, value: Operand) -> "_native.Place":
         """Under a name that only the library knows, whatever can be written may be."""
@@ -192,8 +209,9 @@ class CommandList:
         writes = parameter.writes if parameter else is_tensor(value) and is_writable
         if writes or isinstance(value, Buffer):
             return self._output(name, value)
-        dense = kernel._read(name, value)
-        return self._host.read(name, value, dense if parameter else dense.copy())
+        if parameter:
+            return self._host.read(name, value, lambda: kernel._read(name, value))
+        return self._host.read(name, value, lambda: kernel._read(name, value).copy())
 
     def dispatch(
         self,
@@ -208,7 +226,7 @@ class CommandList:
     ) -> None:
         """Adds what Kernel.run() would do. Push constants are read only now."""
         grid = three(threads), three(groups), encode_optional(grid_from)
-        with self._lock:
+        with self._adding():
             pairs = {**(arguments or {}), **named}.items()
             given = tuple((encode(key), self._argument(kernel, key, value)) for key, value in pairs)
             _native.add_dispatch(self._handle, kernel._handle, given, *grid)
@@ -218,28 +236,24 @@ class CommandList:
     ) -> None:
         """Compiles a model for these operands, on the list's device and with state of its own."""
         engine, signature = model._open()
-        with self._lock:
+        with self._adding():
             sources = tuple(
                 (encode(name), self._input(name, value, signature.ports[name][1]))
                 for name, value in inputs.items()
             )
-            targets = tuple((encode(key), self._output(key, to)) for key, to in outputs.items())
+            targets = tuple((encode(key), self._result(key, to)) for key, to in outputs.items())
             precision = PRECISIONS[engine.recipe.precision]
-            _native.add_model(self._handle, signature.model, sources, targets, precision)
             self._models.append(signature.model)
+            _native.add_model(self._handle, signature.model, sources, targets, precision)
 
     def copy(self, source: Operand, target: Operand) -> None:
         """Between arrays of as many elements. If their types differ, the device converts."""
-        with self._lock:
+        with self._adding():
             ends = self._input("source", source, ANY_DTYPE), self._output("target", target)
             _native.add_copy(self._handle, *ends)
 
     def run(self) -> None:
-        with self._lock:
+        with self._lock, registry.using(self._device):
             self._host.before_run()
-            try:
-                _native.run_list(self._handle)
-            except DeviceLostError:
-                registry.forget(self._device)
-                raise
+            _native.run_list(self._handle)
             self._host.after_run()

@@ -2,12 +2,14 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 from weakref import WeakValueDictionary
 
 from pumice import _native
-from pumice._errors import ArgumentError, DeviceError, warn
+from pumice._errors import ArgumentError, DeviceError, DeviceLostError, warn
 from pumice._text import PathLike, absolute, encode, encode_optional
 
 # In the order of pum_device_kind.
@@ -126,6 +128,15 @@ class Registry:
         with self.lock:
             for device in [key for key, value in self.devices.items() if value is lost]:
                 del self.devices[device]
+
+    @contextmanager
+    def using(self, device: OpenDevice) -> Iterator[None]:
+        """If the device turns out to be lost, whoever asks next gets a new one."""
+        try:
+            yield
+        except DeviceLostError:
+            self.forget(device)
+            raise
 
 
 registry = Registry()

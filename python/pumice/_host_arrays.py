@@ -1,10 +1,13 @@
 """The host arrays of a command list, which the library borrows and uses anew in each run."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from pumice import _native
-from pumice._arrays import Array, as_array, code_of, convert, host_place
-from pumice._errors import InputTypeError
+from pumice._arrays import Array, as_array, host_place
+from pumice._errors import Error, InputTypeError
 
 
 def is_tensor(value: object) -> bool:
@@ -16,8 +19,18 @@ class HostArrays:
 
     def __init__(self) -> None:
         self.kept: list[Array] = []
-        self.converted: list[tuple[object, Array, str]] = []
+        self.converted: list[tuple[Callable[[], Array], Array]] = []
         self.written: list[tuple[Array, Array]] = []
+
+    @contextmanager
+    def adding(self) -> Iterator[None]:
+        """Forgets the arrays of a command that is refused."""
+        kept, converted, written = len(self.kept), len(self.converted), len(self.written)
+        try:
+            yield
+        except Error:
+            del self.kept[kept:], self.converted[converted:], self.written[written:]
+            raise
 
     def keep(self, name: str, array: Array, dense: Array) -> None:
         for earlier, its_dense in self.written:
@@ -29,11 +42,12 @@ class HostArrays:
                 )
         self.kept.append(dense)
 
-    def read(self, name: str, value: object, dense: Array) -> "_native.Place":
+    def read(self, name: str, value: object, make_dense: Callable[[], Array]) -> "_native.Place":
+        dense = make_dense()
         array = as_array(value) if is_tensor(value) else dense
         self.keep(name, array, dense)
-        if not np.may_share_memory(array, dense) and not array.dtype.names:
-            self.converted.append((value, dense, name))
+        if dense.size and not np.may_share_memory(array, dense):
+            self.converted.append((make_dense, dense))
         return host_place(dense)
 
     def write(self, name: str, value: object) -> "_native.Place":
@@ -49,8 +63,8 @@ class HostArrays:
         return host_place(dense.reshape(-1).view(np.uint8) if dense.dtype.names else dense)
 
     def before_run(self) -> None:
-        for value, dense, name in self.converted:
-            dense[...] = convert(value, code_of(dense.dtype), name)[0]
+        for make_dense, dense in self.converted:
+            dense[...] = make_dense()
         for array, dense in self.written:
             if dense is not array:
                 dense[...] = array

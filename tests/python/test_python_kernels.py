@@ -2,6 +2,7 @@
 
 import pickle
 import subprocess
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -36,6 +37,12 @@ def compiled(source, folder):
 def saxpy(tmp_path_factory):
     source = (ROOT / "examples/saxpy.comp").read_text()
     return pumice.Kernel(compiled(source, tmp_path_factory.mktemp("saxpy")))
+
+
+@pytest.fixture(scope="module")
+def ramp(tmp_path_factory):
+    path = compiled(RAMP, tmp_path_factory.mktemp("ramp"))
+    return pumice.Kernel(path, constants={"id:0": 2, "step": 3})
 
 
 def test_it_lists_its_parameters(saxpy):
@@ -83,13 +90,31 @@ def test_a_damaged_shader_and_the_cpu_are_refused(saxpy):
         pumice.Kernel(saxpy._code, "cpu")
 
 
-def test_constants_a_block_of_mixed_types_and_the_grid(tmp_path):
-    kernel = pumice.Kernel(compiled(RAMP, tmp_path), constants={"id:0": 2, "step": 3})
-    assert kernel.workgroup == (2, 1, 1)
+def test_constants_a_block_of_mixed_types_and_the_grid(ramp):
+    assert ramp.workgroup == (2, 1, 1)
     for grid, count in ({}, 6), ({"threads": 3}, 4), ({"groups": (1, 1)}, 2):
         values = np.zeros(6, "f4")
-        kernel.run(values=values, settings=SETTINGS, **grid)
+        ramp.run(values=values, settings=SETTINGS, **grid)
         assert values.tolist() == [10.5 + 3 * i if i < count else 0 for i in range(6)]
+
+
+def test_a_block_of_the_other_byte_order_is_converted_for_each_run(ramp):
+    settings, values = SETTINGS.astype(SETTINGS.dtype.newbyteorder()), np.zeros(1, "f4")
+    commands = pumice.CommandList()
+    commands.dispatch(ramp, values=values, settings=settings)
+    commands.run()
+    settings["whole"] = 100
+    commands.run()
+    assert values.tolist() == [10.5 + 100.5]
+
+
+def test_a_lost_device_is_not_handed_out_again(monkeypatch):
+    device = pumice.Device("vulkan", threads=1)
+    buffer = pumice.Buffer(1, device=device)
+    monkeypatch.setattr(pumice._native, "transfer", Mock(side_effect=pumice.DeviceLostError))
+    with pytest.raises(pumice.DeviceLostError):
+        buffer.read()
+    assert pumice.Buffer(1, device=device)._device is not buffer._device
 
 
 def test_a_buffer_stays_on_the_device(saxpy):
@@ -110,6 +135,34 @@ def test_a_list_never_reads_a_stale_copy(saxpy):
     commands.dispatch(saxpy, a=2, x=y, y=total)
     commands.run()
     assert total.tolist() == [2, 4, 6, 8]
+
+
+def test_a_refused_command_leaves_the_list_as_it_was(saxpy):
+    y, commands = np.zeros(4, "f4"), pumice.CommandList()
+    with pytest.raises(pumice.InputError, match='"a"'):
+        commands.dispatch(saxpy, x=[1, 2], y=y[::2])
+    commands.dispatch(saxpy, a=1, x=[1, 2], y=y[::2])
+    commands.run()
+    assert y.tolist() == [1, 0, 2, 0]
+
+
+def test_a_result_without_axes_has_room_for_one_number():
+    model, room = load("g (float[N] x) => (float[N] y) { y = Identity(x) }"), np.zeros(4, "i4")
+    commands, scalar = pumice.CommandList(), room[0, ...]
+    with pytest.raises(pumice.InputError, match="the model gives 4"):
+        commands.model(model, {"x": [1, 2, 3, 4]}, {"y": scalar})
+    commands.model(model, {"x": [7]}, {"y": scalar})
+    commands.run()
+    assert room.tolist() == [7, 0, 0, 0]
+
+
+def test_bools_go_from_one_command_to_the_next():
+    given, (first, second) = np.array([True, False, True, True]), np.zeros((2, 4), bool)
+    commands = pumice.CommandList()
+    commands.copy(given, first)
+    commands.copy(first, second)
+    commands.run()
+    assert second.tolist() == given.tolist()
 
 
 def test_a_list_joins_a_kernel_and_a_model(saxpy):
