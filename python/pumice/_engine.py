@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, get_args
-from weakref import WeakSet
+from weakref import WeakSet, proxy
 
 import numpy as np
 
 from pumice import _native
-from pumice._arrays import Array, as_array
+from pumice._arrays import Array, as_array, cast
 from pumice._devices import Device, OpenDevice, registry
 from pumice._errors import DeviceLostError, PrecisionError, warn
 from pumice._plans import Precision
@@ -52,11 +52,18 @@ def attribute(value: str | list[float]) -> Any:
     return numbers[0] if len(numbers) == 1 else numbers
 
 
+def op_result(value: object) -> Array:
+    """Within a model, integers of more than a byte are int32."""
+    array = as_array(value)
+    is_wide = array.dtype.kind in "iu" and array.itemsize > 1
+    return cast(array, np.dtype("int32"), None) if is_wide else array
+
+
 def call_op(op: CustomOp, inputs: list[Array], attributes: Iterable[Any]) -> list[Array]:
     """It also sees zeros, to tell its shapes, and should not warn of dividing by them."""
     with np.errstate(all="ignore"):
         result = op(*inputs, **{name: attribute(value) for name, value in attributes})
-    return [as_array(each) for each in (result if isinstance(result, tuple | list) else [result])]
+    return [op_result(each) for each in (result if isinstance(result, tuple | list) else [result])]
 
 
 def path_and_content(source: Path | bytes | None) -> tuple[bytes | None, bytes | None]:
@@ -65,13 +72,16 @@ def path_and_content(source: Path | bytes | None) -> tuple[bytes | None, bytes |
 
 class File:
     def __init__(self, recipe: Recipe) -> None:
+        # The garbage collector cannot see into a handle. So that only borrows the ops, or one that
+        # refers to its model, as a method of the model's owner does, would keep it for ever.
+        self.ops = {name: partial(call_op, op) for name, op in recipe.custom_ops.items()}
         self.handle = _native.load_model(
             *path_and_content(recipe.source),
             *path_and_content(recipe.weights),
             recipe.random_weights,
             recipe.no_shaders,
             encode_optional(recipe.limits),
-            tuple((encode(name), partial(call_op, op)) for name, op in recipe.custom_ops.items()),
+            tuple((encode(name), proxy(op)) for name, op in self.ops.items()),
         )
         self.format, self.methods, self.metadata, self.has_state = _native.describe_model(
             self.handle

@@ -99,10 +99,14 @@ class Model:
         self._engine: Engine | None = engine
         self._program, self._has_state = program, has_state
 
-    def _open(self) -> tuple[Engine, Signature]:
+    def _live(self) -> Engine:
         engine = self._engine
         if engine is None:
             raise ArgumentError("the model is closed")
+        return engine
+
+    def _open(self) -> tuple[Engine, Signature]:
+        engine = self._engine or self._live()  # On every run's path, so it spares the call.
         return engine, engine.signature(self._program)
 
     # Running
@@ -121,14 +125,14 @@ class Model:
     __call__ = run
 
     def prepare(self, /, *arrays: Input | Mapping[str, Input], **named: Input) -> None:
-        """Compiles for inputs like these, which a first run would do too, and changes no state."""
+        """Compiles for inputs like these, which a first run would do too, and runs nothing."""
         engine, signature = self._open()
         feed = signature.feed(arrays, named)
         with engine.lock:
             engine.call(_native.prepare, signature, feed)
 
     def dump(self, /, *arrays: Input | Mapping[str, Input], **named: Input) -> dict[str, Array]:
-        """Every value that these inputs lead to, inner ones included. Changes no state."""
+        """Every value that these inputs lead to, inner ones included. It counts as no run."""
         engine, signature = self._open()
         feed = signature.feed(arrays, named)
         with engine.lock:
@@ -163,12 +167,12 @@ class Model:
 
     def cancel(self) -> None:
         """Makes another thread's run fail soon with CancelledError, if one is under way."""
-        if session := self._open()[0].sessions.get(self._program):
+        if session := self._live().sessions.get(self._program):
             _native.cancel(session)
 
     def reset(self) -> None:
         """Gives the state its first content. Linked inputs must then be given again."""
-        engine, _ = self._open()
+        engine = self._live()
         with engine.lock:
             engine.reset()
 
@@ -176,7 +180,7 @@ class Model:
         self, name: str, *, outputs: Iterable[str] = (), links: Mapping[str, str] | None = None
     ) -> "Model":
         """Another method of the file. It shares this one's weights, state and turn."""
-        return start(self._open()[0], name, outputs, links)
+        return start(self._live(), name, outputs, links)
 
     def compile(self, path: PathLike, *input_sets: Mapping[str, Input]) -> None:
         """Writes a .pum file, which on this device loads with nothing left to compile or pack.
@@ -216,16 +220,16 @@ class Model:
 
     @property
     def format(self) -> str:
-        return self._open()[0].file.format
+        return self._live().file.format
 
     @property
     def methods(self) -> list[str]:
         """Only a .pte file has any."""
-        return list(self._open()[0].file.methods)
+        return list(self._live().file.methods)
 
     @property
     def metadata(self) -> dict[str, str]:
-        return dict(self._open()[0].file.metadata)
+        return dict(self._live().file.metadata)
 
     @property
     def has_state(self) -> bool:
@@ -236,7 +240,7 @@ class Model:
 
     @property
     def device(self) -> DeviceInfo:
-        engine, _ = self._open()
+        engine = self._live()
         with engine.lock:
             return engine.connect().info
 
@@ -251,7 +255,7 @@ class Model:
     def profile(self) -> list[Step]:
         """The steps of the last run, with their times."""
         plan = self.plan
-        if not (self._open()[0].recipe.profile and plan):
+        if not (self._live().recipe.profile and plan):
             raise ArgumentError("load the model with profile=True, and run it first")
         return list(plan.steps)
 
@@ -276,18 +280,19 @@ class Model:
         self.close()
 
     def __copy__(self) -> "Model":
-        return Model(Engine(self._open()[0].recipe), self._program, self._has_state)
+        return Model(Engine(self._live().recipe), self._program, self._has_state)
 
     def __deepcopy__(self, _: object) -> "Model":
         return self.__copy__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        engine = self._engine or self._open()[0]
+        engine = self._live()
         return unpickle, (engine.recipe, None if self.has_state else engine.identity, self._program)
 
     def __repr__(self) -> str:
-        if self._engine is None:
+        engine = self._engine
+        if engine is None:
             return "<pumice.Model, closed>"
-        source, device = self._engine.recipe.source, self._engine.recipe.device.name
+        source, device = engine.recipe.source, engine.recipe.device.name
         origin = repr(str(source)) if isinstance(source, Path) else f"of {len(source)} bytes"
         return f"<pumice.Model {origin} on {device}>"

@@ -1,10 +1,12 @@
 """pumice.load(), and the calls of the object that it gives."""
 
+import gc
 import io
 import json
 import os
 import pickle
 import warnings
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,6 @@ import pytest
 
 import pumice
 import vgf_fixtures
-from binding import FP16
 from builds import run_sanitized
 from cli_models import NO_VULKAN, affine_chain, classifier, classify, noise
 from executorch_fixtures import difference, fixture
@@ -274,7 +275,8 @@ ONES = np.ones((4, 6, 6), "f4")
 @pytest.fixture
 def auto_is_fp16(monkeypatch):
     """As on a real GPU."""
-    monkeypatch.setitem(pumice._engine.PRECISIONS, "auto", FP16)
+    codes = pumice._engine.PRECISIONS
+    monkeypatch.setitem(codes, "auto", codes["fp16"])
 
 
 def overflowing(**options):
@@ -400,6 +402,29 @@ def test_a_custom_op_is_a_function(device):
     model = pickle.loads(pickle.dumps(load(SCALE, device, custom_ops={"vendor.Scale": scale})))
     for x in A, A[:1], np.vstack([A, B]):
         assert_equal(model.run(x), [x * np.float32([1, 2, 3.5])])
+
+
+def test_a_custom_op_may_give_wide_integers():
+    text = "g (float[2,3] x) => (float[2] y) { i = a.B(x) y = Cast<to = 1>(i) }"
+    model = load(text, custom_ops={"a.B": lambda x: x.argmax(axis=1)})
+    assert_equal(model.run(A), [np.float32([2, 2])])
+
+
+def test_a_model_whose_op_is_a_method_of_its_owner_is_freed():
+    class Owner:
+        def __init__(self):
+            self.model = load(SCALE, custom_ops={"vendor.Scale": self.op})
+
+        def op(self, x, **_):
+            return x
+
+    owner = Owner()
+    gc.collect()
+    assert_equal(owner.model.run(A), [A])
+    watcher = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert watcher() is None
 
 
 def test_a_custom_op_of_executorch():
