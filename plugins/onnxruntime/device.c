@@ -19,6 +19,11 @@ pum_status fail(pum_error *error, pum_status status, const char *format, ...)
     return status;
 }
 
+pum_status out_of_memory(pum_error *error)
+{
+    return fail(error, PUM_NO_MEMORY, "out of host memory");
+}
+
 pum_status check(const pum_plugin_device *device, ort_status *status, pum_error *error)
 {
     if (!status)
@@ -83,7 +88,7 @@ static pum_status read_options(pum_plugin_device *d, pum_error *error)
         *lists[i] =
             (settings){NEW(&d->memory, const char *, room), NEW(&d->memory, const char *, room)};
     if (d->memory.failed)
-        return fail(error, PUM_NO_MEMORY, "out of host memory");
+        return out_of_memory(error);
     for (size_t i = 0; i < d->host->option_count; i++)
         TRY(read_option(d, d->host->options[i], error));
     return PUM_OK;
@@ -307,7 +312,7 @@ static pum_status set_up(pum_plugin_device *d, pum_plugin_identity *identity, pu
     identity->name = arena_printf(&d->memory, "ONNX Runtime, %s provider%s%s", d->provider,
                                   d->backend ? " on " : "", d->backend ? d->backend : "");
     identity->driver = arena_printf(&d->memory, "ONNX Runtime %s", d->version);
-    return d->memory.failed ? fail(error, PUM_NO_MEMORY, "out of host memory") : PUM_OK;
+    return d->memory.failed ? out_of_memory(error) : PUM_OK;
 }
 
 pum_status open_device(const pum_plugin_host *host, pum_plugin_identity *identity, pum_error *error,
@@ -315,7 +320,7 @@ pum_status open_device(const pum_plugin_host *host, pum_plugin_identity *identit
 {
     pum_plugin_device *device = *out = calloc(1, sizeof *device);
     if (!device)
-        return fail(error, PUM_NO_MEMORY, "out of host memory");
+        return out_of_memory(error);
     device->host = host;
     pum_status status = set_up(device, identity, error);
     if (status != PUM_OK)

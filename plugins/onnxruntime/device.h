@@ -44,5 +44,6 @@ void close_device(pum_plugin_device *device);
 pum_status create_options(pum_plugin_device *device, pum_error *error, ort_options **out);
 
 pum_status fail(pum_error *error, pum_status status, const char *format, ...) PRINTF(3, 4);
+pum_status out_of_memory(pum_error *error);
 // Takes over `status`, and words it if it is a failure.
 pum_status check(const pum_plugin_device *device, ort_status *status, pum_error *error);

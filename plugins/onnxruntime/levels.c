@@ -142,9 +142,10 @@ static bool find_levels(const float *data, strip s, onnx_type type, float *scale
     }
     bool is_signed = type == ONNX_INT8;
     double span = is_signed ? fmax(most, -least) : most - least;
+    bool has_extra_step = most < span * 127.5 / 128;  // There is a level -128, but no 128.
     *scale = 0;
     *zero = 0;
-    for (int steps = is_signed ? INT8_MAX + (-least > most) : UINT8_MAX; steps > 0; steps--) {
+    for (int steps = is_signed ? INT8_MAX + has_extra_step : UINT8_MAX; steps > 0; steps--) {
         if (span > 0 && !are_multiples(data, s, span / steps))
             continue;
         *scale = (float)(span / steps);

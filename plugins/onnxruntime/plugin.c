@@ -1,46 +1,12 @@
 // The plug-in: each partition is written as ONNX and becomes a session of ONNX Runtime, which works
-// in place on Pumice's memory. For a provider that compiles, such as QNN, the context binary is the
-// ONNX model that ONNX Runtime makes of it, with the provider's own binary in a node.
-#include "device.h"
-#include "profile.h"
-#include "writer.h"
+// in place on Pumice's memory.
+#include "program.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-struct pum_plugin_program {
-    pum_plugin_device *device;
-    arena memory;
-    bool whole, saving;
-    const char *description;
-    ort_session *session;
-
-    // The inputs, and then the outputs.
-    int input_count, port_count;
-    port *ports;
-    const char **names;
-    ort_value **tensors;
-    const void **addresses;  // That those stand for.
-
-    // What the session is made from. It is let go then, unless it is to be saved or profiled.
-    arena source;
-    onnx_model onnx;
-    bytes model;
-
-    // For a profile.
-    char *folder;
-    char *profile;       // The file of the last runs, once the profiler has been stopped.
-    const char **nodes;  // The name behind each value.
-    int32_t value_count;
-};
-
-static pum_status out_of_memory(pum_error *error)
-{
-    return fail(error, PUM_NO_MEMORY, "out of host memory");
-}
 
 static const char *decline(pum_plugin_device *device, const graph *g, const node *n)
 {
@@ -96,64 +62,6 @@ static pum_status start_session(pum_plugin_program *p, pum_error *error)
     return PUM_OK;
 }
 
-// Context binaries --------------------------------------------------------------------------------
-
-static pum_status adopt_context(pum_plugin_program *p, const void *data, size_t size,
-                                pum_error *error)
-{
-    const pum_plugin_device *d = p->device;
-    int contexts, others;
-    if (!onnx_count_nodes(data, size, &contexts, &others))
-        return fail(error, PUM_BAD_MODEL, "it is no ONNX model");
-    arena_release(&p->source);
-    p->onnx = (onnx_model){0};
-    p->model = (bytes){0};
-    bytes_add(&p->source, &p->model, data, size);
-    p->description =
-        arena_printf(&p->memory, "%d %s context%s, %d node%s on the CPU", contexts, d->provider,
-                     contexts == 1 ? "" : "s", others, others == 1 ? "" : "s");
-    if (contexts == 0)
-        d->host->log(d->host->log_user, PUM_LOG_WARNING,
-                     "the provider takes no node of a partition, so the CPU provider runs it");
-    return p->source.failed ? out_of_memory(error) : PUM_OK;
-}
-
-static pum_status compile_context(pum_plugin_program *p, const ort_options *options,
-                                  pum_error *error)
-{
-    const pum_plugin_device *d = p->device;
-    const ort_api *ort = &d->ort;
-    ort_compilation *job;
-    TRY(check(d, ort->CreateModelCompilationOptionsFromSessionOptions(d->env, options, &job),
-              error));
-    void *data = NULL;
-    size_t size = 0;
-    ort_status *result =
-        ort->ModelCompilationOptions_SetInputModelFromBuffer(job, p->model.data, p->model.size);
-    if (!result)
-        result = ort->ModelCompilationOptions_SetOutputModelBuffer(job, d->allocator, &data, &size);
-    if (!result)
-        result = ort->ModelCompilationOptions_SetEpContextEmbedMode(job, true);
-    if (!result)
-        result = ort->ModelCompilationOptions_SetGraphOptimizationLevel(job, ORT_OPTIMIZE_ALL);
-    if (!result)
-        result = ort->CompileModel(d->env, job);
-    ort->ReleaseModelCompilationOptions(job);
-    TRY(check(d, result, error));
-    pum_status status = adopt_context(p, data, size, error);
-    ort->ReleaseStatus(ort->AllocatorFree(d->allocator, data));
-    return status;
-}
-
-static pum_status save(pum_plugin_program *program, pum_error *error, const void **data,
-                       size_t *size)
-{
-    (void)error;
-    *data = program->saving ? program->model.data : NULL;
-    *size = program->model.size;
-    return PUM_OK;
-}
-
 // Making a program --------------------------------------------------------------------------------
 
 static pum_status dump(pum_plugin_program *p, pum_error *error)
@@ -166,23 +74,6 @@ static pum_status dump(pum_plugin_program *p, pum_error *error)
     if (file && fclose(file) == 0 && written)
         return PUM_OK;
     return fail(error, PUM_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
-}
-
-static pum_status prepare_profile(pum_plugin_program *p, const graph *g, pum_error *error)
-{
-    const char *temporary = getenv("TMPDIR");
-    char *folder = (char *)arena_printf(&p->memory, "%s/pumice-XXXXXX",
-                                        temporary && *temporary ? temporary : "/tmp");
-    p->value_count = g->value_count;
-    p->nodes = NEW(&p->memory, const char *, g->value_count);
-    if (p->memory.failed)
-        return out_of_memory(error);
-    for (int i = 0; i < g->node_count; i++)
-        p->nodes[g->nodes[i].output] = arena_printf(&p->memory, "%s", g->nodes[i].name);
-    p->folder = mkdtemp(folder);
-    return p->folder ? PUM_OK
-                     : fail(error, PUM_IO_ERROR, "cannot make the folder %s for the profile: %s",
-                            folder, strerror(errno));
 }
 
 static pum_status translate(pum_plugin_program *p, const pum_plugin_partition *partition,
@@ -216,37 +107,20 @@ static pum_status build(pum_plugin_program *p, const pum_plugin_partition *parti
                         const void *saved, size_t size, pum_error *error)
 {
     TRY(translate(p, partition, saved != NULL, error));
-    if (saved) {
+    if (saved)
         TRY(adopt_context(p, saved, size, error));
-    } else if (p->device->compiles) {
-        ort_options *options = NULL;
-        pum_status status = create_options(p->device, error, &options);
-        status = status == PUM_OK ? compile_context(p, options, error) : status;
-        p->device->ort.ReleaseSessionOptions(options);
-        TRY(status);
-    }
+    else if (p->device->compiles)
+        TRY(compile_context(p, error));
     if (partition->profile)
         TRY(prepare_profile(p, partition->graph, error));
     return start_session(p, error);
 }
 
-static pum_status stop_profiler(pum_plugin_program *p, pum_error *error)
-{
-    const pum_plugin_device *d = p->device;
-    return p->profile || !p->session
-               ? PUM_OK
-               : check(d, d->ort.SessionEndProfiling(p->session, d->allocator, &p->profile), error);
-}
-
 static void end_session(pum_plugin_program *p)
 {
-    const pum_plugin_device *d = p->device;
-    if (p->folder && stop_profiler(p, &(pum_error){0}) == PUM_OK && p->profile) {
-        remove(p->profile);
-        d->ort.ReleaseStatus(d->ort.AllocatorFree(d->allocator, p->profile));
-    }
-    d->ort.ReleaseSession(p->session);
-    p->profile = NULL;
+    if (p->folder)
+        discard_profile(p);
+    p->device->ort.ReleaseSession(p->session);
     p->session = NULL;
 }
 
@@ -262,6 +136,7 @@ static void destroy(pum_plugin_program *program)
     free(program);
 }
 
+// Without `data` it compiles.
 static pum_status restore(pum_plugin_device *device, const pum_plugin_partition *partition,
                           const void *data, size_t size, pum_error *error, pum_plugin_program **out)
 {
@@ -331,16 +206,6 @@ static pum_status execute(pum_plugin_program *program, const pum_plugin_memory *
                  error);
 }
 
-static pum_status report_timings(pum_plugin_program *program, pum_timing_fn visit, void *user,
-                                 pum_error *error)
-{
-    TRY(stop_profiler(program, error));
-    if (program->profile &&
-        read_profile(program->profile, program->nodes, program->value_count, visit, user))
-        return PUM_OK;
-    return fail(error, PUM_IO_ERROR, "ONNX Runtime has left no profile in %s", program->folder);
-}
-
 const pum_plugin *pum_plugin_get(uint32_t abi)
 {
     (void)abi;
@@ -355,7 +220,7 @@ const pum_plugin *pum_plugin_get(uint32_t abi)
         .compile = compile,
         .destroy = destroy,
         .execute = execute,
-        .save = save,
+        .save = save_context,
         .restore = restore,
         .register_memory = register_memory,
         .report_timings = report_timings,

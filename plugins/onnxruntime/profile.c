@@ -1,7 +1,12 @@
-#include "profile.h"
+// Timings come from ONNX Runtime's profiler, which gives them only as a file, once it is stopped.
+// That is JSON, with an event on each line.
+#include "program.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+// The file ----------------------------------------------------------------------------------------
 
 // What follows `"key" :` in an event, within its quotes if it is text; "" if it is missing.
 static const char *field(const char *line, const char *key)
@@ -38,8 +43,9 @@ static long find_last_run(FILE *file, char **line, size_t *capacity)
     return start;
 }
 
-bool read_profile(const char *path, const char *const *nodes, int32_t count, pum_timing_fn visit,
-                  void *user)
+// Calls `visit` for the kernels of the last run. False if the file cannot be read.
+static bool read_profile(const char *path, const char *const *nodes, int32_t count,
+                         pum_timing_fn visit, void *user)
 {
     FILE *file = fopen(path, "r");
     if (!file)
@@ -58,4 +64,51 @@ bool read_profile(const char *path, const char *const *nodes, int32_t count, pum
     free(line);
     fclose(file);
     return ok;
+}
+
+// The profiler ------------------------------------------------------------------------------------
+
+pum_status prepare_profile(pum_plugin_program *p, const graph *g, pum_error *error)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *folder = (char *)arena_printf(&p->memory, "%s/pumice-XXXXXX",
+                                        temporary && *temporary ? temporary : "/tmp");
+    p->value_count = g->value_count;
+    p->nodes = NEW(&p->memory, const char *, g->value_count);
+    if (p->memory.failed)
+        return out_of_memory(error);
+    for (int i = 0; i < g->node_count; i++)
+        p->nodes[g->nodes[i].output] = arena_printf(&p->memory, "%s", g->nodes[i].name);
+    p->folder = mkdtemp(folder);
+    return p->folder ? PUM_OK
+                     : fail(error, PUM_IO_ERROR, "cannot make the folder %s for the profile: %s",
+                            folder, strerror(errno));
+}
+
+static pum_status stop_profiler(pum_plugin_program *p, pum_error *error)
+{
+    const pum_plugin_device *d = p->device;
+    return p->profile || !p->session
+               ? PUM_OK
+               : check(d, d->ort.SessionEndProfiling(p->session, d->allocator, &p->profile), error);
+}
+
+pum_status report_timings(pum_plugin_program *program, pum_timing_fn visit, void *user,
+                          pum_error *error)
+{
+    TRY(stop_profiler(program, error));
+    if (program->profile &&
+        read_profile(program->profile, program->nodes, program->value_count, visit, user))
+        return PUM_OK;
+    return fail(error, PUM_IO_ERROR, "ONNX Runtime has left no profile in %s", program->folder);
+}
+
+void discard_profile(pum_plugin_program *p)
+{
+    const pum_plugin_device *d = p->device;
+    if (stop_profiler(p, &(pum_error){0}) == PUM_OK && p->profile) {
+        remove(p->profile);
+        d->ort.ReleaseStatus(d->ort.AllocatorFree(d->allocator, p->profile));
+    }
+    p->profile = NULL;
 }

@@ -148,6 +148,13 @@ def test_an_int8_model_is_computed_in_integers(models, tmp_path):
     assert set(ops) - set(optimized(path, tmp_path)) == {"QGemm"}
 
 
+def test_a_weight_just_short_of_level_128_keeps_its_sign():
+    text = """m (uint8[1, 2] x) => (uint8[1, 1] y)
+        <float[2, 1] w = {-1, 0.999999}, float one = {1}, uint8 zero = {0}>
+        { a = DequantizeLinear(x, one, zero) p = MatMul(a, w) y = QuantizeLinear(p, one, zero) }"""
+    check(text, {"x": np.uint8([[10, 50]])}, device=DEVICE)
+
+
 def test_images_without_a_batch_axis_get_one_for_good(tmp_path):
     _, ops = written(
         DENOISER, {next(iter(Model(DENOISER).values(INPUTS))): floats(3, 16, 16)}, tmp_path
