@@ -21,7 +21,7 @@ set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O2)
 set(exports malloc free
     pum_device_open pum_device_get_info
     pum_model_load pum_model_release pum_model_get_format pum_model_get_method_name
-    pum_model_select_method pum_model_get_value
+    pum_model_select_method pum_model_get_value pum_model_has_state
     pum_session_create pum_session_release pum_session_set_input pum_session_reset
     pum_session_submit pum_session_poll pum_session_get_output pum_session_get_output_name
     pum_session_get_plan pum_session_get_step

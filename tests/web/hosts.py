@@ -1,6 +1,6 @@
 """Chromium and Node, in which a test runs the body of an async function and gets its result.
 
-The body sees the package as `pumice`, the exports of helpers.js, and its keyword arguments. NumPy
+The body sees the package as `pumice`, the helpers of helpers.js, and its keyword arguments. NumPy
 arrays go in and come out as the package's tensors. Both hosts are driven through pipes.
 """
 
@@ -11,12 +11,13 @@ import select
 import subprocess
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401 - It teaches NumPy the name bfloat16.
 import numpy as np
 
-from binding import DTYPES
+from builds import ROOT
 
 HERE = Path(__file__).parent
-BUILD = HERE.parents[1] / "build/web"
+BUILD = ROOT / "build/web"
 TIMEOUT = 1800
 
 CHROMIUM_FLAGS = [
@@ -52,8 +53,7 @@ def encode(array):
 def decode(item):
     if "base64" not in item:
         return item
-    (dtype,) = (dtype for dtype in DTYPES if dtype.name == item["dtype"])
-    return np.frombuffer(base64.b64decode(item["base64"]), dtype).reshape(item["shape"])
+    return np.frombuffer(base64.b64decode(item["base64"]), item["dtype"]).reshape(item["shape"])
 
 
 class Host:

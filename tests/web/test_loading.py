@@ -134,6 +134,17 @@ def test_abort(host, site):
     assert host.run(script, url=url).startswith("AbortError: ")
 
 
+def test_abort_ends_a_stream_that_has_stalled(node):
+    script = """
+        const controller = new AbortController();
+        const stream = new ReadableStream({start: (queue) => queue.enqueue(Uint8Array.of(1))});
+        const onProgress = () => setTimeout(() => controller.abort());
+        const options = {device: "cpu", signal: controller.signal, onProgress};
+        return failure(pumice.load(new Response(stream), options));
+    """
+    assert node.run(script).startswith("AbortError: ")
+
+
 def test_failures(host, site):
     param = (DENOISE / "denoise.param").read_bytes()
     cases = [

@@ -110,6 +110,14 @@ def test_a_classifier_whose_names_are_markup(demo, tmp_path):
     assert demo.texts("img, b") == []
 
 
+def test_a_worker_that_cannot_start_is_reported(chromium, site):
+    names = ["index.html", "page.js", "pictures.js", "views.js", "noisy.png"]
+    page = Demo(chromium, site.add({name: (BUILD / "demo" / name).read_bytes() for name in names}))
+    assert page.settle() == "failed"
+    assert "worker.js is missing" in page.texts("#status")[0]
+    page.close()
+
+
 def test_dropping_a_model_and_then_its_weights(demo):
     def drop(name):
         demo.evaluate(f"""(async () => {{

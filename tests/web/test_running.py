@@ -117,6 +117,15 @@ def test_a_result_too_large_for_the_memory(node, site):
     np.testing.assert_array_equal(y, [[7, 7]])
 
 
+def test_a_true_of_any_byte_is_one(node, site):
+    text = "g (bool[3] x) => (bool[3] y) { y = Identity(x) }"
+    script = """
+        const model = await pumice.load(url, {device: "cpu"});
+        return [...(await model.run({x: Uint8Array.of(0, 2, 255)})).y.data];
+    """
+    assert node.run(script, url=site.add({"net.onnx": onnx_bytes(text)})) == [0, 1, 1]
+
+
 def test_names_that_objects_have(node, site):
     text = "g (float[1] constructor) => (float[1] __proto__) { __proto__ = Neg(constructor) }"
     script = """

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-// src/driver.js spells these out.
+// src/structs.js spells these out.
 _Static_assert(sizeof(pum_wg_adapter) == 304 && offsetof(pum_wg_adapter, dots) == 302, "");
 _Static_assert(sizeof(pum_wg_command) == 80 && offsetof(pum_wg_command, from) == 32, "");
 _Static_assert(sizeof(pum_wg_piece) == 12, "");
@@ -14,7 +14,6 @@ _Static_assert(sizeof(pum_wg_piece) == 12, "");
 WEB_IMPORT(host, log) void host_log(void *user, pum_log_level level, const char *message);
 
 WEB_EXPORT(web_log_function) pum_log_fn web_log_function(void);
-WEB_EXPORT(web_has_state) bool web_has_state(const pum_model *model);
 WEB_EXPORT(web_wrap_buffer)
 pum_status web_wrap_buffer(pum_device *device, pum_wg_object *object, double size, bool storage,
                            bool copy_from, bool copy_to, pum_error *error, pum_buffer **out);
@@ -22,11 +21,6 @@ pum_status web_wrap_buffer(pum_device *device, pum_wg_object *object, double siz
 pum_log_fn web_log_function(void)
 {
     return host_log;
-}
-
-bool web_has_state(const pum_model *model)
-{
-    return model->file->source.state_count > 0;
 }
 
 // Makes a page's GPUBuffer a pum_buffer. The driver forgets `object` with it, and destroys nothing.

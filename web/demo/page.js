@@ -42,6 +42,8 @@ let warnings = [];
 // The worker --------------------------------------------------------------------------------------
 
 const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+// A worker that cannot start would leave every request unanswered.
+const broken = new Promise((resolve) => (worker.onerror = resolve));
 
 /** @param {string} text @param {number} [share] */
 function showStatus(text, share) {
@@ -73,6 +75,7 @@ function ask(request, ...parameters) {
             else if (data.failure) reject(data.failure);
             else resolve(data.answer);
         };
+        broken.then(() => reject(new Error("worker.js is missing, or needs a newer browser.")));
         worker.postMessage({ request, parameters });
     });
 }

@@ -110,7 +110,7 @@ export class Core {
             const message = `${name} has crashed (${messageOf(error)}); load the model again`;
             throw (this.#crash = new PumiceError("UNSUPPORTED", message, error));
         } finally {
-            this.driver.collectErrors();
+            this.driver.watch.collectErrors();
         }
     }
 
@@ -155,7 +155,7 @@ export class Core {
      * @param {number} object
      */
     async poll(name, object) {
-        while (this.attempt(name, object) === PENDING) await this.driver.advance();
+        while (this.attempt(name, object) === PENDING) await this.driver.watch.advance();
     }
 
     /** @template T @param {(scope: Scope) => T} action */

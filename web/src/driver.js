@@ -1,66 +1,22 @@
 // The functions of src/gpu/webgpu/driver.h on a browser's WebGPU. Objects are numbers here.
-//
-// WebGPU reports errors late. So whatever one call of the library does to the device lies within
-// error scopes, and a read ends only when all scopes so far have been found empty.
 
 import { messageOf, OK, PENDING, PumiceError, STATUSES } from "./errors.js";
-import { array, bool, chars, int, int64, struct, word } from "./memory.js";
-import { ERROR } from "./structs.js";
-
-// core/exports.c holds these to their sizes in C.
-const ADAPTER = struct({
-    name: chars(128),
-    driver: chars(128),
-    kind: int,
-    maxThreads: int,
-    maxGroups: int,
-    maxSharedBytes: int,
-    maxBindings: int,
-    bindingAlignment: int,
-    maxBindingBytes: int64,
-    maxBufferBytes: int64,
-    subgroupSize: int,
-    timestamps: bool,
-    directives: bool,
-    dots: bool,
-});
-const RANGE = struct({ buffer: word, offset: int64, size: int64 });
-const COMMAND = struct({
-    action: int,
-    pipeline: word,
-    bindings: word,
-    timestamps: word,
-    grid: array(word, 3),
-    stamp: word,
-    from: RANGE,
-    to: RANGE,
-});
-const PIECE = struct({ to: word, offset: word, size: word });
+import { array, word } from "./memory.js";
+import { Pipelines } from "./pipelines.js";
+import { ADAPTER, COMMAND, ERROR, INTEGRATED, PIECE, RANGE, SOFTWARE } from "./structs.js";
+import { sleep, Watch } from "./watch.js";
 
 const [DISPATCH, COPY] = [0, 1];
-const [INTEGRATED, SOFTWARE] = [2, 4];
-const SCOPES = ["validation", "internal", "out-of-memory"];
 // The content of a buffer may have to lie in the module's memory too.
 const MOST_BYTES = 2 ** 31;
 // How long a failed read waits to learn that the device's loss is its cause.
 const LOSS_NOTICE_MS = 250;
 
-/** @param {number} ms */
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-/**
- * @typedef {ReturnType<typeof COMMAND.read>} Command
- * @typedef {object} Pipeline
- * @property {GPUBindGroupLayout} layout
- * @property {object} descriptor
- * @property {GPUComputePipeline} [ready]
- * @property {PumiceError} [failure]
- */
+/** @typedef {ReturnType<typeof COMMAND.read>} Command */
 
 export class Driver {
     #gpu;
     #memory;
-    #onProgress;
     /** @type {Map<number, any>} */
     #objects = new Map();
     #lastNumber = 0;
@@ -71,25 +27,6 @@ export class Driver {
     #owned = new Set();
     /** @type {Map<GPUBuffer, {done: boolean, failure?: PumiceError}>} */
     #reads = new Map();
-    #compiling = { loaded: 0, total: 0 };
-    /**
-     * See compileAround().
-     * @type {{pipelines: Map<string, Pipeline>, first: boolean} | undefined}
-     */
-    #rehearsal;
-
-    /**
-     * All that is under way.
-     * @type {Set<Promise<unknown>>}
-     */
-    #promises = new Set();
-    #scopesOpen = false;
-    #scopesAwaited = 0;
-    /**
-     * What a scope has caught, until a read reports it.
-     * @type {PumiceError | undefined}
-     */
-    #failure;
 
     /**
      * @param {import("./devices.js").Gpu | null} gpu
@@ -100,7 +37,8 @@ export class Driver {
         // Without one, the library opens the CPU and never calls.
         this.#gpu = /** @type {import("./devices.js").Gpu} */ (gpu);
         this.#memory = memory;
-        this.#onProgress = onProgress;
+        this.watch = new Watch(this.#gpu);
+        this.pipelines = new Pipelines(this.watch, onProgress);
     }
 
     /** @returns {Record<string, (...parameters: any[]) => unknown>} */
@@ -147,8 +85,6 @@ export class Driver {
         };
     }
 
-    // Errors and waiting --------------------------------------------------------------------------
-
     /**
      * Turns an exception into a status.
      * @param {number} error
@@ -164,48 +100,6 @@ export class Driver {
             if (error) this.#memory().write(ERROR, error, { status, message: messageOf(caught) });
             return status;
         }
-    }
-
-    /** The device, within error scopes. */
-    get #device() {
-        const { device } = this.#gpu;
-        if (!this.#scopesOpen) SCOPES.forEach((filter) => device.pushErrorScope(filter));
-        this.#scopesOpen = true;
-        return device;
-    }
-
-    /** Follows each call of the library at once, or the scopes would catch the page's errors. */
-    collectErrors() {
-        if (!this.#scopesOpen) return;
-        this.#scopesOpen = false;
-        this.#scopesAwaited++;
-        const popped = SCOPES.map(() => this.#gpu.device.popErrorScope().catch(() => null));
-        this.#track(
-            Promise.all(popped).then(([memory, internal, validation]) => {
-                this.#scopesAwaited--;
-                const error = memory ?? internal ?? validation;
-                const status = memory ? "NO_MEMORY" : "DEVICE_ERROR";
-                if (error)
-                    this.#failure ??= new PumiceError(status, `WebGPU: ${error.message.trim()}`);
-            }),
-        );
-    }
-
-    /** @param {Promise<unknown>} promise */
-    #track(promise) {
-        const tracked = promise.finally(() => this.#promises.delete(tracked));
-        this.#promises.add(tracked);
-    }
-
-    /** Resolves when polling may have something new to say. */
-    advance() {
-        return this.#promises.size ? Promise.race(this.#promises) : sleep(0);
-    }
-
-    /** Resolves when nothing is under way, and forgets the errors of what was. */
-    async settle() {
-        while (this.#promises.size) await this.advance();
-        this.#failure = undefined;
     }
 
     // Objects -------------------------------------------------------------------------------------
@@ -278,94 +172,30 @@ export class Driver {
     #createBuffer(size, readable) {
         const { COPY_DST, COPY_SRC, MAP_READ, QUERY_RESOLVE, STORAGE } = GPUBufferUsage;
         const usage = COPY_DST | (readable ? MAP_READ : COPY_SRC | STORAGE | QUERY_RESOLVE);
-        return this.#own(this.#device.createBuffer({ size: Number(size), usage }));
+        return this.#own(this.watch.device.createBuffer({ size: Number(size), usage }));
     }
 
     /** @param {number} range @param {number} data */
     #write(range, data) {
         const memory = this.#memory();
         const { buffer, offset, size } = memory.read(RANGE, range);
-        this.#device.queue.writeBuffer(this.#objects.get(buffer), offset, memory.bytes(data, size));
+        const { queue } = this.watch.device;
+        queue.writeBuffer(this.#objects.get(buffer), offset, memory.bytes(data, size));
     }
 
     /** @param {number} count */
     #createTimestamps(count) {
-        return this.#own(this.#device.createQuerySet({ type: "timestamp", count }));
+        return this.#own(this.watch.device.createQuerySet({ type: "timestamp", count }));
     }
-
-    // Pipelines -----------------------------------------------------------------------------------
 
     /** @param {number} wgsl @param {number} count @param {bigint} written */
     #createPipeline(wgsl, count, written) {
-        const code = this.#memory().text(wgsl);
-        const known = this.#rehearsal?.pipelines.get(code);
-        if (known) return known;
-        const device = this.#device;
-        const entries = Array.from({ length: count }, (_, binding) => ({
-            binding,
-            visibility: GPUShaderStage.COMPUTE,
-            buffer: { type: (written >> BigInt(binding)) & 1n ? "storage" : "read-only-storage" },
-        }));
-        const layout = device.createBindGroupLayout({ entries });
-        // A refusal is to come from the pipeline, where the library can answer with a simpler one.
-        device.pushErrorScope("validation");
-        const module = device.createShaderModule({ code });
-        device.popErrorScope().catch(() => null);
-        const descriptor = {
-            layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
-            compute: { module, entryPoint: "main" },
-        };
-        const pipeline = { layout, descriptor };
-        this.#rehearsal?.pipelines.set(code, pipeline);
-        this.#track(this.#compile(pipeline, module));
-        return pipeline;
-    }
-
-    /** @param {Pipeline} pipeline @param {GPUShaderModule} module */
-    async #compile(pipeline, module) {
-        if (this.#compiling.loaded === this.#compiling.total)
-            this.#compiling = { loaded: 0, total: 0 };
-        this.#compiling.total++;
-        try {
-            pipeline.ready = await this.#gpu.device.createComputePipelineAsync(pipeline.descriptor);
-        } catch (error) {
-            const info = await module.getCompilationInfo().catch(() => undefined);
-            const cause = info?.messages.find(({ type }) => type === "error");
-            const text = cause ? `line ${cause.lineNum}: ${cause.message}` : messageOf(error);
-            pipeline.failure = new PumiceError("DEVICE_ERROR", `WebGPU refuses a kernel: ${text}`);
-        }
-        this.#compiling.loaded++;
-        const progress = { phase: /** @type {const} */ ("compile"), ...this.#compiling };
-        queueMicrotask(() => this.#onProgress?.(progress));
+        return this.pipelines.create(this.#memory().text(wgsl), count, written);
     }
 
     /** @param {number} number @param {number} wait */
     #pollPipeline(number, wait) {
-        /** @type {Pipeline} */
-        const pipeline = this.#objects.get(number);
-        if (pipeline.failure) throw pipeline.failure;
-        // This form can be used at once: it is the device that waits.
-        if (wait && !this.#rehearsal?.first)
-            pipeline.ready ??= this.#device.createComputePipeline(pipeline.descriptor);
-        return pipeline.ready ? OK : PENDING;
-    }
-
-    /**
-     * Makes a call that would wait for pipelines. It is told that they are pending, which undoes
-     * it, and is made again once they have been compiled in the background.
-     *
-     * @param {() => number} call
-     */
-    async compileAround(call) {
-        this.#rehearsal = { pipelines: new Map(), first: true };
-        try {
-            if (call() !== PENDING) return;
-            await this.settle();
-            this.#rehearsal.first = false;
-            call();
-        } finally {
-            this.#rehearsal = undefined;
-        }
+        return this.pipelines.poll(this.#objects.get(number), wait !== 0);
     }
 
     /** @param {number} pipeline @param {number} ranges @param {number} count */
@@ -376,7 +206,7 @@ export class Driver {
                 binding,
                 resource: { ...range, buffer: this.#objects.get(range.buffer) },
             }));
-        return this.#device.createBindGroup({
+        return this.watch.device.createBindGroup({
             layout: this.#objects.get(pipeline).layout,
             entries,
         });
@@ -409,7 +239,7 @@ export class Driver {
         const commands = this.#memory().read(array(COMMAND, count), at);
         const sharesPass = (/** @type {Command | undefined} */ command) =>
             command?.action === DISPATCH && !command.timestamps;
-        const encoder = this.#device.createCommandEncoder();
+        const encoder = this.watch.device.createCommandEncoder();
         /** @type {GPUComputePassEncoder | undefined} */
         let pass;
         commands.forEach((command, index) => {
@@ -429,7 +259,7 @@ export class Driver {
     #submit(number) {
         const commands = this.#objects.get(number);
         this.#release(number);
-        this.#device.queue.submit([commands]);
+        this.watch.device.queue.submit([commands]);
     }
 
     // Reading -------------------------------------------------------------------------------------
@@ -446,7 +276,7 @@ export class Driver {
                 await Promise.race([this.#gpu.lost, sleep(LOSS_NOTICE_MS)]);
             read.failure = new PumiceError("DEVICE_ERROR", `WebGPU: ${messageOf(error)}`);
         });
-        this.#track(mapped.then(() => (read.done = true)));
+        this.watch.track(mapped.then(() => (read.done = true)));
     }
 
     /** @param {number} number @param {number} wait @param {number} pieces @param {number} count */
@@ -454,12 +284,11 @@ export class Driver {
         /** @type {GPUBuffer} */
         const buffer = this.#objects.get(number);
         const read = this.#reads.get(buffer);
-        if (!read?.done || this.#scopesAwaited) {
+        if (!read?.done || this.watch.awaitsErrors) {
             if (wait) throw new PumiceError("UNSUPPORTED", "a page cannot wait for the device");
             return PENDING;
         }
-        const failure = this.#failure ?? read.failure;
-        this.#failure = undefined;
+        const failure = this.watch.takeFailure() ?? read.failure;
         this.#reads.delete(buffer);
         try {
             if (failure) throw failure;

@@ -159,7 +159,8 @@ export class Lists {
                 house({ ...job.outputs[i], ...layout }),
             );
             this.#copyInputs(inputs, job);
-            await core.driver.compileAround(() => this.#addModel(list, job, inputs, outputs));
+            const add = () => this.#addModel(list, job, inputs, outputs);
+            await core.driver.pipelines.compileAround(add);
             return { list, scope, inputs, outputs };
         } catch (error) {
             core.call("pum_list_release", list);

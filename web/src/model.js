@@ -4,7 +4,7 @@ import { hasStatus, PumiceError } from "./errors.js";
 import { inferOutputs, Lists } from "./lists.js";
 import { Scope, word } from "./memory.js";
 import { Sessions } from "./sessions.js";
-import { DEVICE_INFO, VALUE_INFO } from "./structs.js";
+import { DEVICE_INFO, SOFTWARE, VALUE_INFO } from "./structs.js";
 import { fromC, parseInput, parseLayout, parsePlace } from "./tensors.js";
 
 /**
@@ -16,7 +16,6 @@ import { fromC, parseInput, parseLayout, parsePlace } from "./tensors.js";
  */
 
 const [INPUTS, OUTPUTS] = [0, 1];
-const SOFTWARE = 4;
 
 /**
  * What a function of an index gives, up to its first NULL.
@@ -82,7 +81,7 @@ export class Model {
         this.#programs = collect((index) => core.call("pum_model_get_method_name", model, index))
             .map((at) => core.memory.text(at))
             .map((name) => describe(core, selectMethod(core, model, name), name));
-        this.#hasState = core.call("web_has_state", model) !== 0;
+        this.#hasState = core.call("pum_model_has_state", model) !== 0;
 
         const { name, kind } = core.memory.read(
             DEVICE_INFO,
@@ -198,7 +197,7 @@ export class Model {
             const repeatable = this.#stateIsFresh && !overwritesInput(job);
             lists.release();
             sessions.release();
-            await core.driver.settle();
+            await core.driver.watch.settle();
             this.#stateIsFresh = true;
             if (!widens) throw error;
 

@@ -124,6 +124,7 @@ export async function load(model, options = {}) {
         download(source, name, options),
         weights && weightsName ? download(weights, weightsName, options) : undefined,
     ]);
+    options.signal?.throwIfAborted();
     addFile(core, name, content);
     if (weightsName && weightsContent) addFile(core, weightsName, weightsContent);
     const handle = await parse(core, source, { name, weights: weightsName }, options);

@@ -72,13 +72,20 @@ async function drain(stream, total, { signal, onBytes }) {
     const reader = stream.getReader();
     const chunks = [];
     let loaded = 0;
-    for (let next; !(next = await reader.read()).done; ) {
-        if (signal?.aborted) await reader.cancel();
-        signal?.throwIfAborted();
-        chunks.push(next.value);
-        loaded += next.value.length;
-        if (loaded !== total) onBytes?.(loaded, loaded < total ? total : 0);
+    // That also ends a read which is waiting, for a stream that knows nothing of the signal.
+    const cancel = () => reader.cancel().catch(() => {});
+    if (signal?.aborted) cancel();
+    signal?.addEventListener("abort", cancel);
+    try {
+        for (let next; !(next = await reader.read()).done; ) {
+            chunks.push(next.value);
+            loaded += next.value.length;
+            if (loaded !== total) onBytes?.(loaded, loaded < total ? total : 0);
+        }
+    } finally {
+        signal?.removeEventListener("abort", cancel);
     }
+    signal?.throwIfAborted();
     return chunks;
 }
 

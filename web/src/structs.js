@@ -21,6 +21,7 @@ const dims = array(int64, MAX_RANK);
 export const ERROR = struct({ status: int, message: chars(2044) });
 export const TENSOR = struct({ dtype: int, rank: int, shape: dims, data: word });
 
+export const [INTEGRATED, SOFTWARE] = [2, 4]; // Of `pum_device_kind`.
 export const DEVICE_INFO = struct({ id: text, name: text, driver: text, kind: int });
 export const DEVICE_OPTIONS = options({
     device: text,
@@ -97,3 +98,34 @@ export const MODEL_CALL = options({
     precision: int,
     shareState: word,
 });
+
+// Those of src/gpu/webgpu/driver.h are whole, and core/exports.c holds them to their sizes in C.
+
+export const ADAPTER = struct({
+    name: chars(128),
+    driver: chars(128),
+    kind: int,
+    maxThreads: int,
+    maxGroups: int,
+    maxSharedBytes: int,
+    maxBindings: int,
+    bindingAlignment: int,
+    maxBindingBytes: int64,
+    maxBufferBytes: int64,
+    subgroupSize: int,
+    timestamps: bool,
+    directives: bool,
+    dots: bool,
+});
+export const RANGE = struct({ buffer: word, offset: int64, size: int64 });
+export const COMMAND = struct({
+    action: int,
+    pipeline: word,
+    bindings: word,
+    timestamps: word,
+    grid: array(word, 3),
+    stamp: word,
+    from: RANGE,
+    to: RANGE,
+});
+export const PIECE = struct({ to: word, offset: word, size: word });

@@ -172,6 +172,9 @@ export function parseInput(scope, name, given, info) {
     if (!place && !ArrayBuffer.isView(given) && !(/** @type {any} */ (given)?.data))
         throw refuse(subject, "must be a typed array or a GPUBuffer, or have `data` or a `buffer`");
     const { dtype, shape, data } = parseLayout(name, given, info);
-    const bytes = !place && data && new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-    return { name, dtype, shape, place, data: bytes ? scope.copy(bytes) : 0 };
+    if (place || !data) return { name, dtype, shape, place, data: 0 };
+    const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    // The library takes only 1 for true, and a mask from a canvas has 255.
+    const plain = dtype === "bool" ? bytes.map((byte) => Math.min(byte, 1)) : bytes;
+    return { name, dtype, shape, data: scope.copy(plain) };
 }
