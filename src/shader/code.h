@@ -58,6 +58,17 @@ typedef struct ir_instruction {
     ir_val quotient;  // Of x % constant: x / constant.
 } ir_instruction;
 
+// An instruction of a finished kernel, in a quarter of the room: a plan keeps all of them.
+typedef struct ir_record {
+    uint8_t op, type;
+    uint8_t constants;  // Bit i is set unless operand i is the number of an instruction.
+    uint8_t operand_types[IR_MAX_OPERANDS];
+    int32_t operands[IR_MAX_OPERANDS];
+    int32_t block;
+} ir_record;
+
+_Static_assert(IR_OP_COUNT <= UINT8_MAX, "a record has a byte for its operation");
+
 typedef struct ir_array_info {
     ir_type element;
     bool shared, writable;
@@ -86,7 +97,7 @@ struct pum_ir {
     ir_val group, thread;
 
     // Once it is finished: the live instructions, numbered anew from 1.
-    ir_instruction *code;
+    ir_record *code;
     int32_t code_count;  // Counting the unused number 0.
     bool uses[IR_OP_COUNT];
 };
@@ -133,11 +144,6 @@ static inline ir_type ir_operand_type(const ir_instruction *instruction)
 {
     int count = ir_operand_count(instruction);
     return count > 0 ? instruction->operands[count - 1].type : IR_VOID;
-}
-
-static inline bool ir_accesses_array(const ir_instruction *instruction)
-{
-    return instruction->op >= IR_MATRIX_LOAD && instruction->op <= IR_STORE;
 }
 
 // Of a finished kernel.
@@ -226,3 +232,6 @@ ir_val pum_ir_choose(pum_ir *ir, ir_val condition, ir_val yes, ir_val no);
 
 // Fails unless the kernel can be emitted.
 pum_status pum_ir_check_finished(const pum_ir *ir, pum_error *error);
+
+// A finished kernel's records as instructions, by their numbers. NULL if memory has run out.
+const ir_instruction *pum_ir_unpack(const pum_ir *ir, pum_arena *arena);

@@ -64,6 +64,20 @@ static void divide_by_shifting(ir_instruction *instruction)
     }
 }
 
+static ir_record record_of(ir_instruction instruction, const int32_t *renamed)
+{
+    divide_by_shifting(&instruction);
+    ir_record record = {(uint8_t)instruction.op, (uint8_t)instruction.type,
+                        .block = renamed[instruction.block]};
+    for (int i = 0; i < IR_MAX_OPERANDS; i++) {
+        ir_val operand = instruction.operands[i];
+        record.constants |= (uint8_t)(ir_is_constant(operand) << i);
+        record.operand_types[i] = (uint8_t)operand.type;
+        record.operands[i] = ir_is_constant(operand) ? operand.i : renamed[operand.id];
+    }
+    return record;
+}
+
 // `renamed` receives each live instruction's new number.
 static void copy_live(pum_ir *ir, const bool *live, int32_t *renamed)
 {
@@ -76,16 +90,10 @@ static void copy_live(pum_ir *ir, const bool *live, int32_t *renamed)
             renamed[id] = renamed[old->operands[0].id];
             continue;
         }
-        ir_instruction copy = {old->op, old->type, .block = renamed[old->block]};
-        for (int i = 0; i < IR_MAX_OPERANDS; i++) {
-            copy.operands[i] = old->operands[i];
-            if (copy.operands[i].ir)
-                copy.operands[i].id = renamed[copy.operands[i].id];
-        }
-        divide_by_shifting(&copy);
-        ir->uses[copy.op] = true;
+        ir_record record = record_of(*old, renamed);
+        ir->uses[record.op] = true;
         renamed[id] = ir->code_count;
-        ir->code[ir->code_count++] = copy;
+        ir->code[ir->code_count++] = record;
     }
     ir->info.instructions = ir->code_count - 1;
 }
@@ -126,12 +134,11 @@ static pum_hash hash_kernel(const pum_ir *ir)
         hash = pum_hash_bytes(hash, words, sizeof words);
     }
     for (int32_t id = 1; id < ir->code_count; id++) {
-        const ir_instruction *instruction = &ir->code[id];
-        int32_t words[2 + 2 * IR_MAX_OPERANDS] = {instruction->op, instruction->type};
+        const ir_record *record = &ir->code[id];
+        int32_t words[2 + 2 * IR_MAX_OPERANDS] = {record->op, record->type};
         for (int i = 0; i < IR_MAX_OPERANDS; i++) {
-            ir_val operand = instruction->operands[i];
-            words[2 + 2 * i] = ir_is_constant(operand) ? (int32_t)operand.type : -1;
-            words[3 + 2 * i] = operand.id;
+            words[2 + 2 * i] = record->constants >> i & 1 ? record->operand_types[i] : -1;
+            words[3 + 2 * i] = record->operands[i];
         }
         hash = pum_hash_bytes(hash, words, sizeof words);
     }
@@ -176,4 +183,19 @@ pum_status pum_ir_check_finished(const pum_ir *ir, pum_error *error)
     if (!ir->code)
         return pum_fail(error, PUM_BAD_ARGUMENT, "internal error: a kernel was not finished");
     return PUM_OK;
+}
+
+const ir_instruction *pum_ir_unpack(const pum_ir *ir, pum_arena *arena)
+{
+    ir_instruction *code = PUM_NEW(arena, ir_instruction, ir->code_count);
+    for (int32_t id = 1; code && id < ir->code_count; id++) {
+        const ir_record *record = &ir->code[id];
+        code[id] = (ir_instruction){record->op, record->type, .block = record->block};
+        for (int i = 0; i < IR_MAX_OPERANDS; i++) {
+            // Nothing is built through these: the kernel is finished.
+            pum_ir *owner = record->constants >> i & 1 ? NULL : (pum_ir *)ir;
+            code[id].operands[i] = (ir_val){owner, record->operand_types[i], {record->operands[i]}};
+        }
+    }
+    return code;
 }

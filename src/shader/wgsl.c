@@ -126,6 +126,7 @@ typedef struct placement {
 typedef struct printer {
     const pum_ir *ir;
     pum_text *out;
+    const ir_instruction *code;
     placement *places;
     bool needs_from_bits;
     int depth;
@@ -143,9 +144,9 @@ static bool is_alias(const ir_instruction *instruction)
 
 static bool can_inline(const printer *p, int32_t id)
 {
-    const ir_instruction *instruction = &p->ir->code[id];
+    const ir_instruction *instruction = &p->code[id];
     const placement *place = &p->places[id], *outer = &p->places[place->user];
-    const ir_instruction *user = &p->ir->code[place->user];
+    const ir_instruction *user = &p->code[place->user];
     if (place->uses != 1 || user->block != instruction->block || user->op == IR_LOOP ||
         is_alias(user))
         return false;
@@ -160,7 +161,7 @@ static bool can_inline(const printer *p, int32_t id)
 static void place_values(printer *p)
 {
     for (int32_t id = p->ir->code_count - 1; id > 0; id--) {
-        const ir_instruction *instruction = &p->ir->code[id];
+        const ir_instruction *instruction = &p->code[id];
         placement *place = &p->places[id];
         place->statement = id;
         if (is_alias(instruction) || can_inline(p, id)) {
@@ -241,7 +242,7 @@ static void print_value(printer *p, ir_val value, looseness allowed)
         pum_text_printf(p->out, "%c%d", place->letter, place->number);
         return;
     }
-    const ir_instruction *instruction = &p->ir->code[value.id];
+    const ir_instruction *instruction = &p->code[value.id];
     bool wrap = forms[instruction->op].looseness > allowed;
     put(p, wrap ? "(" : "");
     print_operation(p, instruction);
@@ -325,7 +326,7 @@ static void declare(printer *p, int32_t id, const char *keyword, char letter)
 
 static void print_loop(printer *p, int32_t id)
 {
-    ir_val count = p->ir->code[id].operands[0];
+    ir_val count = p->code[id].operands[0];
     declare(p, id, "for (var", 'k');
     int k = p->places[id].number;
     if (ir_is_constant(count)) {
@@ -339,7 +340,7 @@ static void print_loop(printer *p, int32_t id)
 
 static void print_statement(printer *p, int32_t id)
 {
-    const ir_instruction *instruction = &p->ir->code[id];
+    const ir_instruction *instruction = &p->code[id];
     int op = instruction->op;
     p->depth -= op == IR_END;
     pum_text_printf(p->out, "%*s", 4 * p->depth, "");
@@ -410,25 +411,32 @@ static void print_main(printer *p)
     put(p, "}\n");
 }
 
+static void print_module(printer *p)
+{
+    place_values(p);
+    print_directives(p);
+    for (int i = 0; i < p->ir->array_count; i++)
+        print_array(p, i);
+    print_main(p);
+    if (p->needs_from_bits)
+        put(p, "\nfn from_bits(bits: u32) -> f32 {\n    return bitcast<f32>(bits);\n}\n");
+    if (p->ir->uses[IR_MUL_HIGH])
+        put(p, "\nfn mul_high(a: i32, b: i32) -> u32 {\n"
+               "    let low = i32((u32(a & 65535) * u32(b & 65535)) >> 16);\n"
+               "    let left = (a >> 16) * (b & 65535) + low;\n"
+               "    let right = (a & 65535) * (b >> 16) + (left & 65535);\n"
+               "    return u32((a >> 16) * (b >> 16) + (left >> 16) + (right >> 16));\n}\n");
+}
+
 pum_status pum_ir_print_wgsl(const pum_ir *ir, pum_error *error, pum_text *out)
 {
     PUM_TRY(pum_ir_check_finished(ir, error));
-    printer p = {ir, out, calloc((size_t)ir->code_count, sizeof *p.places), .depth = 1};
-    if (!p.places)
-        return pum_out_of_memory(error);
-    place_values(&p);
-    print_directives(&p);
-    for (int i = 0; i < ir->array_count; i++)
-        print_array(&p, i);
-    print_main(&p);
-    if (p.needs_from_bits)
-        put(&p, "\nfn from_bits(bits: u32) -> f32 {\n    return bitcast<f32>(bits);\n}\n");
-    if (ir->uses[IR_MUL_HIGH])
-        put(&p, "\nfn mul_high(a: i32, b: i32) -> u32 {\n"
-                "    let low = i32((u32(a & 65535) * u32(b & 65535)) >> 16);\n"
-                "    let left = (a >> 16) * (b & 65535) + low;\n"
-                "    let right = (a & 65535) * (b >> 16) + (left & 65535);\n"
-                "    return u32((a >> 16) * (b >> 16) + (left >> 16) + (right >> 16));\n}\n");
-    free(p.places);
-    return out->failed ? pum_out_of_memory(error) : PUM_OK;
+    pum_arena scratch = {0};
+    printer p = {ir, out, pum_ir_unpack(ir, &scratch), .depth = 1};
+    p.places = PUM_NEW(&scratch, placement, ir->code_count);
+    bool has_room = p.code && p.places;
+    if (has_room)
+        print_module(&p);
+    pum_arena_release(&scratch);
+    return has_room && !out->failed ? PUM_OK : pum_out_of_memory(error);
 }

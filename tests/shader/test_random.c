@@ -101,18 +101,16 @@ static void interpret(const pum_ir *ir, const int32_t *inputs, int32_t *outputs)
     int32_t *results = calloc((size_t)ir->code_count, sizeof *results);
     assert_non_null(results);
     for (int32_t id = 1; results && id < ir->code_count; id++) {
-        const ir_instruction *instruction = &ir->code[id];
+        const ir_record *record = &ir->code[id];
         int32_t v[IR_MAX_OPERANDS];
-        for (int i = 0; i < IR_MAX_OPERANDS; i++) {
-            ir_val operand = instruction->operands[i];
-            v[i] = ir_is_constant(operand) ? operand.i : results[operand.id];
-        }
-        if (instruction->op == IR_LOAD)
+        for (int i = 0; i < IR_MAX_OPERANDS; i++)
+            v[i] = record->constants >> i & 1 ? record->operands[i] : results[record->operands[i]];
+        if (record->op == IR_LOAD)
             results[id] = inputs[v[1]];
-        else if (instruction->op == IR_STORE)
+        else if (record->op == IR_STORE)
             outputs[v[1]] = v[2];
         else
-            results[id] = (int32_t)compute(instruction->op, v[0], v[1], v[2]);
+            results[id] = (int32_t)compute(record->op, v[0], v[1], v[2]);
     }
     free(results);
 }

@@ -224,7 +224,6 @@ static void constants_fold(void **state)
     assert_same(ir_sqrt(ir_float(9)), 3.0f);
     assert_same(ir_rsqrt(ir_float(4)), 0.5f);
     assert_same(ir_exp(ir_log(ir_float(1))), 1.0f);
-    assert_same(ir_exp(ir_log(ir_float(1))), 1.0f);
     assert_same(ir_fma(x, 2.0f, ir_sub(ir_add(x, 4.0f), 0.5f)), -4.0f);
     assert_same(ir_clamp(x, -1.0f, 1.0f), -1.0f);
     assert_same(ir_div(1.0f, 0.0f), INFINITY);
