@@ -3,26 +3,22 @@
 #include "kernels/cast.h"
 
 #include "base/numbers.h"
+#include "graph/dtype.h"
+#include "kernels/functions.h"
 
 #define THREADS 128
 
-static const struct {
-    int bits;
-    bool is_float;
-    int64_t low, high;  // Of an integer, as far as 32 bits go.
-} types[] = {
-    [PUM_FLOAT32] = {32, true},
-    [PUM_FLOAT16] = {16, true},
-    [PUM_BFLOAT16] = {16, true},
-    [PUM_BOOL] = {8, false, 0, 1},
-    [PUM_INT8] = {8, false, INT8_MIN, INT8_MAX},
-    [PUM_UINT8] = {8, false, 0, UINT8_MAX},
-    [PUM_INT16] = {16, false, INT16_MIN, INT16_MAX},
-    [PUM_UINT16] = {16, false, 0, UINT16_MAX},
-    [PUM_INT32] = {32, false, INT32_MIN, INT32_MAX},
-    [PUM_UINT32] = {32, false, 0, UINT32_MAX},
-    [PUM_INT64] = {64, false, INT32_MIN, INT32_MAX},
-    [PUM_UINT64] = {64, false, 0, UINT32_MAX},
+// Of the integers, as far as 32 bits go.
+static const ir_range ranges[PUM_FLOAT64] = {
+    [PUM_BOOL] = {0, 1},
+    [PUM_INT8] = {INT8_MIN, INT8_MAX},
+    [PUM_UINT8] = {0, UINT8_MAX},
+    [PUM_INT16] = {INT16_MIN, INT16_MAX},
+    [PUM_UINT16] = {0, UINT16_MAX},
+    [PUM_INT32] = {INT32_MIN, INT32_MAX},
+    [PUM_UINT32] = {0, UINT32_MAX},
+    [PUM_INT64] = {INT32_MIN, INT32_MAX},
+    [PUM_UINT64] = {0, UINT32_MAX},
 };
 
 typedef struct cast {
@@ -31,6 +27,11 @@ typedef struct cast {
     int64_t count;
 } cast;
 
+static int bits_of(pum_dtype dtype)
+{
+    return 8 * (int)pum_dtype_size(dtype);
+}
+
 static int64_t stored_count(const pum_cast_side *side, int64_t count)
 {
     return side->slots ? count / side->channels * side->slots : count;
@@ -38,7 +39,7 @@ static int64_t stored_count(const pum_cast_side *side, int64_t count)
 
 int64_t pum_cast_bytes(const pum_cast_side *side, int64_t count)
 {
-    return pum_round_up(stored_count(side, count) * (types[side->dtype].bits / 8), 4);
+    return pum_round_up(stored_count(side, count) * (int64_t)pum_dtype_size(side->dtype), 4);
 }
 
 // Numbers -----------------------------------------------------------------------------------------
@@ -56,7 +57,7 @@ static ir_val low_bits(ir_val word, int bits)
 
 static ir_val integer_to_float(ir_val x, pum_dtype dtype)
 {
-    if (types[dtype].high <= INT32_MAX)
+    if (ranges[dtype].high <= INT32_MAX)
         return ir_to_float(x);
     ir_val upper = ir_to_float(low_bits(ir_shift_right(x, 16), 16));
     return ir_fma(upper, 65536.0, ir_to_float(low_bits(x, 16)));
@@ -64,15 +65,7 @@ static ir_val integer_to_float(ir_val x, pum_dtype dtype)
 
 static ir_val float_to_integer(ir_val x, pum_dtype dtype)
 {
-    const double half_range = 2147483648.0, below_half = 2147483520.0;
-    int64_t low = types[dtype].low, high = types[dtype].high;
-    ir_val whole =
-        ir_to_int(ir_clamp(x, (double)low, high < INT32_MAX ? (double)high : below_half));
-    if (high > INT32_MAX) {
-        ir_val rest = ir_to_int(ir_clamp(ir_sub(x, half_range), 0.0, below_half));
-        whole = ir_select(ir_less_equal(half_range, x), ir_or(rest, INT32_MIN), whole);
-    }
-    whole = ir_select(ir_less_equal((double)high + 1, x), high, whole);
+    ir_val whole = pum_truncate(x, ranges[dtype].low, ranges[dtype].high);
     return ir_select(is_nan(x), 0, whole);
 }
 
@@ -90,7 +83,7 @@ static ir_val float_to_bits(ir_val x, pum_dtype dtype)
 static ir_val load(const cast *c, ir_val index)
 {
     pum_dtype dtype = c->from->dtype;
-    int bits = types[dtype].bits;
+    int bits = bits_of(dtype);
     ir_val x;
     if (bits >= 32) {
         x = ir_load(c->source, ir_mul(index, bits / 32));
@@ -101,12 +94,13 @@ static ir_val load(const cast *c, ir_val index)
     }
     if (dtype == PUM_FLOAT16)
         return ir_low_half(x);
-    if (types[dtype].is_float)
+    if (pum_dtype_is_float(dtype))
         return ir_as_float(ir_shift_left(x, 32 - bits));
     if (dtype == PUM_BOOL)
         return ir_select(ir_equal(x, 0), 0, 1);
-    x = types[dtype].low == 0 ? low_bits(x, bits) : x;
-    return c->from->fractions ? ir_max(ir_div(ir_to_float(x), (double)types[dtype].high), -1.0) : x;
+    x = ranges[dtype].low == 0 ? low_bits(x, bits) : x;
+    return c->from->fractions ? ir_max(ir_div(ir_to_float(x), (double)ranges[dtype].high), -1.0)
+                              : x;
 }
 
 // The bits of an element of `to`, below any others.
@@ -115,14 +109,14 @@ static ir_val encode(const cast *c, ir_val x)
     pum_dtype dtype = c->to->dtype;
     if (dtype == PUM_BOOL)
         return ir_select(ir_equal(x.type == IR_INT ? x : ir_and(ir_as_int(x), INT32_MAX), 0), 0, 1);
-    if (x.type == IR_INT && (types[dtype].is_float || c->to->fractions))
+    if (x.type == IR_INT && (pum_dtype_is_float(dtype) || c->to->fractions))
         x = integer_to_float(x, c->from->dtype);
     if (x.type == IR_INT)
         return x;
-    if (types[dtype].is_float)
+    if (pum_dtype_is_float(dtype))
         return float_to_bits(x, dtype);
     if (c->to->fractions)
-        x = ir_select(is_nan(x), 0.0, ir_mul(ir_max(x, -1.0), (double)types[dtype].high));
+        x = ir_select(is_nan(x), 0.0, ir_mul(ir_max(x, -1.0), (double)ranges[dtype].high));
     return float_to_integer(c->to->slots ? ir_round_even(x) : x, dtype);
 }
 
@@ -158,7 +152,7 @@ static ir_val stored_element(const cast *c, ir_val place)
                               : ir_mad(texel, to->channels, given);
     int64_t opaque = to->dtype == PUM_FLOAT32   ? 0x3F800000
                      : to->dtype == PUM_FLOAT16 ? 0x3C00
-                     : to->normalized           ? types[to->dtype].high
+                     : to->normalized           ? ranges[to->dtype].high
                                                 : 1;
     return ir_select(ir_less(channel, to->channels), encode(c, load_element(c, index)),
                      ir_select(ir_equal(channel, 3), opaque, 0));
@@ -166,11 +160,11 @@ static ir_val stored_element(const cast *c, ir_val place)
 
 static ir_val stored_word(const cast *c, ir_val word)
 {
-    int bits = types[c->to->dtype].bits;
+    int bits = bits_of(c->to->dtype);
     if (bits == 64) {
         ir_val low = stored_element(c, ir_div(word, 2));
         bool has_sign =
-            types[types[c->from->dtype].is_float ? c->to->dtype : c->from->dtype].low < 0;
+            ranges[pum_dtype_is_float(c->from->dtype) ? c->to->dtype : c->from->dtype].low < 0;
         return ir_select(ir_equal(ir_mod(word, 2), 0), low,
                          has_sign ? ir_shift_right(low, 31) : ir_int(0));
     }

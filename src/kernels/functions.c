@@ -350,11 +350,16 @@ static const struct {
     [PUM_FN_SELECT] = {IR_SELECT},
 };
 
-static ir_val float_to_int(ir_val x)
+ir_val pum_truncate(ir_val x, int64_t low, int64_t high)
 {
-    const double limit = 2147483648.0, below_limit = 2147483520.0;
-    ir_val whole = ir_to_int(ir_clamp(x, -limit, below_limit));
-    return ir_select(ir_less_equal(limit, x), INT32_MAX, whole);
+    const double half_range = 2147483648.0, below_half = 2147483520.0;
+    ir_val whole =
+        ir_to_int(ir_clamp(x, (double)low, high < INT32_MAX ? (double)high : below_half));
+    if (high > INT32_MAX) {
+        ir_val rest = ir_to_int(ir_clamp(ir_sub(x, half_range), 0.0, below_half));
+        whole = ir_select(ir_less_equal(half_range, x), ir_or(rest, INT32_MIN), whole);
+    }
+    return ir_select(ir_less_equal((double)high + 1, x), high, whole);
 }
 
 // By hand, since Mesa takes a conversion to fp16 and back for one that does nothing.
@@ -377,7 +382,7 @@ ir_val pum_convert(ir_val x, pum_dtype dtype)
         x = x.type == IR_INT ? ir_to_float(x) : x;
         return dtype == PUM_FLOAT16 ? round_to_half(x) : x;
     }
-    x = x.type == IR_FLOAT ? float_to_int(x) : x;
+    x = x.type == IR_FLOAT ? pum_truncate(x, INT32_MIN, INT32_MAX) : x;
     if (dtype == PUM_UINT8)
         return ir_clamp(x, 0, UINT8_MAX);
     return dtype == PUM_INT8 ? ir_clamp(x, INT8_MIN, INT8_MAX) : x;
