@@ -57,11 +57,13 @@ static pum_point in_operand(const pum_kernel *k, int input, pum_point point)
                                  pum_shape_in(k, k->anchor->inputs[input]));
 }
 
-pum_point pum_attention_place(pum_kernel *k, pum_attention_operand operand, pum_point origin,
+pum_strip pum_attention_strip(pum_kernel *k, pum_attention_operand operand, pum_point origin,
                               ir_val row, ir_val column)
 {
     row = ir_min(row, ir_sub(pum_attention_extent(k, operand, false), 1));
-    return in_operand(k, (int)operand, moved_to(k, origin, row, column));
+    pum_id value = k->anchor->inputs[operand];
+    pum_point point = in_operand(k, (int)operand, moved_to(k, origin, row, column));
+    return (pum_strip){value, point, axis_of(k, value, true)};
 }
 
 ir_val pum_attention_mask(pum_kernel *k, pum_point origin, ir_val query, ir_val key)

@@ -33,8 +33,9 @@ ir_val pum_attention_keys_seen(pum_kernel *k, ir_val queries);
 // the result at which that begins.
 ir_val pum_attention_launch(pum_kernel *k, const pum_attention_tile *tile, pum_point *origin);
 
-// A point of q, k or v. Rows past the end repeat the last, since what lies there may be anything.
-pum_point pum_attention_place(pum_kernel *k, pum_attention_operand operand, pum_point origin,
+// Part of a row of q, k or v. Rows past the end repeat the last, since what lies there may be
+// anything.
+pum_strip pum_attention_strip(pum_kernel *k, pum_attention_operand operand, pum_point origin,
                               ir_val row, ir_val column);
 
 // Threads of the workgroup that lie `spread` apart. `exchange` has two vectors for each thread.

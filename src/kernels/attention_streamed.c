@@ -22,11 +22,10 @@ typedef struct stream {
 // This thread's run of a row. Runs past the end repeat the last.
 static void load_run(const stream *s, pum_attention_operand operand, ir_val row, ir_val *out)
 {
-    pum_id value = s->k->anchor->inputs[operand];
     ir_val last = ir_div(ir_sub(pum_attention_extent(s->k, operand, true), 1), PUM_LANES);
     ir_val column = ir_mul(ir_min(s->across.member, last), PUM_LANES);
-    pum_load_lanes(s->k, value, pum_attention_place(s->k, operand, s->origin, row, column),
-                   pum_shape_in(s->k, value)->rank - 1, PUM_LANES, out);
+    pum_load_lanes(s->k, pum_attention_strip(s->k, operand, s->origin, row, column), PUM_LANES,
+                   out);
 }
 
 static void take_step(const stream *s, ir_val step)

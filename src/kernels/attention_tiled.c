@@ -158,17 +158,15 @@ static share share_of(const tiled *t, int operand, int fetch)
 // Columns past the end keep the zeros with which the registers start.
 static void fetch(const tiled *t, pum_attention_operand operand, ir_val first_row)
 {
-    pum_id value = t->k->anchor->inputs[operand];
+    pum_dtype dtype = t->tile->halves ? PUM_FLOAT16 : PUM_FLOAT32;
     for (int i = 0; i < fetch_count(t->tile, &t->in, (int)operand); i++) {
         share own = share_of(t, (int)operand, i);
         ir_val column = ir_mul(own.vector, t->in.width);
         ir_val inside = ir_less(column, pum_attention_extent(t->k, operand, true));
         ir_if (t->ir, ir_and(own.exists, inside)) {
-            pum_point point =
-                pum_attention_place(t->k, operand, t->origin, ir_add(first_row, own.row), column);
-            ir_set(t->ahead[operand][i],
-                   pum_load_vector(t->k, value, point, pum_shape_in(t->k, value)->rank - 1,
-                                   t->tile->halves ? PUM_FLOAT16 : PUM_FLOAT32));
+            pum_strip strip =
+                pum_attention_strip(t->k, operand, t->origin, ir_add(first_row, own.row), column);
+            ir_set(t->ahead[operand][i], pum_load_vector(t->k, strip, dtype));
         }
     }
 }

@@ -106,7 +106,7 @@ static ir_val depth_in(const pum_product_block *b, const share *own, ir_val step
 
 static ir_val load_vector(const pum_product_block *b, pum_product_place place)
 {
-    return pum_load_vector(b->p->k, place.value, place.point, place.axis, b->p->size.operands);
+    return pum_load_vector(b->p->k, place.strip, b->p->size.operands);
 }
 
 // Nothing waits for these loads until they are published. Depth past the end is zeros.
@@ -145,7 +145,7 @@ void pum_block_fetch(const pum_product_block *b, int stage, ir_val step)
         if (!is_computed(b, &own))
             continue;
         pum_product_place place = place_of_formula(b, &own, step);
-        pum_preload_lanes(b->p->k, place.value, place.point, place.axis, b->p->width);
+        pum_preload_lanes(b->p->k, place.strip, b->p->width);
     }
 }
 

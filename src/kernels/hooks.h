@@ -66,19 +66,26 @@ static inline ir_val pum_load_if(pum_kernel *k, ir_val condition, pum_id value, 
     return pum_load_as(k, PUM_FLOAT32, condition, value, point);
 }
 
-// `count` neighbours along `axis` as floats, zero past its end. `point` is in range, and a multiple
-// of `count` along that axis.
-void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out);
+// Neighbours along an axis of a value, from a point that is in range. Past the end of the axis they
+// are zeros, provided that the point is a multiple of their number or `length` cuts them off.
+typedef struct pum_strip {
+    pum_id value;
+    pum_point point;
+    int axis;
+    ir_val length;  // If set, all but so many are zeros.
+} pum_strip;
+
+// `count` of them as floats.
+void pum_load_lanes(pum_kernel *k, pum_strip strip, int count, ir_val *out);
 
 // The same as an IR_INT4 full of float32, float16 or, from a value of that type, int8.
-ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, pum_dtype dtype);
+ir_val pum_load_vector(pum_kernel *k, pum_strip strip, pum_dtype dtype);
 
 // Makes the loads behind `count` neighbours now. Later ones, in this block or within it, find them.
-static inline void pum_preload_lanes(pum_kernel *k, pum_id value, pum_point point, int axis,
-                                     int count)
+static inline void pum_preload_lanes(pum_kernel *k, pum_strip strip, int count)
 {
     for (int lane = 0; lane < count; lane++)
-        pum_load(k, value, pum_point_lane(point, axis, lane));
+        pum_load(k, strip.value, pum_point_lane(strip.point, strip.axis, lane));
 }
 
 // An element of the output of `node`, which is a formula, a resize or a grid sample.

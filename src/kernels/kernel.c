@@ -1,3 +1,5 @@
+// Hands a group to the family of its anchor.
+
 #include "kernels/families.h"
 #include "kernels/hooks.h"
 

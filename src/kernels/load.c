@@ -168,12 +168,12 @@ typedef struct lanes_source {
     bool no_tail;  // Lanes past the end do not occur, or read the layout's zeros.
 } lanes_source;
 
-static lanes_source find_source(pum_kernel *k, pum_id value, pum_point point, int axis, int count)
+static lanes_source find_source(pum_kernel *k, pum_strip strip, int count)
 {
-    int64_t extent = pum_shape_in(k, value)->dims[axis];
-    ir_val first = point.at[axis];
-    pum_point last = pum_point_lane(point, axis, count - 1);
-    pum_id source = behind_views(k, value, &last);
+    int64_t extent = pum_shape_in(k, strip.value)->dims[strip.axis];
+    ir_val first = strip.point.at[strip.axis];
+    pum_point last = pum_point_lane(strip.point, strip.axis, count - 1);
+    pum_id source = behind_views(k, strip.value, &last);
     const pum_layout *layout = &k->program->layouts[source];
     bool in_memory = layout->stored && !pum_is_literal(&k->program->graph.values[source]);
     bool zero_padded = in_memory && !layout->dense && extent > 1 &&
@@ -187,28 +187,31 @@ static lanes_source find_source(pum_kernel *k, pum_id value, pum_point point, in
     };
 }
 
-static void load_run(pum_kernel *k, pum_id value, pum_point point, int axis, int count,
-                     pum_dtype dtype, ir_val *out)
+static void load_run(pum_kernel *k, pum_strip strip, int count, pum_dtype dtype, ir_val *out)
 {
-    bool no_tail = find_source(k, value, point, axis, count).no_tail;
+    bool no_tail = find_source(k, strip, count).no_tail;
     for (int lane = 0; lane < count; lane++) {
-        pum_point at = pum_point_lane(point, axis, lane);
-        ir_val inside = no_tail ? ir_bool(true) : ir_less(at.at[axis], pum_extent(k, value, axis));
-        out[lane] = pum_load_as(k, dtype, inside, value, at);
+        pum_point at = pum_point_lane(strip.point, strip.axis, lane);
+        ir_val inside = ir_bool(true);
+        if (strip.length.type != IR_VOID)
+            inside = ir_less(lane, strip.length);
+        else if (!no_tail)
+            inside = ir_less(at.at[strip.axis], pum_extent(k, strip.value, strip.axis));
+        out[lane] = pum_load_as(k, dtype, inside, strip.value, at);
     }
 }
 
-void pum_load_lanes(pum_kernel *k, pum_id value, pum_point point, int axis, int count, ir_val *out)
+void pum_load_lanes(pum_kernel *k, pum_strip strip, int count, ir_val *out)
 {
-    load_run(k, value, point, axis, count, PUM_FLOAT32, out);
+    load_run(k, strip, count, PUM_FLOAT32, out);
 }
 
-ir_val pum_load_vector(pum_kernel *k, pum_id value, pum_point point, int axis, pum_dtype dtype)
+ir_val pum_load_vector(pum_kernel *k, pum_strip strip, pum_dtype dtype)
 {
     int count = pum_vector_elements(dtype);
     ir_val lanes[PUM_VECTOR_BYTES], words[4];
-    load_run(k, value, point, axis, count, dtype == PUM_INT8 ? PUM_INT32 : PUM_FLOAT32, lanes);
-    if (dtype == PUM_FLOAT16 && !find_source(k, value, point, axis, count).halves)
+    load_run(k, strip, count, dtype == PUM_INT8 ? PUM_INT32 : PUM_FLOAT32, lanes);
+    if (dtype == PUM_FLOAT16 && !find_source(k, strip, count).halves)
         pum_check_half_range(k, lanes, count);
     pum_pack_words(dtype, lanes, count, words);
     return ir_vector(k->ir, words, 4);

@@ -6,13 +6,8 @@
 #include "kernels/product.h"
 #include "kernels/rows.h"
 
-static void load(const pum_product *p, pum_product_place place, ir_val *out)
-{
-    pum_load_lanes(p->k, place.value, place.point, place.axis, PUM_LANES, out);
-}
-
 // Packed weights whose scale and zero point hold for a whole vector are multiplied as codes.
-static bool add_codes(const pum_product *p, pum_product_place in_b, const ir_val *a, ir_var sum)
+static bool add_codes(const pum_product *p, pum_strip in_b, const ir_val *a, ir_var sum)
 {
     pum_kernel *k = p->k;
     int axis = in_b.axis;
@@ -36,10 +31,10 @@ static bool add_codes(const pum_product *p, pum_product_place in_b, const ir_val
     return true;
 }
 
-static void add_weights(const pum_product *p, pum_product_place in_b, const ir_val *a, ir_var sum)
+static void add_weights(const pum_product *p, pum_strip in_b, const ir_val *a, ir_var sum)
 {
     ir_val b[PUM_LANES];
-    load(p, in_b, b);
+    pum_load_lanes(p->k, in_b, PUM_LANES, b);
     ir_val total = ir_get(sum);
     for (int i = 0; i < PUM_LANES; i++)
         total = ir_fma(a[i], b[i], total);
@@ -52,9 +47,9 @@ static void add_vector(const pum_product *p, ir_val batch, ir_val row, ir_val co
     ir_val a[PUM_LANES];
     pum_product_place in_a = pum_product_a(p, batch, row, depth);
     ir_if (p->k->ir, in_a.inside) {
-        load(p, in_a, a);
+        pum_load_lanes(p->k, in_a.strip, PUM_LANES, a);
         for (int lane = 0; lane < PUM_LANES; lane++) {
-            pum_product_place in_b = pum_product_b(p, batch, ir_add(column, lane), depth);
+            pum_strip in_b = pum_product_b(p, batch, ir_add(column, lane), depth).strip;
             if (!add_codes(p, in_b, a, sums[lane]))
                 add_weights(p, in_b, a, sums[lane]);
         }
@@ -65,8 +60,8 @@ static void add_vector(const pum_product *p, ir_val batch, ir_val row, ir_val co
 static void preload_weights(const pum_product *p, ir_val batch, ir_val column, ir_val depth)
 {
     for (int lane = 0; lane < PUM_LANES; lane++) {
-        pum_product_place in_b = pum_product_b(p, batch, ir_add(column, lane), depth);
-        pum_preload_lanes(p->k, in_b.value, in_b.point, in_b.axis, PUM_LANES);
+        pum_strip in_b = pum_product_b(p, batch, ir_add(column, lane), depth).strip;
+        pum_preload_lanes(p->k, in_b, PUM_LANES);
     }
 }
 

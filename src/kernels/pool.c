@@ -5,6 +5,7 @@
 #include "kernels/space.h"
 
 #include <float.h>
+#include <math.h>
 
 #define MOST_UNROLLED_TAPS 9
 
@@ -64,6 +65,18 @@ static int64_t visit_window(pooling *p)
     return total;
 }
 
+static ir_val result_of(const pooling *p, int lane, int64_t taps)
+{
+    if (p->attrs->kind == PUM_REDUCE_MAX) {
+        ir_val has_taps = ir_less(0.0, ir_get(p->counted[lane]));
+        return ir_select(has_taps, ir_get(p->result[lane]), -FLT_MAX);
+    }
+    ir_val divisor = p->attrs->count_padding && !p->attrs->adaptive
+                         ? ir_float((double)taps)
+                         : ir_max(ir_get(p->counted[lane]), 1.0);
+    return ir_div(ir_get(p->result[lane]), divisor);
+}
+
 void pum_write_pool(pum_kernel *k)
 {
     pooling p = {k, &k->anchor->attrs.pool, pum_shape_in(k, k->anchor->inputs[0])};
@@ -73,18 +86,14 @@ void pum_write_pool(pum_kernel *k)
     ir_if (k->ir, pum_launch_space(&space, &index)) {
         pum_space_locate(&space, index, &p.output);
         for (int lane = 0; lane < PUM_LANES; lane++) {
-            p.result[lane] = ir_local(k->ir, mean ? 0.0F : -FLT_MAX);
+            p.result[lane] = ir_local(k->ir, mean ? 0.0F : -INFINITY);
             p.counted[lane] = ir_local(k->ir, 0.0F);
         }
         int64_t taps = visit_window(&p);
 
         ir_val values[PUM_LANES];
-        for (int lane = 0; lane < PUM_LANES; lane++) {
-            ir_val divisor = p.attrs->count_padding && !p.attrs->adaptive
-                                 ? ir_float((double)taps)
-                                 : ir_max(ir_get(p.counted[lane]), 1.0);
-            values[lane] = mean ? ir_div(ir_get(p.result[lane]), divisor) : ir_get(p.result[lane]);
-        }
+        for (int lane = 0; lane < PUM_LANES; lane++)
+            values[lane] = result_of(&p, lane, taps);
         pum_store(k, p.output, values);
     }
 }

@@ -78,15 +78,25 @@ static pum_product_place in_matrix(const pum_product *p, int input, ir_val batch
 {
     const pum_shape *shape = operand_shape(p, input);
     pum_point in_output = output_point(p, batch, ir_int(0), ir_int(0));
-    pum_product_place place = {
+    pum_strip strip = {
         .value = p->k->anchor->inputs[input],
         .point = pum_point_unbroadcast(in_output, output_shape(p), shape),
         .axis = shape->rank - (depth_last ? 1 : 2),
-        .inside = ir_bool(true),
     };
-    place.point.at[shape->rank - (depth_last ? 2 : 1)] = line;
-    place.point.at[place.axis] = ir_mul(depth, p->width);
-    return place;
+    strip.point.at[shape->rank - (depth_last ? 2 : 1)] = line;
+    strip.point.at[strip.axis] = ir_mul(depth, p->width);
+    return (pum_product_place){strip, ir_bool(true)};
+}
+
+// The channels of the image at `point`, which is `channel` into its group. A group may end within a
+// vector. The weights beyond it are zeros, but zero times a NaN or an infinity is not.
+static pum_strip in_image(const pum_product *p, pum_point point, ir_val channel)
+{
+    int64_t channels = operand_shape(p, 1)->dims[1];
+    pum_strip strip = {p->k->anchor->inputs[0], point, 1};
+    if (p->size.batch > 1 && channels % p->width != 0 && p->size.operands != PUM_INT8)
+        strip.length = ir_sub(channels, channel);
+    return strip;
 }
 
 pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, ir_val depth)
@@ -94,27 +104,26 @@ pum_product_place pum_product_a(const pum_product *p, ir_val batch, ir_val row, 
     if (!is_conv(p))
         return in_matrix(p, 0, batch, row, depth, true);
 
-    const pum_shape *image = operand_shape(p, 0);
+    pum_id image = p->k->anchor->inputs[0];
     pum_point tap = in_conv_weights(p, ir_int(0), depth);
-    pum_product_place place = {p->k->anchor->inputs[0], output_point(p, batch, row, ir_int(0)), 1,
-                               ir_bool(true)};
-    place.point.at[1] = ir_mad(batch, operand_shape(p, 1)->dims[1], tap.at[1]);
-    for (int axis = 2; axis < image->rank; axis++) {
+    pum_point point = output_point(p, batch, row, ir_int(0));
+    ir_val inside = ir_bool(true);
+    point.at[1] = ir_mad(batch, operand_shape(p, 1)->dims[1], tap.at[1]);
+    for (int axis = 2; axis < operand_shape(p, 0)->rank; axis++) {
         const pum_window *window = &p->k->anchor->attrs.conv.window[axis - 2];
-        ir_val *at = &place.point.at[axis];
+        ir_val *at = &point.at[axis];
         *at = ir_mad(*at, window->stride, ir_mad(tap.at[axis], window->dilation, -window->before));
-        place.inside = ir_and(place.inside, ir_below(*at, pum_extent(p->k, place.value, axis)));
+        inside = ir_and(inside, ir_below(*at, pum_extent(p->k, image, axis)));
     }
-    return place;
+    return (pum_product_place){in_image(p, point, tap.at[1]), inside};
 }
 
 pum_product_place pum_product_b(const pum_product *p, ir_val batch, ir_val column, ir_val depth)
 {
     if (!is_conv(p))
         return in_matrix(p, 1, batch, column, depth, p->k->anchor->attrs.transpose_b);
-    return (pum_product_place){p->k->anchor->inputs[1],
-                               in_conv_weights(p, ir_mad(batch, p->size.columns, column), depth), 1,
-                               ir_bool(true)};
+    pum_point point = in_conv_weights(p, ir_mad(batch, p->size.columns, column), depth);
+    return (pum_product_place){{p->k->anchor->inputs[1], point, 1}, ir_bool(true)};
 }
 
 pum_product_run pum_product_output(const pum_product *p, ir_val batch, ir_val row, ir_val column)
@@ -154,10 +163,10 @@ pum_product_place pum_product_image(const pum_product *p, ir_val batch, pum_pixe
     const pum_plane *plane = &p->size.plane;
     at.y = ir_sub(at.y, plane->down.before);
     at.x = ir_sub(at.x, plane->across.before);
-    pum_id image = p->k->anchor->inputs[0];
-    pum_point point =
-        point_of(p, at, ir_mad(batch, operand_shape(p, 1)->dims[1], ir_mul(depth, p->width)));
-    return (pum_product_place){image, point, 1, lies_in(p, image, point)};
+    ir_val channel = ir_mul(depth, p->width);
+    pum_point point = point_of(p, at, ir_mad(batch, operand_shape(p, 1)->dims[1], channel));
+    pum_strip strip = in_image(p, point, channel);
+    return (pum_product_place){strip, lies_in(p, strip.value, point)};
 }
 
 // Choosing the kernel -----------------------------------------------------------------------------

@@ -23,11 +23,9 @@ typedef struct pum_product_extents {
 
 pum_product_extents pum_product_extents_of(const pum_product *p);
 
-// Where a vector of an operand starts, and along which axis it runs.
+// A vector of an operand.
 typedef struct pum_product_place {
-    pum_id value;
-    pum_point point;
-    int axis;
+    pum_strip strip;
     ir_val inside;  // If false, the vector is in the padding and counts as zeros.
 } pum_product_place;
 

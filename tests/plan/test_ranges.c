@@ -1,10 +1,12 @@
-// Numbers that fit fp16 when their sums, squares or positions do not, and the ends of fp32's range.
+// Numbers that fit fp16 when their sums, squares or positions do not, the ends of fp32's range,
+// and what lies beyond those.
 
 #include "base/numbers.h"
 #include "plan/compare.h"
 #include "test.h"
 
 #include <float.h>
+#include <math.h>
 
 // Stored as fp16, and up to some thousands.
 static pum_id large_features(maker *m, pum_shape shape)
@@ -55,6 +57,21 @@ static void lowest_softmax(maker *m, const int *p)
     pum_build_output(m->b, pum_build_softmax(m->b, x, 1));
 }
 
+// A group ends within a vector of channels, and the next one holds NaNs.
+static void spoilt_group(maker *m, const int *p)
+{
+    pum_shape group = PUM_SHAPE(1, 6, p[0], p[0]);
+    pum_id parts[] = {input(m, group), typed_input(m, PUM_FLOAT32, group, NAN, NAN)};
+    pum_build_output(m->b, conv_layer(m, pum_build_concat(m->b, parts, 2, 1), 16, 1, 1, 2));
+}
+
+// Some windows hold only -inf, and the first lies wholly in the padding.
+static void infinite_maxima(maker *m, const int *p)
+{
+    pum_id x = pum_build_with_scalar(m->b, PUM_FN_MUL, input(m, PUM_SHAPE(1, 3, p[0])), INFINITY);
+    emit(m, PUM_OP_POOL, x, (pum_attrs){.pool = {PUM_REDUCE_MAX, {{2, 2, 1, 2}}}});
+}
+
 static const tier tiers[] = {{"fp16", "no-matrices", true}};
 
 static const tiered_recipe cases[] = {
@@ -62,6 +79,9 @@ static const tiered_recipe cases[] = {
     {1, {"far positions", far_positions, {4500}}},
     {1, {"tanh of a cube", fused_tanh, {5}}},
     {1, {"softmax of the lowest float", lowest_softmax, {37}}},
+    {1, {"NaNs in the next group", spoilt_group, {5}}},
+    {1, {"NaNs in the next group, one pixel", spoilt_group, {1}}},
+    {1, {"maxima of infinities", infinite_maxima, {20}}},
 };
 
 static void cases_agree_with_the_cpu(void **state)
