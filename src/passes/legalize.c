@@ -164,6 +164,21 @@ static pum_id split_reduction(pum_builder *b, const pum_node *node, const pum_ta
     return pum_build_reduce(b, partial, reduce->kind, reduce->axes);
 }
 
+// Where a kernel has no binding for a GRU's bias, that lies in one buffer with the initial state.
+static pum_id join_bias_to_state(pum_builder *b, const pum_node *cell, const pum_target *target)
+{
+    if (cell->input_count < target->caps->max_bindings)
+        return PUM_NONE;
+    const pum_id *in = cell->inputs;
+    int64_t batch = pum_build_shape(b, in[2]).dims[1], units = pum_count_of(b, in[3]);
+    pum_id parts[] = {in[2], pum_build_reshape(b, in[3], PUM_SHAPE(1, 1, units))};
+    pum_id both = pum_build_concat(b, parts, 2, 1);
+    both = pum_build_node(b, PUM_OP_COPY, &both, 1, &(pum_attrs){.axis = PUM_WANT_STORED});
+    pum_id initial = pum_build_slice(b, both, 1, 0, batch, 1);
+    pum_id bias = pum_build_reshape(b, pum_build_slice(b, both, 1, batch, 1, 1), PUM_SHAPE(units));
+    return pum_build_node(b, cell->op, (pum_id[]){in[0], in[1], initial, bias}, 4, &cell->attrs);
+}
+
 pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *target)
 {
     switch (node->op) {
@@ -179,6 +194,8 @@ pum_id pum_legalize(pum_builder *b, const pum_node *node, const pum_target *targ
         return split_table(b, node, target);
     case PUM_OP_REDUCE:
         return split_reduction(b, node, target);
+    case PUM_OP_RECURRENT:
+        return join_bias_to_state(b, node, target);
     default:
         return PUM_NONE;
     }

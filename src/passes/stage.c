@@ -17,7 +17,8 @@ static bool fits_a_binding(const pum_value *value, const pum_caps *caps)
 // The part of pum_runs_on_cpu() that can be told before the node is built.
 static bool operands_need_cpu(const pum_graph *graph, const pum_node *node, const pum_caps *caps)
 {
-    if (!caps || pum_role_of(node) == PUM_ROLE_HOST || node->input_count >= caps->max_bindings)
+    // Legalising has left no op with more buffers than a kernel can bind.
+    if (!caps || pum_role_of(node) == PUM_ROLE_HOST)
         return true;
     for (int i = 0; i < node->input_count; i++)
         if (!fits_a_binding(pum_node_input(graph, node, i), caps))

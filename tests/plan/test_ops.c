@@ -19,8 +19,7 @@ static void cases_agree_with_the_cpu(void **state)
     const tier *t = *state;
     pum_engine engine;
     engine_open(t, &engine);
-    // With four bindings, a GRU has too many operands.
-    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = engine.gpu->caps.max_bindings > 4};
+    pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
     int failures = 0;
     size_t stride = getenv("PUMICE_THOROUGH") ? 1 : 2;
     for (size_t i = (size_t)(t - tiers) % stride; i < op_case_count; i += stride)
