@@ -80,7 +80,8 @@ static void take_bias(const pum_graph *graph, const usage *usages, part *p)
         return;
     const pum_value *bias = pum_node_input(graph, add, add->inputs[0] == x);
     const pum_shape *sum = &pum_node_output(graph, add)->shape;
-    if (bias->kind != PUM_VALUE_CONSTANT || pum_shape_count(&bias->shape) != p->columns ||
+    if (bias->kind != PUM_VALUE_CONSTANT || bias->dtype != PUM_FLOAT32 ||
+        pum_shape_count(&bias->shape) != p->columns ||
         pum_shape_count(sum) != pum_shape_count(&p->shape))
         return;
     // The bias must cover the innermost axes, without gaps.

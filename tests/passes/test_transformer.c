@@ -315,6 +315,26 @@ static void a_product_with_an_epilogue_stays_apart(void **state)
     expect_kernels(two_layers, GATED, 2 * 8);
 }
 
+// Its bias is no float, and so cannot be joined with that of another.
+static void integer_projections(maker *m, int variant)
+{
+    (void)variant;
+    pum_id x = typed_input(m, PUM_INT8, PUM_SHAPE(3, HEAD), -2, 2), qkv[3];
+    for (int i = 0; i < 3; i++) {
+        pum_id weights = typed_constant(m, PUM_INT8, PUM_SHAPE(HEAD, HEAD), -1, 1);
+        pum_id y = add(m, pum_build_matmul(m->b, x, weights, false),
+                       typed_constant(m, PUM_INT32, PUM_SHAPE(HEAD), -2, 2));
+        qkv[i] = pum_build_cast(m->b, pum_build_slice(m->b, y, 1, 0, HEAD / 2, 1), PUM_FLOAT32);
+    }
+    pum_build_output(m->b, attend(m, pum_build_matmul(m->b, qkv[0], qkv[1], true), qkv[2]));
+}
+
+static void integer_products_keep_their_biases(void **state)
+{
+    (void)state;
+    expect_ops(integer_projections, 1, PUM_OP_ATTENTION, 1);
+}
+
 // A power that two reductions read has to be stored.
 static void stored_power(maker *m, int variant)
 {
@@ -348,6 +368,7 @@ int main(void)
         cmocka_unit_test(a_layer_is_seven_kernels),
         cmocka_unit_test(a_cache_adds_only_the_kernels_that_write_it),
         cmocka_unit_test(a_product_with_an_epilogue_stays_apart),
+        cmocka_unit_test(integer_products_keep_their_biases),
         cmocka_unit_test(powers_are_not_narrowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
