@@ -126,7 +126,7 @@ static void sigmoid_float(const operand *in, int64_t count, void *restrict out)
     for (; i + 4 <= count; i += 4)
         pum_store4(ys + i, pum_sigmoid4(pum_load4(xs + i)));
     for (; i < count; i++)
-        ys[i] = pum_sigmoid(xs[i]);
+        ys[i] = pum_sigmoid1(xs[i]);
 }
 
 static inline void select_sized(const operand *in, int64_t count, int size, char *restrict out)

@@ -120,7 +120,7 @@ pum_gemm pum_gemm_start(pum_factor left, pum_factor right, int64_t depth)
     left.depth = right.depth = depth;
     left.width = PUM_TILE_ROWS;
     right.width = PUM_TILE_COLUMNS;
-    return (pum_gemm){left, right, pum_tile_best(), even_piece(&left, left.lines),
+    return (pum_gemm){left, right, pum_cpu_tile_best(), even_piece(&left, left.lines),
                       even_piece(&right, PUM_BLOCK_COLUMNS)};
 }
 
@@ -166,11 +166,12 @@ static const float *panels_of(const pum_factor *factor, const void *tensor, int6
 }
 
 // A tile that hangs over the edge of its block is computed aside.
-static void multiply_edge(const pum_gemm *gemm, const pum_tile *tile, int64_t rows, int64_t columns)
+static void multiply_edge(const pum_gemm *gemm, const pum_cpu_tile *tile, int64_t rows,
+                          int64_t columns)
 {
     float sums[PUM_TILE_ROWS][PUM_TILE_COLUMNS] = {{0}};
-    gemm->tile(&(pum_tile){tile->depth, tile->left, tile->right, sums[0], PUM_TILE_COLUMNS, sums[0],
-                           PUM_TILE_COLUMNS});
+    gemm->tile(&(pum_cpu_tile){tile->depth, tile->left, tile->right, sums[0], PUM_TILE_COLUMNS,
+                               sums[0], PUM_TILE_COLUMNS});
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t column = 0; column < columns; column++)
             tile->out[row * tile->pitch + column] =
@@ -185,7 +186,7 @@ static void multiply_layer(const pum_gemm *gemm, const pum_gemm_block *block, pu
     float *left_scratch = block->scratch + PUM_BLOCK_DEPTH * PUM_BLOCK_COLUMNS;
     const float *right = panels_of(&gemm->right, block->right, block->right_matrix, block->columns,
                                    depth, block->scratch);
-    pum_tile tile = {.depth = depth.count, .pitch = block->pitch};
+    pum_cpu_tile tile = {.depth = depth.count, .pitch = block->pitch};
     tile.start_pitch = depth.first > 0 ? block->pitch : 0;
 
     for (int64_t row = 0; row < block->rows.count; row += PUM_TILE_ROWS) {

@@ -48,7 +48,7 @@ void pum_pack_step(const float *values, int64_t lines, int64_t k, int64_t depth,
 
 typedef struct pum_gemm {
     pum_factor left, right;
-    pum_tile_fn *tile;
+    pum_cpu_tile_fn *tile;
     int64_t block_rows, block_columns;
 } pum_gemm;
 

@@ -26,9 +26,9 @@ static void step_tanh(const cell_step *s)
 static void step_lstm(const cell_step *s)
 {
     for (int64_t i = 0; i < s->size; i++) {
-        float input = pum_sigmoid(gate(s, 0, i));
-        float forget = pum_sigmoid(gate(s, 1, i));
-        float output = pum_sigmoid(gate(s, 2, i));
+        float input = pum_sigmoid1(gate(s, 0, i));
+        float forget = pum_sigmoid1(gate(s, 1, i));
+        float output = pum_sigmoid1(gate(s, 2, i));
         s->next_cell[i] = forget * s->cell[i] + input * tanhf(gate(s, 3, i));
         s->next_hidden[i] = output * tanhf(s->next_cell[i]);
     }
@@ -37,8 +37,8 @@ static void step_lstm(const cell_step *s)
 static void step_gru(const cell_step *s)
 {
     for (int64_t i = 0; i < s->size; i++) {
-        float reset = pum_sigmoid(gate(s, 0, i));
-        float update = pum_sigmoid(gate(s, 1, i));
+        float reset = pum_sigmoid1(gate(s, 0, i));
+        float update = pum_sigmoid1(gate(s, 1, i));
         int64_t third = 2 * s->size + i;
         float fresh = tanhf(s->x[third] + reset * (s->r[third] + s->bias[i]));
         s->next_hidden[i] = (1 - update) * fresh + update * s->hidden[i];

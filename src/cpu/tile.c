@@ -5,7 +5,7 @@
 #include "cpu/vector.h"
 
 // With vectors of four, the tile takes two passes of eight columns.
-void pum_tile_portable(const pum_tile *tile)
+void pum_cpu_tile_portable(const pum_cpu_tile *tile)
 {
     for (int column = 0; column < PUM_TILE_COLUMNS; column += 8) {
         pum_float4 sums[PUM_TILE_ROWS][2] = {{{0}}};
@@ -31,7 +31,7 @@ void pum_tile_portable(const pum_tile *tile)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-__attribute__((target("avx2,fma"))) static void tile_avx2(const pum_tile *tile)
+__attribute__((target("avx2,fma"))) static void tile_avx2(const pum_cpu_tile *tile)
 {
     __m256 sums[PUM_TILE_ROWS][2];
 #pragma GCC unroll 6
@@ -60,11 +60,11 @@ __attribute__((target("avx2,fma"))) static void tile_avx2(const pum_tile *tile)
 }
 #endif
 
-pum_tile_fn *pum_tile_best(void)
+pum_cpu_tile_fn *pum_cpu_tile_best(void)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return tile_avx2;
 #endif
-    return pum_tile_portable;
+    return pum_cpu_tile_portable;
 }

@@ -10,18 +10,18 @@ enum {
 
 // out[row * pitch + column] = start[row * start_pitch + column]
 //                           + the sum over k < depth of left[k][row] * right[k][column]
-typedef struct pum_tile {
+typedef struct pum_cpu_tile {
     int64_t depth;
     const float *left, *right;
     const float *start;
     int64_t start_pitch;
     float *out;  // May be `start`.
     int64_t pitch;
-} pum_tile;
+} pum_cpu_tile;
 
-typedef void pum_tile_fn(const pum_tile *tile);
+typedef void pum_cpu_tile_fn(const pum_cpu_tile *tile);
 
-pum_tile_fn pum_tile_portable;
+pum_cpu_tile_fn pum_cpu_tile_portable;
 
 // The fastest that this processor can run.
-pum_tile_fn *pum_tile_best(void);
+pum_cpu_tile_fn *pum_cpu_tile_best(void);

@@ -80,7 +80,7 @@ static inline pum_float4 pum_sigmoid4(pum_float4 x)
     return 1 / (1 + 2 * series * half_power);
 }
 
-static inline float pum_sigmoid(float x)
+static inline float pum_sigmoid1(float x)
 {
     return pum_sigmoid4((pum_float4){x})[0];
 }

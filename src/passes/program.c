@@ -1,3 +1,5 @@
+// The order of the passes.
+
 #include "base/numbers.h"
 #include "passes/passes.h"
 

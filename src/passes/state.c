@@ -1,5 +1,5 @@
 // In a graph an update gives a new version of a state, and the old ones can still be read. In
-// memory there is only the latest.
+// memory there is only the latest, so an old version is copied before it is overwritten.
 
 #include "import/spell.h"
 #include "passes/passes.h"
@@ -20,7 +20,7 @@ typedef struct history {
 } history;
 
 // What to read for `x`. The copy is made at the first call, which comes before the update.
-static pum_id protected(pum_builder *b, const history *histories, pum_id x)
+static pum_id lasting(pum_builder *b, const history *histories, pum_id x)
 {
     pum_id origin = pum_graph_state_of(b->graph, x);
     if (origin == PUM_NONE)
@@ -41,7 +41,7 @@ static pum_id read_copies(pum_builder *b, const pum_node *node, void *context)
     if (!inputs)
         return pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = protected(b, context, node->inputs[i]);
+        inputs[i] = lasting(b, context, node->inputs[i]);
     if (node->op == PUM_OP_UPDATE)
         inputs[0] = node->inputs[0];
     return pum_build_node(b, node->op, inputs, node->input_count, &node->attrs);

@@ -69,7 +69,7 @@ static bool lay_out(pum_plan *plan, pum_heap heap, heap_layout *out)
     if (heap == PUM_HEAP_HOST)
         return pum_place_blocks(blocks, count, HOST_ALIGNMENT, INT64_MAX / 4, &plan->arena,
                                 &out->chunks);
-    return pum_place_blocks(blocks, count, pum_max(gpu->caps.binding_alignment, PUM_CACHE_LINE),
+    return pum_place_blocks(blocks, count, pum_tensor_alignment(&gpu->caps),
                             gpu->caps.max_buffer_bytes, &plan->arena, &out->chunks);
 }
 

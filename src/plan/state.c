@@ -58,7 +58,7 @@ static pum_status place_on_gpu(pum_state *state, pum_error *error)
             blocks[count++] = (pum_block){state->tensors[i].bytes, .owner = i,
                                           .bank = gpu->caps.exclusive_writes ? i : 0};
     pum_chunks chunks;
-    if (!pum_place_blocks(blocks, count, pum_max(gpu->caps.binding_alignment, PUM_CACHE_LINE),
+    if (!pum_place_blocks(blocks, count, pum_tensor_alignment(&gpu->caps),
                           gpu->caps.max_buffer_bytes, &state->arena, &chunks))
         return pum_out_of_memory(error);
 

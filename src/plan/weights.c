@@ -229,8 +229,7 @@ static pum_status add_missing(order *o, int64_t besides, pum_error *error)
 
     const pum_caps *caps = &o->weights->gpu->caps;
     pum_chunks chunks;
-    if (!pum_place_blocks(o->missing, o->missing_count,
-                          pum_max(caps->binding_alignment, PUM_CACHE_LINE),
+    if (!pum_place_blocks(o->missing, o->missing_count, pum_tensor_alignment(caps),
                           pum_min(caps->max_buffer_bytes, MOST_BUFFER_BYTES), o->arena, &chunks))
         return pum_out_of_memory(error);
     PUM_TRY(pum_gpu_check_upload_room(o->weights->gpu, pum_chunks_bytes(&chunks), besides, error));

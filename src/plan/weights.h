@@ -2,11 +2,15 @@
 // want the same content in the same layout, whichever model they come from. Safe for threads.
 #pragma once
 
+#include "base/numbers.h"
 #include "gpu/gpu.h"
 #include "passes/program.h"
 
-// Tensors start on a multiple of this, so that a warp's loads touch as few lines as they can.
-#define PUM_CACHE_LINE 256
+// Tensors start on a multiple of this, so that a warp's loads touch as few cache lines as they can.
+static inline int64_t pum_tensor_alignment(const pum_caps *caps)
+{
+    return pum_max(caps->binding_alignment, 256);
+}
 
 typedef struct pum_weights pum_weights;
 

@@ -65,11 +65,11 @@ static void every_tile_adds_to_its_start(void **state)
     array left = random_array(PUM_FLOAT32, PUM_SHAPE(DEPTH, PUM_TILE_ROWS));
     array right = random_array(PUM_FLOAT32, PUM_SHAPE(DEPTH, PUM_TILE_COLUMNS));
     array start = random_array(PUM_FLOAT32, PUM_SHAPE(PUM_TILE_ROWS, PITCH));
-    pum_tile_fn *tiles[] = {pum_tile_portable, pum_tile_best()};
+    pum_cpu_tile_fn *tiles[] = {pum_cpu_tile_portable, pum_cpu_tile_best()};
     for (size_t t = 0; t < PUM_COUNT_OF(tiles); t++) {
         array out = new_array(PUM_FLOAT32, PUM_SHAPE(PUM_TILE_ROWS, PUM_TILE_COLUMNS));
-        tiles[t](&(pum_tile){DEPTH, left.data, right.data, start.data, PITCH, out.data,
-                             PUM_TILE_COLUMNS});
+        tiles[t](&(pum_cpu_tile){DEPTH, left.data, right.data, start.data, PITCH, out.data,
+                                 PUM_TILE_COLUMNS});
         for (int64_t i = 0; i < count_of(out); i++) {
             int64_t row = i / PUM_TILE_COLUMNS;
             int64_t column = i % PUM_TILE_COLUMNS;

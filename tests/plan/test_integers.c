@@ -74,10 +74,8 @@ static pum_id layer(maker *m, pum_id x, int64_t outputs)
 
 static pum_id twice_as_large(maker *m, pum_id x)
 {
-    const pum_dim *d = (pum_shape[])
-    {
-        pum_build_shape(m->b, x)
-        } -> dims;
+    pum_shape shape = pum_build_shape(m->b, x);
+    const pum_dim *d = shape.dims;
     x = pum_build_reshape(m->b, x, PUM_SHAPE(1, d[1], 1, d[2], 1, d[3]));
     x = pum_build_broadcast(m->b, x, PUM_SHAPE(1, d[1], 2, d[2], 2, d[3]));
     return pum_build_reshape(m->b, x, PUM_SHAPE(1, 2 * d[1], 2 * d[2], d[3]));
