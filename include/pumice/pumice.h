@@ -327,7 +327,7 @@ typedef struct pum_session_options {
     // later ones compile nothing. With this, each size gets its own plan, which is a little faster.
     bool exact_sizes;
     // A session of the same device, file and precision, whose state this one is to use, so that one
-    // method sees what another has stored. The two must then not run at the same time.
+    // method sees what another has stored. The two must then not prepare or run at the same time.
     pum_session *share_state;
 } pum_session_options;
 
@@ -344,9 +344,9 @@ PUM_API pum_status pum_session_set_input(pum_session *session, const char *name,
                                          const pum_tensor *tensor, pum_error *error);
 
 // After each successful run, binds `input` to what that run gave for `output`, which must be one of
-// the session's: for past keys and values, or a recurrent state. The value stays on the device, so
-// pum_session_get_output() gives its shape but no data. Bind the input for the first run as usual,
-// and again to start over, or if a run has failed on the device. Call this before the first run.
+// the session's: for past keys and values, or a recurrent state. pum_session_get_output() gives its
+// shape but no data: it stays on the device, unless it decides a shape or a position. Link before
+// the first run. Bind the input for that as usual, and again to start over or after a failed run.
 PUM_API pum_status pum_session_link(pum_session *session, const char *output, const char *input,
                                     pum_error *error);
 
@@ -376,14 +376,14 @@ PUM_API pum_status pum_session_seal(pum_session *session, pum_error *error);
 // but PUM_DEVICE_LOST the session remains usable.
 PUM_API pum_status pum_session_run(pum_session *session, pum_error *error);
 
-// pum_session_run() in two halves that never wait for the device: poll until the status is not
-// PUM_PENDING, or call pum_session_wait(). Until then the session accepts no other call.
+// pum_session_run() in two halves, which wait for the device only while they make a plan. Poll
+// until the status is not PUM_PENDING, or wait. Until then the session accepts no other call.
 PUM_API pum_status pum_session_submit(pum_session *session, pum_error *error);
 PUM_API pum_status pum_session_poll(pum_session *session, pum_error *error);
 PUM_API pum_status pum_session_wait(pum_session *session, pum_error *error);
 
-// Makes the run that is under way, or else the next, fail soon with PUM_CANCELLED; preparing counts
-// as a run. Returns at once, and may be called from any thread and from a signal handler.
+// Makes the run that is under way, or else the next, fail soon with PUM_CANCELLED; preparing and
+// dumping count as runs. Returns at once, and may be called from any thread or a signal handler.
 PUM_API void pum_session_cancel(pum_session *session);
 
 // The number of outputs, and the name of one (NULL if out of range).

@@ -20,10 +20,12 @@ typedef struct dumper {
     bool stopped;
 } dumper;
 
-static const void *data_of(const pum_session *session, size_t feed)
+// Whether a feed can be shown as it is. A linked one may lie on the device, or be in its carrier.
+static bool is_at_hand(const pum_session *session, size_t feed)
 {
-    const void *given = session->origins[feed].given;
-    return given ? given : session->feeds[feed].data;
+    const pum_origin *origin = &session->origins[feed];
+    pum_dtype dtype = session->feeds[feed].dtype;
+    return origin->given || (!origin->device.buffer && pum_dtype_carrier(dtype) == dtype);
 }
 
 static void visit_value(dumper *d, size_t index, pum_tensor tensor, const char *missing)
@@ -39,15 +41,14 @@ static void visit_feeds_before(dumper *d, size_t index)
         const pum_feed *feed = &session->feeds[d->next_feed];
         if (feed->value >= index)
             return;
-        if (!session->origins[d->next_feed].device.buffer)
-            visit_value(
-                d, feed->value,
-                pum_tensor_of_shape(feed->dtype, &feed->shape, data_of(session, d->next_feed)),
-                NULL);
+        const void *given = session->origins[d->next_feed].given;
+        const void *data = given ? given : feed->data;
+        if (is_at_hand(session, d->next_feed))
+            visit_value(d, feed->value, pum_tensor_of_shape(feed->dtype, &feed->shape, data), NULL);
     }
 }
 
-// All but those that the host has bound.
+// All but the feeds that are at hand.
 static pum_status list_values(dumper *d, pum_arena *arena, pum_error *error)
 {
     const pum_session *session = d->session;
@@ -58,7 +59,7 @@ static pum_status list_values(dumper *d, pum_arena *arena, pum_error *error)
         return pum_out_of_memory(error);
     for (size_t i = 0, feed = 0; i < source->value_count; i++) {
         if (feed < session->bound_count && session->feeds[feed].value == i &&
-            !session->origins[feed++].device.buffer)
+            is_at_hand(session, feed++))
             continue;
         d->names[d->count] = source->values[i].name;
         d->indices[d->count++] = i;
@@ -141,5 +142,7 @@ pum_status pum_session_dump(pum_session *session, pum_dump_fn visit, void *user,
     if (status == PUM_OK)
         status = dump_all(&d, error);
     pum_arena_release(&arena);
+    if (status == PUM_CANCELLED)  // The batches have watched this session's flag.
+        session->cancelled = false;
     return status;
 }

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define CONVERTED_ALIGNMENT 16
 
@@ -110,8 +109,10 @@ static pum_status finish_plan(pum_session *session, bool wait, pum_error *error)
         pum_error cause;
         pum_plan *plan = session->current->shared->plan;
         pum_status status = pum_plan_finish(plan, wait, &cause);
-        if (status == PUM_OK || status == PUM_PENDING)
+        if (status == PUM_PENDING)
             return status;
+        if (status == PUM_OK)
+            return pum_check_cancelled(&session->options, error);
         bool again = pum_plan_retreat(plan, &cause, &session->retreat);
         abandon_stage(session);
         if (!again)
@@ -143,51 +144,11 @@ static void copy_inputs(const pum_session *session)
     }
 }
 
-static bool same_range(pum_gpu_range a, pum_gpu_range b)
-{
-    return a.buffer == b.buffer && a.offset == b.offset && a.size == b.size;
-}
-
-// Submits the copies of linked inputs, if there are any.
-static pum_status start_carry(pum_session *session, pum_error *error)
-{
-    pum_carry *carry = &session->carry;
-    pum_gpu *gpu = session->device->engine.gpu;
-    bool unchanged = carry->list != NULL;
-    int count = 0;
-    for (size_t i = 0; i < session->feed_count; i++) {
-        pum_gpu_range from = session->origins[i].device;
-        if (!from.buffer)
-            continue;
-        pum_gpu_range to = pum_plan_device_input(session->current->shared->plan, (int)i);
-        pum_gpu_range *ends = carry->ranges + 2 * count;
-        from.size = to.size = pum_min(from.size, to.size);
-        unchanged &= same_range(ends[0], from) && same_range(ends[1], to);
-        ends[0] = from;
-        ends[1] = to;
-        carry->commands[count++] = (pum_gpu_command){PUM_GPU_COPY, ends};
-    }
-    session->phase = count > 0 ? PUM_PHASE_CARRYING : PUM_PHASE_RUNNING;
-    if (count == 0)
-        return PUM_OK;
-    if (!unchanged || count != carry->count) {
-        gpu->api->destroy_list(carry->list);
-        carry->list = NULL;
-        carry->count = count;
-        int barriers;
-        pum_gpu_list_desc desc = {NULL, carry->commands, count, session->options.queue};
-        PUM_TRY(gpu->api->record(gpu, &desc, error, &barriers, &carry->list));
-    }
-    return gpu->api->submit(carry->list, error);
-}
-
 // An output of the current stage, as a feed for the next stage or the next run.
 static pum_feed result_as_feed(const pum_session *session, size_t index, size_t value)
 {
-    const pum_stage *stage = session->current;
-    pum_tensor result = pum_plan_output(stage->shared->plan, (int)index, true);
-    const pum_tensor *declared = &stage->outputs[index];
-    return (pum_feed){value, declared->dtype, pum_shape_of_tensor(declared), result.data};
+    pum_tensor result = pum_stage_result(session->current, index);
+    return (pum_feed){value, result.dtype, pum_shape_of_tensor(&result), result.data};
 }
 
 static pum_status enter_next_stage(pum_session *session, pum_error *error)
@@ -231,12 +192,14 @@ static pum_status deliver_outputs(pum_session *session, pum_error *error)
 // Goes on to the next phase.
 static pum_status step(pum_session *session, bool wait, pum_error *error)
 {
+    bool carrying;
     switch (session->phase) {
     case PUM_PHASE_COMPILING:
         PUM_TRY(finish_plan(session, wait, error));
-        PUM_TRY(pum_check_cancelled(&session->options, error));
         copy_inputs(session);
-        return start_carry(session, error);
+        PUM_TRY(pum_session_start_carry(session, error, &carrying));
+        session->phase = carrying ? PUM_PHASE_CARRYING : PUM_PHASE_RUNNING;
+        return PUM_OK;
     case PUM_PHASE_CARRYING:
         PUM_TRY(session->device->engine.gpu->api->poll(session->carry.list, wait, error));
         session->phase = PUM_PHASE_RUNNING;
@@ -248,21 +211,11 @@ static pum_status step(pum_session *session, bool wait, pum_error *error)
     }
 }
 
-// Linked inputs lie where the failed run may have written its outputs.
-static void unbind_links(pum_session *session)
-{
-    for (size_t i = 0; i < session->output_count; i++)
-        if (session->outputs[i].linked)
-            (void)pum_session_set_input(
-                session, session->model->source.values[session->outputs[i].linked_input].name, NULL,
-                NULL);
-}
-
 static pum_status conclude(pum_session *session, pum_status status)
 {
     if (status == PUM_PENDING)
         return status;
-    bool ran = session->phase != PUM_PHASE_IDLE;
+    bool ran_last_stage = session->phase == PUM_PHASE_RUNNING && !session->current->values;
     session->phase = PUM_PHASE_IDLE;
     if (status == PUM_OK) {
         pum_session_sum_stages(session);
@@ -271,8 +224,8 @@ static pum_status conclude(pum_session *session, pum_status status)
     session->first = session->current = NULL;
     if (status == PUM_CANCELLED)
         session->cancelled = false;
-    if (ran)
-        unbind_links(session);
+    if (ran_last_stage)  // Linked inputs lie where it may have written its outputs.
+        pum_session_unbind_links(session);
     return status;
 }
 

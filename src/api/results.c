@@ -15,6 +15,16 @@ const char *pum_session_get_output_name(const pum_session *session, size_t index
     return session->model->source.values[session->outputs[index].value].name;
 }
 
+pum_tensor pum_stage_result(const pum_stage *stage, size_t index)
+{
+    pum_tensor result = stage->outputs[index];
+    pum_tensor computed = pum_plan_output(stage->shared->plan, (int)index, true);
+    result.data = computed.data;
+    if (stage->fit.input_count == 0)          // Or else the plan knows only its bounds.
+        result.shape[0] = computed.shape[0];  // It may be ragged.
+    return result;
+}
+
 pum_status pum_session_get_output(const pum_session *session, size_t index, pum_error *error,
                                   pum_tensor *out)
 {
@@ -31,13 +41,11 @@ pum_status pum_session_get_output(const pum_session *session, size_t index, pum_
         return pum_fail(error, PUM_BAD_INPUT,
                         "the shapes of the outputs depend on data, so only a run can tell them");
 
-    *out = stage->outputs[index];
+    *out = session->computed ? pum_stage_result(stage, index) : stage->outputs[index];
     if (!session->computed || session->outputs[index].linked)
-        return PUM_OK;
-    pum_tensor result = pum_plan_output(stage->shared->plan, (int)index, true);
-    out->data = result.dtype == out->dtype ? result.data : session->outputs[index].converted.data;
-    if (stage->fit.input_count == 0)
-        out->shape[0] = result.shape[0];  // It may be ragged.
+        out->data = NULL;
+    else if (pum_dtype_carrier(out->dtype) != out->dtype)
+        out->data = session->outputs[index].converted.data;
     return PUM_OK;
 }
 

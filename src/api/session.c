@@ -68,8 +68,8 @@ static pum_status set_up(pum_session *session, const pum_session_options *option
     session->outputs = PUM_NEW(arena, pum_output, session->output_count);
     session->feeds = PUM_NEW(arena, pum_feed, source->value_count + 1);
     session->origins = PUM_NEW(arena, pum_origin, source->value_count + 1);
-    session->carry.ranges = PUM_NEW(arena, pum_gpu_range, 2 * session->output_count);
-    session->carry.commands = PUM_NEW(arena, pum_gpu_command, session->output_count);
+    session->carry.ranges = PUM_NEW(arena, pum_gpu_range, 2 * source->value_count);
+    session->carry.commands = PUM_NEW(arena, pum_gpu_command, source->value_count);
     if (!session->outputs || !session->feeds || !session->origins || !session->carry.ranges ||
         !session->carry.commands)
         return pum_out_of_memory(error);
@@ -182,6 +182,11 @@ void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin)
     session->origins[slot] = origin;
 }
 
+void pum_session_unbind(pum_session *session, size_t value)
+{
+    place_feed(session, value, false);
+}
+
 pum_status pum_session_set_input(pum_session *session, const char *name, const pum_tensor *tensor,
                                  pum_error *error)
 {
@@ -189,7 +194,7 @@ pum_status pum_session_set_input(pum_session *session, const char *name, const p
     PUM_TRY(pum_session_check_idle(session, error));
     PUM_TRY(pum_find_value(session->model, name, PUM_INPUTS, error, &value));
     if (!tensor) {
-        place_feed(session, value, false);
+        pum_session_unbind(session, value);
         return PUM_OK;
     }
     PUM_TRY(check_tensor(name, tensor, error));
@@ -198,24 +203,4 @@ pum_status pum_session_set_input(pum_session *session, const char *name, const p
     *(pum_dtype_carrier(feed.dtype) == feed.dtype ? &feed.data : &origin.given) = tensor->data;
     pum_session_bind(session, feed, origin);
     return PUM_OK;
-}
-
-pum_status pum_session_link(pum_session *session, const char *output, const char *input,
-                            pum_error *error)
-{
-    size_t from, to;
-    PUM_TRY(pum_session_check_idle(session, error));
-    PUM_TRY(pum_find_value(session->model, output, PUM_OUTPUTS, error, &from));
-    PUM_TRY(pum_find_value(session->model, input, PUM_INPUTS, error, &to));
-    if (session->stages)
-        return pum_fail(error, PUM_BAD_ARGUMENT,
-                        "link outputs before the session first prepares or runs");
-    for (size_t i = 0; i < session->output_count; i++) {
-        if (session->outputs[i].value == from && !session->outputs[i].linked) {
-            session->outputs[i] = (pum_output){from, true, to};
-            return PUM_OK;
-        }
-    }
-    return pum_fail(error, PUM_BAD_ARGUMENT,
-                    "\"%s\" is not among the session's outputs, or is linked already", output);
 }

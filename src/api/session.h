@@ -1,6 +1,6 @@
 // The inside of a session. session.c makes it and binds its inputs, stages.c finds or makes plans
-// for what is bound, execute.c runs them, memory.c lets the caller at their memory and the state,
-// and results.c tells the caller what came of it.
+// for what is bound, execute.c runs them, links.c turns outputs into the next run's inputs,
+// memory.c lets the caller at their memory and the state, and results.c tells what came of it.
 #pragma once
 
 #include "api/objects.h"
@@ -56,6 +56,7 @@ typedef struct pum_stage {
 typedef struct pum_output {
     size_t value;
     bool linked;
+    bool on_host;  // Although it is linked.
     size_t linked_input;
     pum_room converted;  // If its type is not its own carrier.
 } pum_output;
@@ -64,7 +65,7 @@ typedef struct pum_output {
 // the same.
 typedef struct pum_carry {
     pum_gpu_list *list;
-    pum_gpu_range *ranges;  // Two for each copy; there is room for one of each output.
+    pum_gpu_range *ranges;  // Two for each copy; there is room for one of each value.
     pum_gpu_command *commands;
     int count;
 } pum_carry;
@@ -113,19 +114,57 @@ struct pum_session {
     atomic_bool cancelled;      // Until a run has failed for it.
 };
 
+static inline size_t pum_feed_bytes(const pum_feed *feed)
+{
+    return (size_t)pum_shape_count(&feed->shape) * pum_dtype_size(pum_dtype_carrier(feed->dtype));
+}
+
+// session.c ---------------------------------------------------------------------------------------
+
 // Fails unless the session exists and has no run under way.
 pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
-
-// Fails if an input has only a shape.
-pum_status pum_session_check_data(const pum_session *session, pum_error *error);
 
 // The index of the value called `name`. The message lists the model's own inputs or outputs.
 pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,
                           pum_error *error, size_t *out);
 
+// Binds a feed in place of any for the same value.
+void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin);
+void pum_session_unbind(pum_session *session, size_t value);
+
+// stages.c and bounds.c ---------------------------------------------------------------------------
+
+// Finds or makes the stage for the present feeds. Its plan may still be compiling.
+pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out);
+
+// Forgets the stages that use `shared`, or all of them if that is NULL.
+void pum_session_drop_stages(pum_session *session, const pum_shared_plan *shared);
+
+// The sizes of `feeds`, beyond those of `earlier`, for a plan that is to serve both and more. The
+// higher the attempt, the more modest. False if there is nothing more to try.
+bool pum_guess_bounds(const pum_feed *feeds, const pum_feed *earlier, size_t count, int attempt,
+                      pum_arena *arena, pum_feed **out);
+
+// execute.c ---------------------------------------------------------------------------------------
+
+// Fails if an input has only a shape.
+pum_status pum_session_check_data(const pum_session *session, pum_error *error);
+
 // Refuses `number`, which the named input holds, unless it lies within the limit.
 pum_status pum_check_limit(const char *input, const pum_limit *limit, int64_t number,
                            pum_error *error);
+
+// links.c -----------------------------------------------------------------------------------------
+
+// From now on keeps on the host the links whose content this emission has read, or wants checked.
+void pum_session_place_links(pum_session *session, const pum_emission *emission);
+void pum_session_unbind_links(pum_session *session);
+
+// Submits the copies of linked inputs into the current stage's plan, if there are any.
+pum_status pum_session_start_carry(pum_session *session, pum_error *error, bool *started);
+void pum_session_forget_carry(pum_session *session);
+
+// memory.c ----------------------------------------------------------------------------------------
 
 // Takes a hold on the state of `other`, or with NULL on a new one.
 pum_status pum_session_hold_state(pum_session *session, pum_session *other, pum_error *error);
@@ -135,27 +174,13 @@ void pum_session_release_state(pum_session *session);
 pum_status pum_session_state_for(pum_session *session, const pum_graph *graph, pum_error *error,
                                  const pum_state **out);
 
-// Binds a feed in place of any for the same value.
-void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin);
+// results.c ---------------------------------------------------------------------------------------
 
-// Finds or makes the stage for the present feeds. Its plan may still be compiling.
-pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out);
-
-// Forgets the stages that use `shared`, or all of them if that is NULL.
-void pum_session_drop_stages(pum_session *session, const pum_shared_plan *shared);
+// An output of a stage that has run, with the model's type. The data is in that type's carrier.
+pum_tensor pum_stage_result(const pum_stage *stage, size_t index);
 
 // The plan that holds a step, in which `*index` then counts; or NULL.
 const pum_plan *pum_session_plan_of_step(const pum_session *session, size_t *index);
 
 // Fills in `session->info`.
 void pum_session_sum_stages(pum_session *session);
-
-// The sizes of `feeds`, beyond those of `earlier`, for a plan that is to serve both and more. The
-// higher the attempt, the more modest. False if there is nothing more to try.
-bool pum_guess_bounds(const pum_feed *feeds, const pum_feed *earlier, size_t count, int attempt,
-                      pum_arena *arena, pum_feed **out);
-
-static inline size_t pum_feed_bytes(const pum_feed *feed)
-{
-    return (size_t)pum_shape_count(&feed->shape) * pum_dtype_size(pum_dtype_carrier(feed->dtype));
-}

@@ -20,9 +20,7 @@
 static void destroy_stage(pum_session *session, pum_stage *stage)
 {
     if (stage->shared && --stage->shared->users == 0) {
-        if (session->carry.list)  // It may name the plan's buffers.
-            session->device->engine.gpu->api->destroy_list(session->carry.list);
-        session->carry.list = NULL;
+        pum_session_forget_carry(session);  // It may name the plan's buffers.
         pum_plan_destroy(stage->shared->plan);
         free(stage->shared);
     }
@@ -231,7 +229,7 @@ static pum_status make_plan(pum_session *session, pum_stage *stage, pum_program 
     pum_shared_plan *shared = calloc(1, sizeof *shared);
     bool *linked = PUM_NEW(&stage->arena, bool, stage->output_count);
     for (size_t i = 0; linked && !stage->values && i < stage->output_count; i++)
-        linked[i] = session->outputs[i].linked;
+        linked[i] = session->outputs[i].linked && !session->outputs[i].on_host;
     options.device_inputs = stage->on_device;
     options.device_input_count = (int)stage->feed_count;
     options.device_outputs = linked;
@@ -318,6 +316,8 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     pum_emission emission;
     pum_status status = emit(session, session->feeds, &emission, error, &program);
     stage->import = pum_period_since(start);
+    if (status == PUM_OK)
+        pum_session_place_links(session, &emission);
     if (status == PUM_OK && session->most_output_bytes && !emission.stage_values)
         status = check_output_bytes(session, &program.graph, error);
     if (status == PUM_OK)

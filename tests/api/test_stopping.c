@@ -121,6 +121,43 @@ static void a_cancellation_waits_for_the_next_run_and_ends_only_that(void **stat
     client_close(&c);
 }
 
+static pum_status infer_and_cancel(void *user, const pum_op_call *call, pum_error *error)
+{
+    (void)user, (void)error;
+    call->outputs[0] = call->inputs[0];
+    pum_session_cancel(victim);
+    return PUM_OK;
+}
+
+static pum_status run_nothing(void *user, const pum_op_call *call, pum_error *error)
+{
+    (void)user, (void)call, (void)error;
+    return PUM_OK;
+}
+
+static bool go_on(void *user, const pum_dumped_value *value)
+{
+    (void)user, (void)value;
+    return true;
+}
+
+static void preparing_and_dumping_are_cancelled_in_place_of_a_run(void **state)
+{
+    (void)state;
+    static const char model[] = "7767517\n2 2\nInput in 0 1 data\nSlow mine 1 1 data out\n";
+    pum_custom_op op = {"Slow", infer_and_cancel, run_nothing};
+    client c = {open_device("cpu", NULL), load_model(model, &op)};
+    client_start(&c, NULL);
+    victim = c.session;
+    pum_tensor input = {PUM_FLOAT32, 1, {4}, some_floats(0)};
+    assert_ok(pum_session_set_input(c.session, "data", &input, &c.error), c.error);
+    assert_int_equal(pum_session_prepare(c.session, &c.error), PUM_CANCELLED);
+    assert_ok(pum_session_run(c.session, &c.error), c.error);
+    assert_int_equal(pum_session_dump(c.session, go_on, NULL, &c.error), PUM_CANCELLED);
+    assert_ok(pum_session_run(c.session, &c.error), c.error);
+    client_close(&c);
+}
+
 static void cancel_soon(void *session)
 {
     nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
@@ -155,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_callers_list_is_cut_too),
         cmocka_unit_test(a_signal_handler_ends_a_run_between_submissions),
         cmocka_unit_test(a_cancellation_waits_for_the_next_run_and_ends_only_that),
+        cmocka_unit_test(preparing_and_dumping_are_cancelled_in_place_of_a_run),
         cmocka_unit_test(a_thread_ends_a_single_op_on_the_cpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

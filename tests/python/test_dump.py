@@ -69,17 +69,6 @@ def test_vgf_is_the_same_on_every_device():
     assert_same(dumps[0][-len(case.outputs) :], case.outputs)
 
 
-@DEVICES
-def test_a_linked_input_is_shown_and_kept(device):
-    session = Session(
-        load("g (float[3] x) => (float[3] y, float[3] z) { y = Add(x, x) z = Neg(y) }"), device
-    )
-    session.link("y", "x")
-    session.run({"x": noise(3)})
-    assert_same(dumped(session).values(), [2 * noise(3), 4 * noise(3), -4 * noise(3)])
-    assert_same(session.run({})[1:], [-4 * noise(3)])
-
-
 def test_values_that_the_inputs_do_not_give_and_stopping():
     session = Session(load("g (float[3] x) => (float[3] c) { a = Neg(x) b = Abs(a) c = Neg(b) }"))
     session.bind({"b": noise(3)})
