@@ -2,6 +2,7 @@
 
 #include "api/workshop.h"
 #include "base/library.h"
+#include "gpu/vulkan/functions.h"
 
 #include <pumice/vulkan.h>
 
@@ -247,6 +248,26 @@ static void features_join_those_of_the_application(void **state)
     pum_device_release(ours);
 }
 
+// Its struct excludes that of robust pipelines, and must agree with the extension for pushing.
+static void features_join_those_of_vulkan_1_4(void **state)
+{
+    (void)state;
+    const uint32_t vulkan_1_4 = VK_MAKE_API_VERSION(0, 1, 4, 0);
+    app a;
+    app_start(&a, vulkan_1_4);
+    VkPhysicalDeviceProperties properties;
+    CALL(&a, GetPhysicalDeviceProperties)(a.vk.physical_device, &properties);
+    VkPhysicalDeviceVulkan14Features version = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_4_FEATURES};
+    a.info.pNext = properties.apiVersion >= vulkan_1_4 ? &version : NULL;
+    workshop w = app_open(&a, true);
+    workshop_close(&w);
+    app_close(&a);
+    if (properties.apiVersion < vulkan_1_4)
+        skip();
+    assert_true(version.pipelineRobustness && version.pushDescriptor && !version.hostImageCopy);
+}
+
 static void a_list_waits_for_and_signals_semaphores(void **state)
 {
     (void)state;
@@ -299,6 +320,7 @@ static void a_list_stands_among_the_applications_commands(void **state)
     OK(&w, pum_list_add_dispatch(w.list, SHADER(&w, count_code), DISPATCH({"numbers", array}),
                                  &w.error));
     OK(&w, pum_list_add_cast(w.list, &array, (pum_array[]){HOST(PUM_FLOAT32, floats)}, &w.error));
+    OK(&w, pum_list_prepare(w.list, &w.error));
     assert_refused(&w, pum_vulkan_collect(w.list, &w.error), PUM_BAD_ARGUMENT,
                    "nothing to collect");
 
@@ -416,6 +438,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_device_without_any_feature_runs_a_model_on_its_buffers),
         cmocka_unit_test(features_join_those_of_the_application),
+        cmocka_unit_test(features_join_those_of_vulkan_1_4),
         cmocka_unit_test(a_list_waits_for_and_signals_semaphores),
         cmocka_unit_test(a_list_stands_among_the_applications_commands),
         cmocka_unit_test(a_ycbcr_image_is_sampled_as_rgb),

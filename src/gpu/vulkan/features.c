@@ -89,12 +89,12 @@ static const feature features[] = {
     {SINCE(3, dots, shaderIntegerDotProduct)},
     {SINCE(3, maintenance_4, maintenance4)},
     {SINCE(3, zeroing, shaderZeroInitializeWorkgroupMemory)},
+    {SINCE(4, robustness, pipelineRobustness)},
     {OWN(matrices, cooperativeMatrix)},
     {OWN(atomic_float, shaderBufferFloat32Atomics)},
     {OWN(atomic_float, shaderBufferFloat32AtomicAdd)},
     {OWN(atomic_float, shaderSharedFloat32Atomics)},
     {OWN(atomic_float, shaderSharedFloat32AtomicAdd)},
-    {OWN(robustness, pipelineRobustness)},
 };
 
 static VkBool32 *flag_at(const void *start, size_t offset)
@@ -186,6 +186,14 @@ static void add_feature(VkDeviceCreateInfo *info, const feature *self, pum_vk_fe
     *(flag ? flag : flag_at(room, self->offset)) = VK_TRUE;
 }
 
+// The extension has no struct, but that of Vulkan 1.4 has a flag for it, which must agree.
+static void agree_on_push_descriptors(const VkDeviceCreateInfo *info)
+{
+    for (const VkBaseInStructure *link = info->pNext; link; link = link->pNext)
+        if ((int)link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_4_FEATURES)
+            *flag_at(link, offsetof(VkPhysicalDeviceVulkan14Features, pushDescriptor)) = VK_TRUE;
+}
+
 bool pum_vk_add_features(const pum_vk_adapter *adapter, const pum_mask *mask, pum_arena *arena,
                          VkDeviceCreateInfo *info)
 {
@@ -213,6 +221,8 @@ bool pum_vk_add_features(const pum_vk_adapter *adapter, const pum_mask *mask, pu
         if ((!holder || wish.has[holder->part]) && pum_vk_has_feature(&wish, self->offset))
             add_feature(info, self, room);
     }
+    if (wish.has[PUM_VK_PUSH_DESCRIPTORS])
+        agree_on_push_descriptors(info);
     return true;
 }
 

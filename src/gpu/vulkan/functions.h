@@ -57,6 +57,17 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     VkPhysicalDevice device, uint32_t *count, VkCooperativeMatrixPropertiesKHR *shapes);
 #endif
 
+#ifndef VK_VERSION_1_4
+#define VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_4_FEATURES 55
+
+typedef struct VkPhysicalDeviceVulkan14Features {
+    VkStructureType sType;
+    void *pNext;
+    VkBool32 others[18];
+    VkBool32 pipelineRobustness, hostImageCopy, pushDescriptor;
+} VkPhysicalDeviceVulkan14Features;
+#endif
+
 // Enumerators, whose absence the preprocessor cannot see.
 #define PUM_VK_DRIVER_DOZEN ((VkDriverId)23)
 #define PUM_VK_DRIVER_NVK ((VkDriverId)24)
@@ -82,7 +93,7 @@ typedef VkResult(VKAPI_PTR *PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKH
     X(GetPhysicalDeviceProperties2)                                                                \
     X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
 
-// All but the last seven are in Vulkan 1.0.
+// All but the last six are in Vulkan 1.0.
 #define PUM_VK_DEVICE_FUNCTIONS(X)                                                                 \
     X(AllocateCommandBuffers)                                                                      \
     X(AllocateDescriptorSets)                                                                      \
