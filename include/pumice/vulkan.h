@@ -145,7 +145,8 @@ PUM_API pum_status pum_vulkan_submit(pum_list *list, const pum_vulkan_submit_opt
 
 // Prepares the list and records its commands into `commands`, which is being recorded, outside any
 // render pass, for the device's queue family. That disturbs its compute pipeline, descriptor sets
-// and push constants. Host arrays are read now.
+// and push constants. Host arrays are read now, and what the host has written to mapped buffers is
+// flushed now.
 //
 // Pumice cannot tell when that work runs. Until it has finished for the last time, keep the list,
 // and add nothing to it. The list may stand in several command buffers of one queue.
@@ -191,7 +192,8 @@ PUM_API pum_status pum_vulkan_create_shared_buffer(pum_device *device, pum_vulka
 PUM_API pum_status pum_vulkan_export_buffer(pum_buffer *buffer, pum_error *error,
                                             pum_vulkan_memory *memory);
 
-// On success the descriptor is Pumice's to close; dup() it to keep one. Host memory is borrowed
+// On success the descriptor is Pumice's to close; dup() it to keep one. After a failure it is still
+// yours, but for PUM_NO_MEMORY, after which the driver may have closed it. Host memory is borrowed
 // until the buffer is gone, and is that buffer's mapped data.
 PUM_API pum_status pum_vulkan_import_buffer(pum_device *device, const pum_vulkan_memory *memory,
                                             pum_error *error, pum_buffer **out);

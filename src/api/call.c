@@ -217,11 +217,8 @@ static pum_gpu_range offer(const pum_gpu *gpu, const lifting *l, const pum_place
     bool usable = place->range.buffer && place->array.dtype == dtype &&
                   !pum_is_far(gpu, place->range) &&
                   !(place->range.buffer->barred & PUM_BUFFER_STORAGE);
-    for (size_t i = index < inputs ? inputs : 0; i < inputs + l->call.output_count; i++) {
-        bool clash = gpu->caps.exclusive_writes ? places[i].range.buffer == place->range.buffer
-                                                : pum_ranges_overlap(places[i].range, place->range);
-        usable &= i == index || !clash;
-    }
+    for (size_t i = index < inputs ? inputs : 0; i < inputs + l->call.output_count; i++)
+        usable &= i == index || !pum_ranges_clash(gpu, places[i].range, place->range);
     return usable ? place->range : (pum_gpu_range){0};
 }
 

@@ -183,7 +183,7 @@ static pum_status move(pum_entry *entry, const pum_place *from, const pum_place 
 }
 
 // The place itself, if a kernel can use `bytes` of it, or else scratch memory.
-static pum_status stand_in(pum_entry *entry, const pum_place *place, int64_t bytes, bool overlaps,
+static pum_status stand_in(pum_entry *entry, const pum_place *place, int64_t bytes, bool clashes,
                            pum_error *error, pum_place *out)
 {
     const pum_gpu *gpu = entry->list->gpu;
@@ -194,7 +194,7 @@ static pum_status stand_in(pum_entry *entry, const pum_place *place, int64_t byt
                       "smaller array",
                       (long long)bytes, (long long)gpu->caps.max_binding_bytes);
     *out = *place;
-    if (!place->image && !overlaps && range.size == bytes && !pum_is_far(gpu, range) &&
+    if (!place->image && !clashes && range.size == bytes && !pum_is_far(gpu, range) &&
         range.offset % gpu->caps.binding_alignment == 0 &&
         !(range.buffer->barred & PUM_BUFFER_STORAGE))
         return PUM_OK;
@@ -241,8 +241,8 @@ pum_status pum_entry_convey(pum_entry *entry, const pum_place *from, const pum_p
         return move(entry, from, to, error);
 
     pum_place ends[2];
-    bool overlap = pum_ranges_overlap(from->range, to->range);
-    PUM_TRY(stand_in(entry, from, pum_cast_bytes(&sides[0], count), overlap, error, &ends[0]));
+    bool clashes = pum_ranges_clash(entry->list->gpu, from->range, to->range);
+    PUM_TRY(stand_in(entry, from, pum_cast_bytes(&sides[0], count), clashes, error, &ends[0]));
     PUM_TRY(stand_in(entry, to, pum_cast_bytes(&sides[1], count), false, error, &ends[1]));
     if (ends[0].range.buffer != from->range.buffer)
         PUM_TRY(move(entry, from, &ends[0], error));

@@ -73,6 +73,11 @@ bool pum_is_far(const pum_gpu *gpu, pum_gpu_range range)
     return range.buffer->mapped && !gpu->caps.unified_memory;
 }
 
+bool pum_ranges_clash(const pum_gpu *gpu, pum_gpu_range a, pum_gpu_range b)
+{
+    return gpu->caps.exclusive_writes ? a.buffer == b.buffer : pum_ranges_overlap(a, b);
+}
+
 // Host memory -------------------------------------------------------------------------------------
 
 // Addresses as offsets into no buffer, so that they can be compared.
@@ -81,10 +86,10 @@ static pum_gpu_range span_of(const void *data, int64_t bytes)
     return (pum_gpu_range){NULL, (int64_t)((uintptr_t)data & INT64_MAX / 2), bytes};
 }
 
-// The first transfer that touches `span`, has its twin elsewhere than in `other_than`, and is one
-// of the `wanted`.
 typedef enum wanted { CONTAINING, DOWNLOADING, ANY } wanted;
 
+// The first transfer that touches `span`, has its twin elsewhere than in `other_than`, and is of
+// the kind `which`.
 static const pum_transfer *find_transfer(const pum_list *list, pum_gpu_range span, wanted which,
                                          const pum_gpu_buffer *other_than)
 {

@@ -12,8 +12,11 @@ pum_status pum_list_create(pum_device *device, const pum_list_options *options, 
     PUM_REQUIRE(out, error);
     *out = NULL;
     PUM_REQUIRE(device, error);
-    if (!device->engine.gpu)  // Models, copies and casts need no more than any GPU has.
-        PUM_TRY(pum_require_vulkan(device, error));
+    if (!device->engine.gpu)
+        return pum_fail(error, PUM_UNSUPPORTED,
+                        "a list needs a GPU, and the device \"%s\" has none; run the model in a "
+                        "session, or open the device \"vulkan\", which may be a software one",
+                        device->info.id);
     pum_list_options own;
     PUM_TRY(pum_read_options(options, "pum_list_options", sizeof own, error, &own));
     pum_list *list = *out = malloc(sizeof *list);
@@ -30,6 +33,7 @@ static void forget_recording(pum_list *list)
     free(list->spans);
     list->recorded = NULL;
     list->spans = NULL;
+    list->lent = false;
     list->has_times = false;
 }
 

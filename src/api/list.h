@@ -54,12 +54,13 @@ struct pum_list {
     pum_device *device;
     pum_gpu *gpu;
     bool timed;
-    pum_entry *first, *last;  // The last may be under construction.
+    pum_entry *first, *last;  // One that is under construction follows the last.
     size_t entry_count;
 
     pum_gpu_list *recorded;  // NULL until it is prepared, and after each addition.
     pum_period *spans;
     bool running;
+    bool lent;  // The recording has been written into a command buffer of the caller's.
     bool has_times;
 };
 
@@ -99,6 +100,9 @@ pum_status pum_entry_scratch(pum_entry *entry, int64_t bytes, pum_error *error, 
 
 // Whether kernels would reach it across a bus.
 bool pum_is_far(const pum_gpu *gpu, pum_gpu_range range);
+
+// Whether one kernel cannot be given both, if it writes either.
+bool pum_ranges_clash(const pum_gpu *gpu, pum_gpu_range a, pum_gpu_range b);
 
 // Whether a command of the list writes any of this host memory.
 bool pum_list_writes_host(const pum_list *list, const void *data, int64_t bytes);

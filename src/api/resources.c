@@ -12,8 +12,8 @@ pum_status pum_require_vulkan(const pum_device *device, pum_error *error)
     if (device->engine.gpu && device->engine.gpu->api->create_shader)
         return PUM_OK;
     return pum_fail(error, PUM_UNSUPPORTED,
-                    "shaders, buffers, images and lists need a Vulkan device, and this is \"%s\"; "
-                    "open the device \"vulkan\", which may be a software one",
+                    "shaders, buffers, images and the functions of vulkan.h need a Vulkan device, "
+                    "and this is \"%s\"; open the device \"vulkan\", which may be a software one",
                     device->info.id);
 }
 

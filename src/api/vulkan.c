@@ -144,11 +144,19 @@ static pum_status split(const pum_vulkan_semaphore *given, size_t count, pum_err
     return PUM_OK;
 }
 
+// A list may also be of a WebGPU device.
+static pum_status check_list(const pum_list *list, pum_error *error)
+{
+    PUM_REQUIRE(list, error);
+    return pum_require_vulkan(list->device, error);
+}
+
 pum_status pum_vulkan_submit(pum_list *list, const pum_vulkan_submit_options *options,
                              pum_error *error)
 {
     pum_vulkan_submit_options own;
     semaphores waits = {0}, signals = {0};
+    PUM_TRY(check_list(list, error));
     PUM_TRY(pum_read_options(options, "pum_vulkan_submit_options", sizeof own, error, &own));
     PUM_TRY(split(own.waits, own.wait_count, error, &waits));
     PUM_TRY(split(own.signals, own.signal_count, error, &signals));
@@ -183,17 +191,19 @@ pum_status pum_vulkan_submit(pum_list *list, const pum_vulkan_submit_options *op
 
 pum_status pum_vulkan_record(pum_list *list, VkCommandBuffer commands, pum_error *error)
 {
+    PUM_TRY(check_list(list, error));
     PUM_REQUIRE(commands, error);
     PUM_TRY(pum_list_launch(list, error));
     PUM_TRY(pum_vk_flush(list->recorded, error));
     pum_vk_emit(list->recorded, commands);
+    list->lent = true;
     return PUM_OK;
 }
 
 pum_status pum_vulkan_collect(pum_list *list, pum_error *error)
 {
-    PUM_REQUIRE(list, error);
-    if (!list->recorded || list->running)
+    PUM_TRY(check_list(list, error));
+    if (!list->lent || list->running)
         return pum_fail(error, PUM_BAD_ARGUMENT,
                         "there is nothing to collect until what pum_vulkan_record() wrote has run");
     PUM_TRY(pum_vk_invalidate(list->recorded, error));

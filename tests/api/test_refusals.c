@@ -371,7 +371,7 @@ static void the_cpu_has_none_of_this(void **state)
     (void)state;
     workshop w = {open_device("cpu", NULL)};
     assert_refused(&w, pum_list_create(w.device, NULL, &w.error, &w.list), PUM_UNSUPPORTED,
-                   "need a Vulkan device");
+                   "a list needs a GPU, and the device \"cpu\" has none");
     assert_refused(&w, create(&w, count_code, sizeof count_code, NULL), PUM_UNSUPPORTED,
                    "this is \"cpu\"");
     workshop_close(&w);

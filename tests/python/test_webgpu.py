@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import executorch_fixtures
-from binding import FP16, INPUTS, Model, Session, Status
+from binding import FP16, INPUTS, Model, Session, Status, call
 from builds import ROOT
 from lists import List
 from onnx_compare import assert_near, oracle
@@ -124,6 +124,22 @@ def test_a_list_runs_a_model_and_a_cast():
         x += 1
         commands.run()
         assert_same([y, whole], [2 * x, (2 * x).astype("i4")])
+
+
+def test_a_list_casts_within_one_array():
+    x, commands = np.arange(128, dtype="f4"), List(api="webgpu")
+    commands.copy(x, np.zeros_like(x))  # All of it now lies in one buffer.
+    commands.cast(x[:64], x[64:].view("i4"))
+    commands.run()
+    np.testing.assert_array_equal(x[64:].view("i4"), np.arange(64))
+
+
+@pytest.mark.parametrize(("verb", "rest"), [("submit", [None]), ("record", [8]), ("collect", [])])
+def test_a_list_is_not_taken_for_vulkans(verb, rest):
+    commands = List(api="webgpu")
+    commands.run()
+    message = failure(Status.UNSUPPORTED, call, f"vulkan_{verb}", commands.handle, *rest)
+    assert "need a Vulkan device" in message
 
 
 def test_the_profile_and_the_memory_are_reported(pumice, models):
