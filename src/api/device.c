@@ -1,7 +1,8 @@
-// Listing, choosing and opening devices.
+// Listing, choosing and opening devices, and what they say of themselves.
 
 #include "api/objects.h"
 #include "base/numbers.h"
+#include "gpu/estimates.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -127,4 +128,19 @@ void pum_device_release(pum_device *device)
 const pum_device_info *pum_device_get_info(const pum_device *device)
 {
     return device ? &device->info : NULL;
+}
+
+// Where nothing tells, it is a guess. That serves for choosing a size, and refuses nothing.
+uint64_t pum_device_get_free_memory(const pum_device *device)
+{
+    if (!device)
+        return 0;
+    pum_gpu *gpu = device->engine.gpu;
+    const pum_budget *budget = gpu ? &gpu->budget : &device->cpu_budget;
+    uint64_t room = gpu ? pum_gpu_room(gpu) : pum_budget_left(budget);
+    if (room != PUM_UNBOUNDED)
+        return room;
+    uint64_t guess =
+        gpu ? pum_estimate_for(gpu->info.kind).memory_bytes : pum_host_memory_bytes() / 2;
+    return pum_bytes_left(guess, budget->used);
 }

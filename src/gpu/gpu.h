@@ -178,6 +178,8 @@ typedef struct pum_gpu_api {
     pum_status (*gather)(pum_gpu *gpu, pum_gpu_buffer *buffer, const pum_gpu_part *parts, int count,
                          pum_pool *pool, pum_error *error);
 
+    // A back end that takes no SPIR-V has none of the next six.
+    //
     // These check their options, but not `size`. Creating an image may wait for the device.
     pum_status (*create_image)(pum_gpu *gpu, const pum_image_options *options, pum_error *error,
                                pum_gpu_image **out);
@@ -188,7 +190,6 @@ typedef struct pum_gpu_api {
 
     // Compiles a module that has been specialised and reflected, and waits for that; both must
     // outlive the shader. PUM_UNSUPPORTED, before the driver sees it, for what the device lacks.
-    // NULL in a back end that takes no SPIR-V.
     pum_status (*create_shader)(pum_gpu *gpu, const pum_spv_module *module,
                                 const pum_spv_kernel *kernel, pum_blobs *blobs, pum_error *error,
                                 pum_gpu_shader **out);

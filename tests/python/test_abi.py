@@ -21,6 +21,7 @@ def test_the_library_exports_what_is_listed():
     exported = subprocess.check_output(command, text=True).split()[2::3]
     listed = {key for key in abi.read_list() if key.startswith("function ")}
     assert {f"function {name}" for name in exported} == listed
+    assert all(name.startswith("pum_") for name in exported)
 
 
 HEADER = """#include <stddef.h>

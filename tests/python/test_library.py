@@ -32,14 +32,6 @@ def test_needs_only_libc_and_libm():
     assert sorted(needed) == ["libc", "libm"]
 
 
-def test_exports_exactly_what_the_headers_declare():
-    text = "".join(header.read_text() for header in HEADERS)
-    declared = set(re.findall(r"^PUM_API [^(]*\b(\w+)\(", text, re.MULTILINE))
-    assert {"pum_session_run", "pum_list_run", "pum_vulkan_record"} <= declared
-    assert all(name.startswith("pum_") for name in declared)
-    assert symbols("--defined-only") == declared
-
-
 def test_can_neither_abort_nor_print():
     forbidden = {"abort", "exit", "_exit", "__assert_fail", "stdout", "stderr", "printf", "puts"}
     assert not symbols("--undefined-only") & forbidden

@@ -217,8 +217,8 @@ static void inherit(compiler *c, const pum_compiled *earlier)
         options->outputs = earlier->options.outputs;
         options->output_count = earlier->options.output_count;
     }
-    c->device->stale_file =
-        earlier->identity.low;  // Whoever compiles it again need not be told to.
+    // Whoever compiles it again need not be told to.
+    c->device->stale_file = earlier->identity.low;
 }
 
 static pum_status compile(compiler *c, const pum_compile_options *given, const char *path)

@@ -1,3 +1,4 @@
+// Where the library lies, and loading by a path, on POSIX.
 #define _GNU_SOURCE
 #include "base/location.h"
 

@@ -1,3 +1,4 @@
+// Where the library lies, and loading by a path, on Windows.
 #include "base/location.h"
 
 #include "base/path.h"

@@ -1,3 +1,5 @@
+// How gpu/pipelines.c builds one of our own kernels on Vulkan: its IR becomes SPIR-V, and its
+// bindings the storage buffers of one set.
 #include "gpu/vulkan/pipeline.h"
 
 #include <stdlib.h>
@@ -35,7 +37,6 @@ static pum_status build_from(pum_vk_device *device, const pum_ir_info *kernel, p
         *out = program;
         return PUM_OK;
     }
-    pum_vk_destroy_program(device, program);
     free(program);
     pum_status status = pum_vk_check(device, result, "compile a kernel", error);
     if (status == PUM_DEVICE_ERROR)

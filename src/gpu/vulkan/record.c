@@ -32,8 +32,8 @@ static bool add_access(void *context, pum_use use, pum_gpu_range range, const pu
     r->accesses[r->access_count++] = (pum_access){r->command, use, range};
     if (image)
         return pum_vk_hand_over_image(r->list, pum_vk_image_of(image));
-    if (pum_vk_buffer_of(range)->borrowed &&
-        (use & PUM_USE_WRITES))  // The caller may have mapped it.
+    // A caller may have mapped its own buffer.
+    if (pum_vk_buffer_of(range)->borrowed && (use & PUM_USE_WRITES))
         r->list->to_host = (pum_barrier){r->list->to_host.earlier | use, PUM_USE_HOST};
     return pum_vk_hand_over_buffer(r->list, pum_vk_buffer_of(range));
 }

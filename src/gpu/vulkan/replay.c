@@ -112,8 +112,8 @@ pum_status pum_vk_poll(pum_gpu_list *list, bool wait, pum_error *error)
     VkResult result = wait ? spin_then_block(list) : ask_fence(list);
     if (result == VK_NOT_READY)
         return PUM_PENDING;
-    if (result !=
-        VK_SUCCESS)  // Whatever the reason, there is no telling when memory is free again.
+    // Whatever the reason for a failure, there is no telling when memory is free again.
+    if (result != VK_SUCCESS)
         return pum_vk_check(device, VK_ERROR_DEVICE_LOST, "wait for the device", error);
 
     list->running = false;

@@ -62,27 +62,6 @@ static pum_status upload(pum_gpu *gpu, pum_gpu_range range, const void *data, pu
     return pum_wg_write(pum_wg_device_of(gpu)->wg, &target, data, error);
 }
 
-static pum_status refuse_images(pum_error *error)
-{
-    return pum_fail(error, PUM_UNSUPPORTED, "images and samplers need a Vulkan device");
-}
-
-static pum_status create_image(pum_gpu *gpu, const pum_image_options *options, pum_error *error,
-                               pum_gpu_image **out)
-{
-    (void)gpu, (void)options;
-    *out = NULL;
-    return refuse_images(error);
-}
-
-static pum_status create_sampler(pum_gpu *gpu, const pum_sampler_options *options, pum_error *error,
-                                 pum_gpu_sampler **out)
-{
-    (void)gpu, (void)options;
-    *out = NULL;
-    return refuse_images(error);
-}
-
 // Pipelines ---------------------------------------------------------------------------------------
 
 static pum_status build_program(pum_gpu *gpu, const pum_ir *kernel, pum_blobs *blobs,
@@ -193,8 +172,6 @@ static const pum_gpu_api api = {
     .create_buffer = create_buffer,
     .destroy_buffer = destroy_buffer,
     .upload = upload,
-    .create_image = create_image,
-    .create_sampler = create_sampler,
     .compile = compile,
     .poll_pipelines = pum_poll_pipelines,
     .destroy_pipelines = pum_destroy_pipelines,
