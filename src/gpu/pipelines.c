@@ -12,6 +12,7 @@ struct pum_pipeline {
     // Under the compiler's lock.
     pum_pipeline *next;
     int references;
+    bool kept;
     pum_hash hash;
 
     // Whoever needs the pipeline first builds it, and the others wait at this lock.
@@ -40,6 +41,7 @@ struct pum_gpu_pipelines {
     atomic_int compiled;
     atomic_bool stopped;  // By the first failure, which then owns `error`, or by destruction.
     atomic_bool done;
+    bool sound;  // The driver has accepted all of it.
     pum_error error;
     const pum_ir *failed;
 };
@@ -90,6 +92,31 @@ static void release(pum_compiler *compiler, pum_pipeline *pipeline)
         compiler->api->destroy(compiler->gpu, pipeline->program);
     pum_mutex_destroy(pipeline->build_lock);
     free(pipeline);
+}
+
+static void keep(pum_compiler *compiler, pum_pipeline *pipeline)
+{
+    pum_pipeline *displaced = NULL;
+    pum_mutex_lock(compiler->lock);
+    if (!pipeline->kept) {
+        displaced = compiler->kept[compiler->oldest_kept];
+        if (displaced)
+            displaced->kept = false;
+        pipeline->kept = true;
+        pipeline->references++;
+        compiler->kept[compiler->oldest_kept] = pipeline;
+        compiler->oldest_kept = (compiler->oldest_kept + 1) % PUM_KEPT_PIPELINES;
+    }
+    pum_mutex_unlock(compiler->lock);
+    if (displaced)
+        release(compiler, displaced);
+}
+
+void pum_compiler_close(pum_compiler *compiler)
+{
+    for (int i = 0; i < PUM_KEPT_PIPELINES && compiler->kept[i]; i++)
+        release(compiler, compiler->kept[i]);
+    pum_mutex_destroy(compiler->lock);
 }
 
 // Building ----------------------------------------------------------------------------------------
@@ -239,6 +266,7 @@ pum_status pum_poll_pipelines(pum_gpu_pipelines *set, bool wait, pum_error *erro
     if (report && status != PUM_OK && status != PUM_PENDING)
         report->refused = last;
     PUM_TRY(status);
+    set->sound = true;
     if (report)
         *report = (pum_gpu_compile_report){set->distinct, set->compiled, set->span, set->builds,
                                            set->job_count};
@@ -251,8 +279,11 @@ void pum_destroy_pipelines(pum_gpu_pipelines *set)
         return;
     set->stopped = true;
     pum_thread_join(set->leader);
-    for (int i = 0; i < set->member_count; i++)
+    for (int i = 0; i < set->member_count; i++) {
+        if (set->sound)
+            keep(set->compiler, set->members[i].pipeline);
         release(set->compiler, set->members[i].pipeline);
+    }
     pum_arena_release(&set->arena);
     free(set);
 }

@@ -1,11 +1,16 @@
 // The sets of pipelines that gpu.h speaks of. A device shares pipelines among its sets by the hash
 // of their kernels, and builds them in the background; its back end says how to build one.
+//
+// The latest pipelines outlive their sets, so a model that is loaded again builds none. That also
+// keeps memory flat: NVIDIA's driver (580) and lavapipe lose some hundred bytes to each pipeline.
 #pragma once
 
 #include "base/thread.h"
 #include "gpu/gpu.h"
 
 typedef struct pum_pipeline pum_pipeline;
+
+enum { PUM_KEPT_PIPELINES = 128 };
 
 // A program is the back end's own form of a pipeline.
 typedef struct pum_compiler_api {
@@ -21,9 +26,14 @@ typedef struct pum_compiler {
     const pum_compiler_api *api;
     pum_gpu *gpu;
     int threads;
-    pum_mutex *lock;  // Over `pipelines`. The back end creates and destroys it.
+    pum_mutex *lock;  // Over the rest. The back end creates it.
     pum_pipeline *pipelines;
+    pum_pipeline *kept[PUM_KEPT_PIPELINES];  // A ring, with a reference to each.
+    int oldest_kept;
 } pum_compiler;
+
+// After the last set has gone, and while `api` can still destroy programs.
+void pum_compiler_close(pum_compiler *compiler);
 
 // These are `compile`, `poll_pipelines` and `destroy_pipelines` of gpu.h.
 pum_status pum_compile_pipelines(pum_compiler *compiler, const pum_ir *const *kernels, int count,

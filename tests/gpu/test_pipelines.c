@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "gpu/cache.h"
+#include "gpu/pipelines.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -22,15 +23,70 @@ static void equal_kernels_are_compiled_once(void **state)
     job work = rig_job(&r, (pum_gpu_list_desc){0});
     assert_true(r.counts.distinct == 2 && r.counts.compiled == 1);
 
-    // What the job shares with the first set outlives that set; the rest goes with it.
     r.api->destroy_pipelines(r.sets[0]);
     r.sets[0] = NULL;
     rig_check_job(&r, &work, 1);
     rig_compile(&r, (pum_ir *[]){rig_mad_kernel(&r, 2), rig_mad_kernel(&r, 5)}, 2);
-    assert_int_equal(r.counts.compiled, 1);
+    assert_int_equal(r.counts.compiled, 0);
 
     rig_compile(&r, NULL, 0);
     assert_int_equal(r.counts.distinct, 0);
+    rig_close(&r);
+}
+
+static int programs_alive;
+
+static pum_status count_build(pum_gpu *gpu, const pum_ir *kernel, pum_blobs *blobs,
+                              pum_error *error, bool *compiled, void **program)
+{
+    (void)gpu, (void)kernel, (void)blobs, (void)error;
+    programs_alive++;
+    *compiled = true;
+    *program = &programs_alive;
+    return PUM_OK;
+}
+
+static pum_status accept_program(pum_gpu *gpu, void *program, bool wait, pum_error *error)
+{
+    (void)gpu, (void)program, (void)wait, (void)error;
+    return PUM_OK;
+}
+
+static void count_destruction(pum_gpu *gpu, void *program)
+{
+    (void)gpu, (void)program;
+    programs_alive--;
+}
+
+// Makes and destroys a set of one kernel, and tells whether that was compiled.
+static bool passing_set_compiles(rig *r, pum_compiler *compiler, int factor)
+{
+    pum_error error;
+    pum_gpu_pipelines *set;
+    pum_ir *kernel = rig_mad_kernel(r, factor);
+    assert_ok(pum_ir_finish(kernel, &error), error);
+    assert_ok(pum_compile_pipelines(compiler, (const pum_ir *[]){kernel}, 1, NULL, &error, &set),
+              error);
+    assert_ok(pum_poll_pipelines(set, true, &error, &r->counts), error);
+    pum_destroy_pipelines(set);
+    pum_ir_destroy(kernel);
+    r->kernels[--r->kernel_count] = NULL;
+    return r->counts.compiled;
+}
+
+static void only_the_latest_outlive_their_sets(void **state)
+{
+    (void)state;
+    static const pum_compiler_api counting = {count_build, accept_program, count_destruction};
+    rig r = rig_open(NULL, NULL);
+    pum_compiler compiler = {&counting, r.gpu, 1, pum_mutex_create()};
+    for (int i = 0; i <= PUM_KEPT_PIPELINES; i++)
+        assert_true(passing_set_compiles(&r, &compiler, 2 + i));
+    assert_int_equal(programs_alive, PUM_KEPT_PIPELINES);
+    assert_false(passing_set_compiles(&r, &compiler, 3));
+    assert_true(passing_set_compiles(&r, &compiler, 2));
+    pum_compiler_close(&compiler);
+    assert_int_equal(programs_alive, 0);
     rig_close(&r);
 }
 
@@ -262,6 +318,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_kernels_are_compiled_once),
+        cmocka_unit_test(only_the_latest_outlive_their_sets),
         cmocka_unit_test(a_set_survives_an_abandoned_twin),
         cmocka_unit_test(threads_share_a_device),
         scratch_test(a_second_open_compiles_nothing),

@@ -293,13 +293,13 @@ static void close_device(pum_gpu *gpu)
     if (!gpu)
         return;
     pum_vk_device *device = pum_vk_device_of(gpu);
+    pum_compiler_close(&device->compiler);
     if (device->handle && !device->borrowed)
         device->vk.DestroyDevice(device->handle, NULL);
     pum_vk_instance_close(&device->instance);
     for (int i = 0; i < PUM_VK_MAX_QUEUES; i++)
         pum_mutex_destroy(device->queues[i].lock);
     pum_mutex_destroy(device->transfer_queue.lock);
-    pum_mutex_destroy(device->compiler.lock);
     pum_arena_release(&device->arena);
     free(device);
 }
