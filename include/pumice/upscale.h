@@ -39,8 +39,8 @@ typedef bool (*pum_progress_fn)(void *user, int64_t tiles_done, int64_t tile_cou
 
 typedef struct pum_upscaler_options {
     size_t size;
-    // PUM_PRECISION_AUTO keeps 16-bit pictures in fp32, and goes over to that with a warning if a
-    // value overflows fp16.
+    // PUM_PRECISION_AUTO takes that of a compiled file, and else keeps 16-bit pictures in fp32. It
+    // goes over to fp32 with a warning if a value overflows fp16.
     pum_precision precision;
     bool no_fallback;
     const char *output;  // The value that is the result. The default is the model's first output.
@@ -54,7 +54,8 @@ typedef struct pum_upscaler_options {
 
     // The model takes (pixel - mean) * scale, for pixels from 0 to 255 and in its own order of
     // colours, and gives the like. If `scale` is all zeros it is 1/255, or 1 for an integer model,
-    // and 128 is added to `mean` for a model of int8.
+    // and 128 is added to `mean` for a model of int8. Where colour goes in with different numbers
+    // for each and one channel comes out, such as a mask, that has the default range.
     bool bgr;
     float mean[3], scale[3];
 

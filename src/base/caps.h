@@ -29,6 +29,7 @@ typedef struct pum_caps {
     bool unified_memory;  // Kernels reach mapped buffers as fast as any others.
     // A buffer that a dispatch writes may not be bound to it read-only, not even another range.
     bool exclusive_writes;
+    bool whole_dispatches;  // The back end does not cut a long dispatch into slices.
     bool timestamps;
     // The driver runs on the CPU. It takes far longer to compile unrolled code than it ever saves.
     bool software;

@@ -1,6 +1,7 @@
 // The upscaler's calls, and its cuts. tests/python/test_upscale_*.py compare its pictures.
 
 #include "api/client.h"
+#include "api/upscale/demand.h"
 #include "api/upscale/upscaler.h"
 
 #include <stdlib.h>
@@ -122,6 +123,16 @@ static void automatic_precision_goes_over_to_fp32_once(void **state)
     pum_upscaler_release(b.upscaler);
 }
 
+static void only_a_dispatch_that_cannot_be_cut_limits_a_tile(void **state)
+{
+    (void)state;
+    pum_caps caps = {.max_binding_bytes = 1 << 20, .slowest_flops = 1e9};
+    pum_demand demand = {.bytes = 1, .largest_bytes = 1, .most_flops = 4e9};
+    assert_true(pum_demand_excess(&demand, &caps, 1 << 20) < 1);
+    caps.whole_dispatches = true;
+    assert_true(pum_demand_excess(&demand, &caps, 1 << 20) == 4);
+}
+
 static int64_t draw(uint32_t *seed, int64_t least, int64_t most)
 {
     *seed = *seed * 1664525 + 1013904223;
@@ -191,6 +202,7 @@ int main(void)
         cmocka_unit_test(a_cancelled_run_can_be_repeated_and_keeps_to_its_rows),
         cmocka_unit_test(wrong_pictures_are_refused),
         cmocka_unit_test(automatic_precision_goes_over_to_fp32_once),
+        cmocka_unit_test(only_a_dispatch_that_cannot_be_cut_limits_a_tile),
         cmocka_unit_test(cuts_cover_any_picture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

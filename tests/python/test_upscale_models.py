@@ -227,12 +227,45 @@ def test_a_model_may_change_the_channels(pumice, tmp_path, taken, given):
     assert_close(upscale(pumice, tmp_path, model, pixels)[0], one_pass(model, pixels))
 
 
-def test_an_overflow_of_fp16_is_an_error_and_no_black_picture(pumice, tmp_path):
+def test_a_mask_does_not_take_the_range_of_the_colours(pumice, tmp_path):
+    g, pixels = Graph(), noise(30, 20)
+    model = g.finish(g.op("Sigmoid", g.conv("x", 3, 1)))
+    x = ((pixels - [124, 116, 104]) / 58).transpose(2, 0, 1)[None].astype("f4")
+    result, _ = upscale(pumice, tmp_path, model, pixels, "--mean=124,116,104", "--scale=1/58")
+    assert_close(result, to_bytes(reference(model, {"x": x})[0][0].transpose(1, 2, 0)))
+
+
+def overflowing():
     g = Graph()
     x = g.conv(g.op("Mul", g.conv("x", 3, 8), g.constant(1e6)), 8, 3)
-    model, pixels = g.finish(g.op("Mul", x, g.constant(1e-6))), noise(16, 16)
-    onnx.save(model, tmp_path / "model.onnx")
-    save(pixels, tmp_path / "in.png")
+    return g.finish(g.op("Mul", x, g.constant(1e-6)))
+
+
+def compiled(pumice, folder, model, *flags):
+    """For no shape, and so without kernels."""
+    onnx.save(model, folder / "model.onnx")
+    pumice("compile", folder / "model.onnx", "-o", folder / "model.pum", "--device", "cpu", *flags)
+    return folder / "model.pum"
+
+
+def test_a_compiled_file_brings_its_output(pumice, tmp_path):
+    g, pixels = Graph(), noise(12, 9)
+    inner = g.conv("x", 3, 3)
+    model = compiled(pumice, tmp_path, g.finish(g.resize(inner, 2, "nearest")), "--output", inner)
+    assert_close(upscale(pumice, tmp_path, model, pixels)[0], one_pass(g.finish(inner), pixels))
+
+
+def test_a_compiled_file_brings_its_precision(pumice, tmp_path):
+    """Left to itself, a software device would choose fp32, in which nothing overflows."""
+    model, pixels = compiled(pumice, tmp_path, overflowing(), "--precision", "fp16"), noise(16, 16)
+    result, report = upscale(pumice, tmp_path, model, pixels, "--device", GPU, "--mask=no-matrices")
+    assert "does not fit fp16" in report["stderr"]
+    assert_close(result, one_pass(overflowing(), pixels))
+
+
+def test_an_overflow_of_fp16_is_an_error_and_no_black_picture(pumice, tmp_path):
+    onnx.save(overflowing(), tmp_path / "model.onnx")
+    save(noise(16, 16), tmp_path / "in.png")
     files = [tmp_path / name for name in ("model.onnx", "in.png", "out.png")]
     flags = ["--device", GPU, "--mask", "no-matrices", "--precision", "fp16"]
     assert "fp16" in pumice.fails("upscale", *files, *flags)

@@ -1,3 +1,6 @@
+// The estimate knows nothing of fusion, so it errs towards smaller tiles. Planning would be exact,
+// but costs far more than an emission, and tells only that a tile is too large, not by how much.
+
 #include "api/upscale/demand.h"
 
 #include <math.h>
@@ -48,7 +51,7 @@ double pum_demand_excess(const pum_demand *demand, const pum_caps *caps, uint64_
     double excess = demand->bytes / fmax(MEMORY_SHARE * (double)memory - demand->weight_bytes, 1);
     if (caps)
         excess = fmax(excess, demand->largest_bytes / (double)caps->max_binding_bytes);
-    if (caps && !caps->software)  // Which has no watchdog.
+    if (caps && caps->whole_dispatches && !caps->software)  // Software has no watchdog.
         excess = fmax(excess, demand->most_flops / caps->slowest_flops / LONGEST_DISPATCH_SECONDS);
     return excess;
 }

@@ -15,5 +15,5 @@ pum_status pum_estimate_demand(const pum_graph *graph, bool fp16, pum_error *err
                                pum_demand *out);
 
 // By what factor the demand exceeds the tightest limit: `memory`, the size of a binding, or the
-// time for which a dispatch may hold the GPU. `caps` is NULL for the CPU.
+// time for which a dispatch that cannot be cut may hold the GPU. `caps` is NULL for the CPU.
 double pum_demand_excess(const pum_demand *demand, const pum_caps *caps, uint64_t memory);

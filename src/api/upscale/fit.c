@@ -2,6 +2,7 @@
 // the device. If its plan is then refused after all, it shrinks further. No attempt allocates more
 // than the device has, since that can take a driver down.
 
+#include "api/compiled/file.h"
 #include "api/upscale/demand.h"
 #include "api/upscale/upscaler.h"
 #include "base/numbers.h"
@@ -33,10 +34,13 @@ static int64_t ample_area(const pum_upscaler *upscaler)
 
 static bool wants_fp16(const pum_upscaler *upscaler, const pum_picture *input)
 {
-    if (upscaler->options.precision != PUM_PRECISION_AUTO)
-        return upscaler->options.precision == PUM_PRECISION_FP16;
-    return upscaler->device->info.prefers_fp16 && !upscaler->overflowed &&
-           input->dtype == PUM_UINT8;
+    pum_session_options wanted = {.precision = upscaler->options.precision};
+    pum_compiled_complete(upscaler->model, &wanted);
+    if (upscaler->overflowed)
+        return false;
+    if (wanted.precision != PUM_PRECISION_AUTO)
+        return wanted.precision == PUM_PRECISION_FP16;
+    return upscaler->device->info.prefers_fp16 && input->dtype == PUM_UINT8;
 }
 
 static pum_shape shape_of_bytes(const pum_picture *tile)

@@ -9,6 +9,8 @@
 #include "import/formulas.h"
 #include "import/spell.h"
 
+#include <string.h>
+
 #define CHANNEL_AXIS 2
 #define WHITE 255.0F
 #define WIDE_UNIT 257.0F  // A 16-bit sample is this many times its value in 8 bits.
@@ -106,17 +108,24 @@ static pum_id to_bytes(pum_builder *b, pum_id x, bool wide)
 
 // The model's own numbers -------------------------------------------------------------------------
 
+static bool are_equal(const float *numbers, int count)
+{
+    for (int c = 1; c < count; c++)
+        if (numbers[c] != numbers[0])
+            return false;
+    return true;
+}
+
 // A scalar if the numbers are equal, since a kernel then holds it in its code.
 static pum_id for_each_channel(pum_builder *b, const float *numbers, int count)
 {
+    if (are_equal(numbers, count))
+        return pum_build_scalar(b, numbers[0]);
     pum_id table;
     float *data = pum_build_table(b, PUM_FLOAT32, PUM_SHAPE(count), &table);
-    bool equal = true;
-    for (int c = 0; data && c < count; c++) {
-        data[c] = numbers[c];
-        equal &= numbers[c] == numbers[0];
-    }
-    return equal ? pum_build_scalar(b, numbers[0]) : table;
+    if (data)
+        memcpy(data, numbers, (size_t)count * sizeof *data);
+    return table;
 }
 
 // (x - mean) * scale, or if `back` the reverse. Alpha takes the defaults.
@@ -161,6 +170,16 @@ static pum_id to_model(pum_builder *b, const pum_pixels *pixels, planes picture,
     return pum_build_cast(b, pum_build_reshape(b, x, shape), pum_dtype_carrier(frame->dtype));
 }
 
+// Numbers that differ from colour to colour cannot be meant for a mask or a depth made of all
+// three.
+static pum_colours colours_of_output(const pum_pixels *pixels)
+{
+    const pum_colours *own = &pixels->colours;
+    bool turns_grey = pixels->survey.in.channels > 1 && pixels->survey.out.channels == 1;
+    bool by_colour = !are_equal(own->mean, 3) || !are_equal(own->scale, 3);
+    return turns_grey && by_colour ? (pum_colours){0} : *own;
+}
+
 static planes from_model(pum_builder *b, const pum_pixels *pixels, pum_id y)
 {
     const pum_frame *frame = &pixels->survey.out;
@@ -173,8 +192,9 @@ static planes from_model(pum_builder *b, const pum_pixels *pixels, pum_id y)
     else
         y = pum_build_permute(b, pum_build_reshape(b, y, PUM_SHAPE(frame->channels, height, width)),
                               (int[]){1, 2, 0});
-    planes given = split(b, normalise(b, y, &pixels->colours, frame->dtype, true));
-    given.colour = order_colours(b, given.colour, &pixels->colours);
+    pum_colours colours = colours_of_output(pixels);
+    planes given = split(b, normalise(b, y, &colours, frame->dtype, true));
+    given.colour = order_colours(b, given.colour, &colours);
     return given;
 }
 

@@ -49,7 +49,8 @@ static bool is_channel_count(int64_t dim)
     return dim == 1 || dim == 3 || dim == 4;
 }
 
-// Channels come first unless only the last axis could hold them. Free ones are `channels`.
+// Channels come first unless only the last axis could hold them, as for the command line's pictures
+// in cli/image.c. Free ones are `channels`.
 static bool read_frame(const int64_t *dims, int rank, int channels, pum_frame *frame)
 {
     if (rank < 2 || rank > 4 || (rank == 4 && dims[0] > 1))

@@ -1,3 +1,6 @@
+// Each side is cut by itself, for a limit on its tiles' size. The search goes through the widths
+// from the widest down, gives each the height that the area leaves, and keeps the best pair.
+
 #include "api/upscale/tiling.h"
 
 #include "base/numbers.h"

@@ -1,4 +1,5 @@
-// The public functions of upscale.h.
+// The public functions of upscale.h. A run fits tiles to the picture, and then fills, computes and
+// pastes one after another. It starts over if their overlap proves too small, or fp16 too narrow.
 
 #include "api/upscale/upscaler.h"
 
@@ -7,7 +8,7 @@
 #include <string.h>
 
 #define LONGEST_SIDE (1 << 24)
-#define WIDE_REACH 128
+#define WIDE_REACH 128  // Beyond this, tiles try a smaller overlap first.
 #define FIRST_TRIAL_OVERLAP 48
 
 static pum_status check_options(const pum_upscaler_options *options, pum_error *error)
@@ -49,8 +50,8 @@ static pum_status set_up(pum_upscaler *upscaler, const pum_upscaler_options *opt
     if (options->output)
         PUM_TRY(
             pum_find_value(upscaler->model, options->output, PUM_OUTPUTS, error, &survey->output));
-    else if (survey->source->output_count > 0)
-        survey->output = survey->source->outputs[0];
+    else if (pum_model_count_values(upscaler->model, PUM_OUTPUTS) > 0)
+        survey->output = pum_model_output(upscaler->model, 0);
     else
         return pum_fail(error, PUM_UNSUPPORTED, "the model has no output");
     PUM_TRY(pum_survey_model(survey, upscaler->device->engine.pool, error));

@@ -118,6 +118,7 @@ static pum_caps caps_of(const pum_wg_adapter *adapter, const pum_mask *mask)
         .byte_dots = adapter->dots,
         .unified_memory = true,  // Kernels get the twin on the device.
         .exclusive_writes = true,
+        .whole_dispatches = true,
         .timestamps = adapter->timestamps,
         .software = adapter->kind == PUM_DEVICE_SOFTWARE,
         .cores = pum_estimate_for(adapter->kind).cores,
