@@ -76,6 +76,14 @@ shape shape_expected(const pum_value_info *value)
     return size;
 }
 
+shape shape_usual(shape size)
+{
+    for (int axis = 0; axis < size.rank; axis++)
+        if (size.dims[axis] < 0)
+            size.dims[axis] = axis ? 224 : 1;
+    return size;
+}
+
 bool array_describe(const element_type *type, const shape *size, array *out)
 {
     *out = (array){.type = type, .shape = *size, .count = 1};

@@ -21,6 +21,10 @@ bool shape_parse(const char *text, shape *out);
 // The fixed dimensions of `value`, and the suggested ones in place of those that are free.
 shape shape_expected(const pum_value_info *value);
 
+// Fills the free axes with a batch of one and the side of an ImageNet picture, which most strides
+// divide.
+shape shape_usual(shape size);
+
 // A zeroed array can be released.
 typedef struct array {
     const element_type *type;

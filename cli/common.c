@@ -71,6 +71,19 @@ void text_append(char **text, const char *format, ...)
     *text = joined;
 }
 
+void words_add(word_list *list, const char *word)
+{
+    list->words = reallocate(list->words, list->count + 1, sizeof *list->words);
+    list->words[list->count++] = word;
+}
+
+void words_free_all(word_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free((char *)list->words[i]);
+    free(list->words);
+}
+
 size_t utf8_decode(const char *text, uint32_t *code)
 {
     static const uint32_t least_for_length[] = {0, 0, 0x80, 0x800, 0x10000};

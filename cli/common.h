@@ -30,6 +30,16 @@ char *text_escape(const char *text);
 // Extends `*text`, which may be NULL at first.
 void text_append(char **text, const char *format, ...) PRINTF(2, 3);
 
+// A zeroed list is empty.
+typedef struct word_list {
+    const char **words;
+    size_t count;
+} word_list;
+
+void words_add(word_list *list, const char *word);
+// For a list that owns its words.
+void words_free_all(word_list *list);
+
 // The length of the UTF-8 character that `text` starts with, or 0 if its first byte is invalid.
 size_t utf8_length(const char *text);
 // The same, with the character's code.

@@ -1,5 +1,10 @@
 // A block (RFC 1951) is read eight bytes at a time, once to count and once to write. Words of zeros
 // in a row become a zero and a copy from one byte back; all other bytes take a Huffman code.
+//
+// Encoding is what keeps a fast GPU waiting, and libraries spend their time searching for repeats
+// that a photograph lacks. On the filtered rows of one that Real-ESRGAN had doubled to 1536x1152,
+// this took 32 ms for 2,336 kB. At their level 1, libdeflate 1.14 took 86 ms for 2,580 kB, and zlib
+// 190 ms for 2,730 kB. libdeflate would also need all rows at once.
 #include "deflate.h"
 
 #include <stdlib.h>
@@ -74,8 +79,7 @@ static void count_symbols(bytes block, uint32_t *counts)
     counts[END_OF_BLOCK] = 1;
 }
 
-// The code
-// -----------------------------------------------------------------------------------------
+// The code ----------------------------------------------------------------------------------------
 
 typedef struct node {
     uint32_t count;

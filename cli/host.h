@@ -2,7 +2,7 @@
 // facts about the machine. posix/ and windows/ each have all of it.
 #pragma once
 
-#include "options.h"
+#include "common.h"
 
 typedef enum file_kind {
     FILE_MISSING,
@@ -18,10 +18,10 @@ typedef struct file_facts {
     double modified;  // In seconds.
 } file_facts;
 
-// Follows links.
+// Follows links. For FILE_MISSING, errno tells why.
 file_facts file_examine(const char *path);
 
-// The names in a folder, in no order, for the caller to free one by one.
+// The names in a folder, in no order, for words_free_all().
 bool folder_list(const char *path, word_list *out);
 
 // What is written to the stream that this gives ends up in `*data`, which the caller frees, once

@@ -30,8 +30,9 @@ static bool is_channel_count(int64_t dim)
     return dim == 1 || dim == 3 || dim == 4;
 }
 
-// Channels come first unless only the last axis could hold them. Where the shape does not tell,
-// there are three. A free height or width comes out as 0.
+// Channels come first unless only the last axis could hold them, as for the library's upscaler in
+// src/api/upscale/survey.c. Where the shape does not tell, there are three. A free height or width
+// comes out as 0.
 static bool find_layout(const shape *size, image_layout *out)
 {
     *out = (image_layout){.channels = 3};

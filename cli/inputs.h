@@ -1,17 +1,7 @@
 // What is fed to a model: the files of -i and the shapes of --shape, matched to its values.
 #pragma once
 
-#include "options.h"
-
-// The least certain come last.
-typedef enum input_origin {
-    FROM_ARRAY,
-    FROM_PICTURE,
-    FROM_SHAPE_OPTION,
-    FROM_FIXED_SHAPE,
-    FROM_SUGGESTED_SHAPE,
-    FROM_GUESSED_SHAPE,
-} input_origin;
+#include "offers.h"
 
 typedef struct input {
     const pum_value_info *value;
@@ -25,20 +15,22 @@ typedef struct input_list {
     const pum_model *model;
     input *items;
     size_t count;
-    const char *method;        // If the user chose one.
-    struct name_entry *names;  // Of all the model's values, in order.
+    const char *method;  // If the user chose one.
+    name_index names;
+    size_t *bound;  // For each of PUM_ALL_VALUES, its index in `items` plus one; or zero.
 } input_list;
 
 // A view, for the library.
 pum_tensor input_tensor(const input *item);
 
-// The value, inner ones included, whose name is the first `length` bytes of `name`; or NULL.
-const pum_value_info *model_find_value(const pum_model *model, const char *name, size_t length);
-
 // Named files and shapes are bound first; the others then fill the remaining inputs in order. After
 // a failure the list must still be released.
 bool inputs_read(const pum_model *model, const options *given, input_list *out);
 void inputs_release(input_list *list);
+
+// Does nothing if `value` is bound or `size` has gaps.
+bool inputs_bind_shape(input_list *list, const pum_value_info *value, shape size,
+                       input_origin origin);
 
 // Gives each input that is still unbound the shape that the model fixes, or else was first
 // compiled for, or else suggests.

@@ -117,7 +117,7 @@ static const pum_value_info *find_output(const engine *state, size_t index)
         return pum_model_get_value(state->model, PUM_OUTPUTS, index);
     if (index == names->count)
         return NULL;
-    return model_find_value(state->model, names->words[index], strlen(names->words[index]));
+    return names_find(&state->inputs.names, names->words[index]);
 }
 
 static bool describe_outputs(const engine *state, description *out)

@@ -8,12 +8,6 @@
 
 #include "system.h"
 
-static const char *const extensions[] = {
-    [PICTURE_PNG] = "png",
-    [PICTURE_JPEG] = "jpg",
-    [PICTURE_WEBP] = "webp",
-};
-
 // Paths -------------------------------------------------------------------------------------------
 
 static const char *last_name(const char *path)
@@ -36,7 +30,7 @@ static char *name_for(const char *path, picture_format format)
     if (own == format)
         return text_format("%s", path);
     size_t stem = own == PICTURE_UNKNOWN ? strlen(path) : (size_t)(strrchr(path, '.') - path);
-    return text_format("%.*s.%s", (int)stem, path, extensions[format]);
+    return text_format("%.*s%s", (int)stem, path, picture_extension(format));
 }
 
 static int by_identity(const void *a, const void *b)
@@ -97,9 +91,8 @@ static void add_folder(job_list *jobs, const char *from, const char *to, const a
                     (job){text_format("%s", source), name_for(mirror, format), facts, format});
         free(source);
         free(mirror);
-        free((char *)name);
     }
-    free(names.words);
+    words_free_all(&names);
 }
 
 // Many file systems ignore the case of letters.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host.h"
+#include "options.h"
 
 #include <pumice/upscale.h>
 

@@ -49,9 +49,8 @@ static const char *read_text(const char *text, void *field)
 
 static const char *read_list(const char *text, void *field)
 {
-    word_list *list = field;
-    list->words = reallocate(list->words, list->count + 1, sizeof *list->words);
-    return read_text(text, &list->words[list->count++]);
+    words_add(field, text);
+    return *text ? NULL : "a value";
 }
 
 static const char *read_index(const char *text, void *field)

@@ -3,11 +3,6 @@
 
 #include "image.h"
 
-typedef struct word_list {
-    const char **words;
-    size_t count;
-} word_list;
-
 // Strings point into argv. What is not given is zero.
 typedef struct options {
     const struct command *command;

@@ -89,6 +89,11 @@ picture_format picture_format_of_name(const char *name)
     return PICTURE_UNKNOWN;
 }
 
+const char *picture_extension(picture_format format)
+{
+    return codecs[format].extensions[0];
+}
+
 // Memory ------------------------------------------------------------------------------------------
 
 static bool check_pixels(const char *name, size_t width, size_t height)

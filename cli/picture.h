@@ -34,13 +34,15 @@ typedef struct picture {
 picture_format picture_format_of_content(bytes content);
 // By the extension, in any letter case.
 picture_format picture_format_of_name(const char *name);
+// The usual one of a known format, with its dot.
+const char *picture_extension(picture_format format);
 
 // Decodes any of the formats, and turns the picture upright as its Exif data says. Palettes and
 // CMYK become RGB, and a transparent colour becomes alpha. Animated and damaged files are refused.
 bool picture_read(const char *name, bytes content, picture *out);
 
-// A picture with the channels, depth and colour metadata of `source`. Its samples are not cleared.
-// Lack of memory is an ordinary failure here.
+// A picture with the channels, depth and colour metadata of `source`. Lack of memory is an
+// ordinary failure here.
 bool picture_create_like(const picture *source, const char *name, size_t width, size_t height,
                          picture *out);
 void picture_release(picture *image);

@@ -1,10 +1,11 @@
+// The bar is as wide as the terminal allows, and the time left follows from the pace so far.
 #include "progress.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "host.h"
-#include "system.h"
+#include "platform.h"
 
 enum {
     REDRAW_MS = 100,

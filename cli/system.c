@@ -62,8 +62,10 @@ static void remove_staged(void)
 
 static void remember(const char *path, const char *destination)
 {
+    static bool guarded;
     staged *older = newest;
-    if (!older) {
+    if (!guarded) {
+        guarded = true;
         on_interrupt(remove_staged);
         atexit(remove_staged);
     }

@@ -9,37 +9,34 @@
 
 // Devices -----------------------------------------------------------------------------------------
 
-static void add_name(word_list *names, const char *name, size_t length)
-{
-    names->words = reallocate(names->words, names->count + 1, sizeof *names->words);
-    names->words[names->count++] = text_format("%.*s", (int)length, name);
-}
-
 static void add_real_gpu(void *names, const pum_device_info *info)
 {
     bool real = info->kind != PUM_DEVICE_CPU && info->kind != PUM_DEVICE_SOFTWARE;
     if (real && strncmp(info->id, "vulkan:", strlen("vulkan:")) == 0)
-        add_name(names, info->id, strlen(info->id));
+        words_add(names, text_format("%s", info->id));
 }
 
 // Commas separate devices, except where they may belong to a plug-in's options.
+static void add_devices(word_list *names, const char *word)
+{
+    const char *separators = strchr(word, '=') ? "" : ",";
+    while (*word) {
+        size_t length = strcspn(word, separators);
+        if (length == strlen("all") && strncmp(word, "all", length) == 0)
+            (void)pum_device_list(add_real_gpu, names, NULL);
+        else
+            words_add(names, text_format("%.*s", (int)length, word));
+        word += length + (word[length] != '\0');
+    }
+}
+
 static word_list name_devices(word_list given)
 {
     word_list names = {0};
-    for (size_t i = 0; i < given.count; i++) {
-        const char *word = given.words[i];
-        if (strcmp(word, "all") == 0) {
-            (void)pum_device_list(add_real_gpu, &names, NULL);
-            continue;
-        }
-        for (const char *separators = strchr(word, '=') ? "" : ","; *word; word += *word != '\0') {
-            size_t length = strcspn(word, separators);
-            add_name(&names, word, length);
-            word += length;
-        }
-    }
+    for (size_t i = 0; i < given.count; i++)
+        add_devices(&names, given.words[i]);
     if (names.count == 0)
-        add_name(&names, "auto", strlen("auto"));
+        add_devices(&names, "auto");
     return names;
 }
 
@@ -150,10 +147,9 @@ static bool upscale_jobs(const options *given, pum_model *model, job_list *jobs)
     for (size_t i = 0; i < names.count; i++) {
         pum_upscaler_release(stations[i].upscaler);
         pum_device_release(stations[i].device);
-        free((char *)names.words[i]);
     }
     free(stations);
-    free(names.words);
+    words_free_all(&names);
     return ok && !jobs->incomplete && !jobs_count(jobs, JOB_FAILED) && !jobs_count(jobs, JOB_OPEN);
 }
 

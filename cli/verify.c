@@ -45,10 +45,9 @@ typedef struct batch {
 
 static void batch_add(batch *values, const char *name, array content)
 {
-    size_t count = ++values->names.count;
-    values->names.words = reallocate(values->names.words, count, sizeof name);
+    words_add(&values->names, name);
+    size_t count = values->names.count;
     values->contents = reallocate(values->contents, count, sizeof content);
-    values->names.words[count - 1] = name;
     array *copy = &values->contents[count - 1];
     *copy = content;
     array_allocate(copy);
@@ -91,7 +90,7 @@ static finding judge(const engine *state, const batch *values, size_t i, const a
     bool ragged = bounds ? !shape_equal(&actual->shape, &own_bounds[i]) ||
                                !shape_equal(&reference->shape, &bounds[i])
                          : actual->shape.dims[0] != reference->shape.dims[0];
-    return (finding){model_find_value(state->model, name, strlen(name)),
+    return (finding){names_find(&state->inputs.names, name),
                      compare_arrays(actual, reference, precision, ragged)};
 }
 

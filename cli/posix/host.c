@@ -37,10 +37,8 @@ bool folder_list(const char *path, word_list *out)
     DIR *folder = opendir(path);
     if (!folder)
         return fail("cannot read the folder %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        out->words = reallocate(out->words, out->count + 1, sizeof *out->words);
-        out->words[out->count++] = text_format("%s", entry->d_name);
-    }
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        words_add(out, text_format("%s", entry->d_name));
     closedir(folder);
     return true;
 }

@@ -17,8 +17,10 @@ file_facts file_examine(const char *path)
 {
     HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
                               OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
-    if (file == INVALID_HANDLE_VALUE)
+    if (file == INVALID_HANDLE_VALUE) {
+        set_errno();
         return (file_facts){FILE_MISSING};
+    }
     BY_HANDLE_FILE_INFORMATION about;
     bool on_disk = GetFileType(file) == FILE_TYPE_DISK && GetFileInformationByHandle(file, &about);
     CloseHandle(file);
@@ -48,8 +50,7 @@ bool folder_list(const char *path, word_list *out)
     for (bool more = search != INVALID_HANDLE_VALUE; more; more = FindNextFileW(search, &found)) {
         char name[3 * MAX_PATH] = "";
         WideCharToMultiByte(CP_UTF8, 0, found.cFileName, -1, name, sizeof name, NULL, NULL);
-        out->words = reallocate(out->words, out->count + 1, sizeof *out->words);
-        out->words[out->count++] = text_format("%s", name);
+        words_add(out, text_format("%s", name));
     }
     if (search != INVALID_HANDLE_VALUE)
         FindClose(search);
