@@ -23,11 +23,11 @@ import cases
 import report
 import wheel_search
 from parts import Benchmark
-from program import Pumice, driver_caches
+from program import ROOT, Pumice, driver_caches
 from results import Entry, Key, Results
 from timing import Failure
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+BUILD = ROOT / "build"
 BYTES_A_JOB = 4 << 30
 
 

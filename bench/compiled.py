@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import cases
-from program import Files, Pumice, driver_caches, evict
+from program import ROOT, Files, Pumice, driver_caches, evict
 from timing import Failure
 
 COLUMNS = {
@@ -88,7 +88,7 @@ def table(results: dict[str, dict[str, Any]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--program", type=Path, default=Path(__file__).resolve().parents[1] / "build/pumice")
+    add("--program", type=Path, default=ROOT / "build/pumice")
     add("--device", default="vulkan")
     add("--mask", default="")
     add("--model", nargs=3, type=Path, metavar=("MODEL", "INPUT.npy", "EXPECTED.npy"))

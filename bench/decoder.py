@@ -20,16 +20,15 @@ import torch
 import report
 import seeded_decoder
 from cuda_graph import Replay
-from program import Pumice
+from program import ROOT, Pumice
 from timing import Failure, checked_error, median_ms
 from torch_decoder import Decoder
 from torch_runner import choose_device
 
-ROOT = Path(__file__).resolve().parents[1]
 sys.path += [str(ROOT / "examples/chat"), str(ROOT / "build/python")]
 
-import pumice  # noqa: E402
-from runner import Runner  # noqa: E402
+import pumice
+from runner import Runner
 
 
 @dataclass(frozen=True)

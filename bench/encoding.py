@@ -1,6 +1,6 @@
 """Times the command line's picture encoders against Pillow's, on one core.
 
-    .venv/bin/python bench/pictures.py PICTURE...
+    .venv/bin/python bench/encoding.py PICTURE...
 
 Give it what an upscaler wrote. Each file is decoded again and compared before it is reported.
 """

@@ -2,13 +2,15 @@
 
 import numpy as np
 import onnx
-import onnxruntime
-import onnxruntime_ep_webgpu as webgpu
-from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from program import Files
 from results import Entry
 from timing import Failure, checked_error, median_ms
+
+# isort: split
+import onnxruntime
+import onnxruntime_ep_webgpu as webgpu
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 
 class Peer:

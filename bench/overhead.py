@@ -8,17 +8,18 @@ holds the trip there and back. The outputs are checked first.
 import argparse
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 
 import report
+from program import ROOT
 from timing import checked_error, median_ms
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "build/python"))
+sys.path.append(str(ROOT / "build/python"))
+
+import onnxruntime
 
 import pumice
 

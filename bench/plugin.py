@@ -16,15 +16,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
 import numpy as np
-import onnxruntime
 
-from program import Pumice
+from program import ROOT, Pumice
 from timing import Failure, relative_error
 
-ROOT = Path(__file__).resolve().parents[1]
+# isort: split
+import onnxruntime
+
 TOLERANCE = 1e-3
 DTYPES = {"float": "f4", "float16": "f2", "double": "f8"}
 

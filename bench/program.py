@@ -14,6 +14,7 @@ import numpy as np
 
 from timing import Failure, checked_error
 
+ROOT = Path(__file__).resolve().parents[1]
 PROGRAM_SECONDS = 300
 START_ROUNDS = 3
 

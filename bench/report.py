@@ -16,10 +16,11 @@ from pathlib import Path
 import chart
 import networks
 from cases import TITLES
+from program import ROOT
 from results import Entry, Key, Results, replace_file
 from timing import Failure
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+DOCS = ROOT / "docs"
 OUTSIDE_THE_MEAN = {"realesrgan-x2"}  # It would count one network twice.
 PEERS = {"cuda-graph": "PyTorch", "ncnn": "ncnn", "compile": "PyTorch"}
 PEERS |= dict.fromkeys(["onnxruntime-fp32", "onnxruntime-fp16"], "ONNX Runtime")

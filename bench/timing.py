@@ -1,11 +1,17 @@
-"""How every peer is timed, and how every result is checked."""
+"""How every peer is timed, and how every result is checked.
+
+Import it before ONNX Runtime, whose telemetry it turns off, here and in child processes.
+"""
 
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 TOLERANCE = 2e-2
 
@@ -30,7 +36,7 @@ def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
     if actual.shape != expected.shape:
         return math.inf
     # Sums of squares rather than a norm: BLAS would leave threads spinning during the next timing.
-    difference = np.square(actual - expected, dtype=np.float64).sum()
+    difference = np.square(np.subtract(actual, expected, dtype=np.float64)).sum()
     size = np.square(expected, dtype=np.float64).sum()
     return math.sqrt(difference / size) if size else math.inf
 

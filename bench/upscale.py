@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -21,11 +22,15 @@ import ncnn
 import numpy as np
 from PIL import Image
 
-import pumice
 import wheel_runner
 import wheel_search
 from children import child
+from program import ROOT
 from timing import Failure
+
+sys.path.append(str(ROOT / "build/python"))
+
+import pumice
 
 MOST_LEVELS = 2  # By which Pumice may differ from the reference.
 WORKERS = os.cpu_count() or 1
@@ -135,7 +140,7 @@ def main() -> None:
     add = parser.add_argument
     add("model", type=Path, help="a .param file")
     add("photo", type=Path)
-    add("--program", type=Path, default=Path(__file__).resolve().parents[1] / "build/pumice")
+    add("--program", type=Path, default=ROOT / "build/pumice")
     add("--device", default="vulkan")
     add("--frames", type=int, default=96)
     add("--width", type=int, default=1920)

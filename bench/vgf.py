@@ -21,10 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from program import PROGRAM_SECONDS, Pumice
+from program import PROGRAM_SECONDS, ROOT, Pumice
 from timing import Failure, checked_error
 
-ROOT = Path(__file__).resolve().parents[1]
 LAYERS = "VK_LAYER_ML_Graph_Emulation:VK_LAYER_ML_Tensor_Emulation"
 DTYPES = {"8_SINT": "i1", "8_UINT": "u1", "16_SINT": "i2", "32_SINT": "i4"}
 DTYPES |= {"16_SFLOAT": "f2", "32_SFLOAT": "f4"}

@@ -1,7 +1,9 @@
 """The benchmark's networks are the well-known ones, and its comparison runs from end to end."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -57,6 +59,19 @@ def test_wrong_results_are_out_of_tolerance():
     for wrong in (expected * 1.03, expected[:1], expected * np.nan):
         with pytest.raises(timing.Failure):
             timing.checked_error(wrong, expected)
+
+
+def test_the_error_of_bytes_does_not_wrap():
+    assert timing.relative_error(np.uint8([99]), np.uint8([100])) == pytest.approx(0.01)
+
+
+def test_telemetry_is_off_before_onnx_runtime_is_imported():
+    imports = {
+        path.name: re.findall(r"^(?:from|import) (timing|onnxruntime)", path.read_text(), re.M)
+        for path in Path(timing.__file__).parent.glob("*.py")
+    }
+    firsts = {name: found[0] for name, found in imports.items() if "onnxruntime" in found}
+    assert set(firsts.values()) == {"timing"}, firsts
 
 
 def test_a_peer_that_crashes_is_one_failure():
