@@ -65,7 +65,7 @@ def vgf_file(name):
 
 
 def assert_is_text(text):
-    controls = {c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Zl", "Zp")}
+    controls = {c for c in set(text) if unicodedata.category(c) in ("Cc", "Cf", "Zl", "Zp")}
     assert controls <= {"\n", "\t"}, text
     assert not re.search(r'"\n *(\\x1b|\\u001b)', text), "a name has started a line"
 
