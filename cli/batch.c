@@ -232,9 +232,9 @@ static worker *await_file(batch *all, progress *bar)
     return ready;
 }
 
-static void start_workers(batch *all, size_t jobs)
+static void start_workers(batch *all, size_t jobs, size_t threads)
 {
-    size_t wanted = host_core_count() + 2 * all->station_count;
+    size_t wanted = (threads ? threads : host_core_count()) + 2 * all->station_count;
     monitor_enter(all->lock);
     while (all->worker_count < wanted && all->worker_count < jobs &&
            all->worker_count < MOST_WORKERS) {
@@ -250,13 +250,13 @@ static void start_workers(batch *all, size_t jobs)
         report("error", "cannot start a thread");
 }
 
-void batch_run(job_list *jobs, station *stations, size_t station_count, int quality)
+void batch_run(job_list *jobs, station *stations, size_t station_count, const options *given)
 {
-    batch all = {jobs, stations, station_count, quality, monitor_create()};
+    batch all = {jobs, stations, station_count, given->quality, monitor_create()};
     all.usable_stations = station_count;
     all.memory = host_memory_bytes() / MEMORY_PARTS;
     progress bar = progress_start(jobs_count(jobs, JOB_OPEN));
-    start_workers(&all, bar.total);
+    start_workers(&all, bar.total, (size_t)given->threads);
     for (worker *ready; (ready = await_file(&all, &bar));) {
         ready->work->outcome = job_write(jobs, ready->work, ready->file) ? JOB_WRITTEN : JOB_FAILED;
         monitor_enter(all.lock);

@@ -17,4 +17,4 @@ bool station_on_progress(void *user, int64_t tiles_done, int64_t tile_count);
 
 // Gives each open job its outcome, and tells of each failure. Jobs stay open if all devices are
 // lost.
-void batch_run(job_list *jobs, station *stations, size_t station_count, int quality);
+void batch_run(job_list *jobs, station *stations, size_t station_count, const options *given);

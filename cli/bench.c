@@ -227,7 +227,7 @@ static bool bench(engine *state)
     bool ok = inputs_assume_shapes(&state->inputs) && load(state, profiled, &result) &&
               (!profiled || profile(state, &result)) && measure(state, &result) &&
               (!given->trace || write_trace(result.profiled, given->trace));
-    if (ok)
+    if (ok && !(given->trace && is_standard_output(given->trace)))
         (given->json ? print_json : print_text)(state, &result);
     pum_session_release(result.timed);
     pum_session_release(result.profiled);

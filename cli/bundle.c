@@ -46,7 +46,13 @@ static bool run_case(engine *state, pum_model *method, pum_session *session,
     return engine_run_bound(state, session);
 }
 
-// The output that is farthest from the expected one speaks for the case.
+// An index may agree in spite of a large error, and so must not hide an output that fails.
+static bool is_worse(const comparison *one, const comparison *other)
+{
+    return one->agrees == other->agrees ? one->error > other->error : other->agrees;
+}
+
+// The worst output speaks for the case.
 static bool judge_case(const pum_session *session, const pum_test_case *test, tally *total)
 {
     comparison worst = {true, -1, {"it runs, and has no outputs to compare with"}};
@@ -56,7 +62,7 @@ static bool judge_case(const pum_session *session, const pum_test_case *test, ta
         if (!session_output(session, i, &actual) || !array_view(&test->outputs[i], &expected))
             return false;
         comparison result = compare_arrays(&actual, &expected, total->precision, false);
-        worst = result.error > worst.error ? result : worst;
+        worst = is_worse(&result, &worst) ? result : worst;
     }
     text_append(&total->lines, "%s%s\n", worst.reason.text, worst.agrees ? "" : ": it fails");
     total->cases++;

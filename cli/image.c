@@ -178,8 +178,9 @@ bool image_from_picture(const picture *source, const image_options *options,
 bool image_to_picture(const array *values, bool bgr, picture *out)
 {
     image_layout layout;
-    if (values->type->kind != KIND_FLOAT || values->shape.rank < 3 || values->count == 0 ||
-        !find_layout(&values->shape, &layout) || layout.channels > 3)
+    bool is_bytes = values->type == element_type_of(PUM_UINT8);
+    if ((values->type->kind != KIND_FLOAT && !is_bytes) || values->shape.rank < 3 ||
+        values->count == 0 || !find_layout(&values->shape, &layout) || layout.channels > 3)
         return false;
 
     *out =
@@ -189,7 +190,8 @@ bool image_to_picture(const array *values, bool bgr, picture *out)
             (uint8_t *)out->samples + colour_of_channel(channel, layout.channels, bgr);
         for (size_t i = 0; i < layout.height * layout.width; i++) {
             double value = array_get(values, layout_index(&layout, channel, i));
-            samples[i * layout.channels] = (uint8_t)lrint(fmin(fmax(value, 0), 1) * UINT8_MAX);
+            samples[i * layout.channels] =
+                (uint8_t)lrint(is_bytes ? value : fmin(fmax(value, 0), 1) * UINT8_MAX);
         }
     }
     return true;

@@ -21,6 +21,6 @@ typedef struct image_options {
 bool image_from_picture(const picture *source, const image_options *options,
                         const pum_value_info *input, array *out);
 
-// The reverse, for values from 0 to 1 in one or three channels. False, with no message, if `values`
-// has no such shape.
+// The reverse, for uint8 or for floats from 0 to 1, in one or three channels. False, with no
+// message, if `values` has no such type and shape.
 bool image_to_picture(const array *values, bool bgr, picture *out);

@@ -3,6 +3,7 @@
 #include "jobs.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,15 +81,18 @@ static void add_folder(job_list *jobs, const char *from, const char *to, const a
         qsort(names.words, names.count, sizeof *names.words, by_text);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.words[i];
+        if (name[0] == '.')
+            continue;
         char *source = join(from, name), *mirror = join(to, name);
         file_facts facts = file_examine(source);
         picture_format own = picture_format_of_name(name), format = wanted ? wanted : own;
-        bool hidden = name[0] == '.';
-        if (!hidden && facts.kind == FILE_FOLDER && !is_among(facts, chain))
+        if (facts.kind == FILE_FOLDER && !is_among(facts, chain))
             add_folder(jobs, source, mirror, &(ancestor){chain, facts}, wanted);
-        else if (!hidden && own && (facts.kind == FILE_REGULAR || facts.kind == FILE_MISSING))
+        else if (own && (facts.kind == FILE_REGULAR || facts.kind == FILE_MISSING))
             add_job(jobs,
                     (job){text_format("%s", source), name_for(mirror, format), facts, format});
+        else
+            jobs->left_out += facts.kind != FILE_FOLDER;
         free(source);
         free(mirror);
     }
@@ -144,6 +148,9 @@ static bool find_in_folder(const options *given, file_facts from, file_facts to,
                given->format);
     if (out->count == 0)
         return !out->incomplete && fail("%s holds no PNG, JPEG or WebP file", given->source);
+    if (out->left_out > 0)
+        note("leaving out %zu file%s not named as PNG, JPEG or WebP", out->left_out,
+             plural(out->left_out));
     while (separate_namesakes(out))
         continue;
     return true;
@@ -202,9 +209,11 @@ static void check_destinations(const options *given, job_list *jobs)
 bool jobs_find(const options *given, job_list *out)
 {
     *out = (job_list){0};
-    file_facts from = file_examine(given->source), to = file_examine(given->destination);
+    file_facts from = file_examine(given->source);
     if (from.kind == FILE_MISSING)
-        return fail("cannot open %s: there is no such file or folder", given->source);
+        return fail("cannot open %s: %s", given->source,
+                    errno == ENOENT ? "there is no such file or folder" : strerror(errno));
+    file_facts to = file_examine(given->destination);
     if (!(from.kind == FILE_FOLDER ? find_in_folder : find_one)(given, from, to, out))
         return false;
     check_destinations(given, out);

@@ -31,6 +31,7 @@ typedef struct job_list {
     job *items;
     size_t count;
     bool of_folder;
+    size_t left_out;  // Files of other kinds.
     bool incomplete;  // A folder within could not be read.
 } job_list;
 

@@ -175,7 +175,7 @@ static const option option_table[] = {
      "a value to compute instead of the model's outputs; repeatable"},
     {"--dump", NULL, "DIR", RUN, read_text, FIELD(dump_folder), "write every inner value too"},
     {"--png", NULL, NULL, RUN, read_flag, FIELD(png),
-     "write outputs of 1 or 3 channels, from 0 to 1, as PNG too"},
+     "write outputs of 1 or 3 channels, from 0 to 1 or uint8, as PNG too"},
     {"--runs", NULL, "N", BENCH, read_count, FIELD(runs),
      "timed runs (default: what fits in 2 s, from 3 to 1000)"},
     {"--in-place", NULL, NULL, BENCH, read_flag, FIELD(in_place),

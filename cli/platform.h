@@ -22,6 +22,8 @@ bool file_exists(const char *path);
 bool is_folder(const char *path);
 // Whether `path` exists, and is itself anything but a regular file: a link, a pipe, a device.
 bool is_special(const char *path);
+// Whether `path` leads to the pipe or the file that standard output goes to, as /dev/stdout may.
+bool is_standard_output(const char *path);
 
 // Opens a new file for writing. Fails if the name is taken.
 FILE *file_create(const char *path);

@@ -54,7 +54,7 @@ static bool write_outputs(const options *given, const pum_session *session)
         }
     }
     if (ok && given->png && !any_picture)
-        warn("--png wrote nothing: no output has the shape of a picture with 1 or 3 channels");
+        warn("--png wrote nothing: no output is a picture of floats or uint8 in 1 or 3 channels");
     return ok;
 }
 

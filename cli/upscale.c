@@ -138,10 +138,11 @@ static bool upscale_jobs(const options *given, pum_model *model, job_list *jobs)
     for (size_t i = 0; ok && i < names.count; i++)
         ok = open_station(given, model, names.words[i], &stations[i]);
     if (ok && jobs_count(jobs, JOB_OPEN) > 0)
-        batch_run(jobs, stations, names.count, given->quality);
-    if (ok && given->json)
+        batch_run(jobs, stations, names.count, given);
+    bool prints = ok && !is_standard_output(given->destination);
+    if (prints && given->json)
         print_json(jobs, pum_upscaler_get_info(stations[0].upscaler), clock_ms() - start);
-    else if (ok)
+    else if (prints)
         print_summary(given, jobs, clock_ms() - start);
 
     for (size_t i = 0; i < names.count; i++) {
@@ -157,6 +158,8 @@ bool command_upscale(const options *given)
 {
     if (given->outputs.count > 1)
         return fail("a picture has one result, so give --output once");
+    if (given->image.scale.count > 0 && (float)given->image.scale.values[0] == 0)
+        return fail("--scale cannot be zero, since it is undone on the model's output");
     job_list jobs = {0};
     pum_model *model = engine_open_model(given);
     bool ok = model && jobs_find(given, &jobs) && upscale_jobs(given, model, &jobs);

@@ -39,6 +39,13 @@ bool is_special(const char *path)
     return lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
+bool is_standard_output(const char *path)
+{
+    struct stat named, own;
+    return is_special(path) && stat(path, &named) == 0 && fstat(STDOUT_FILENO, &own) == 0 &&
+           !S_ISCHR(own.st_mode) && named.st_dev == own.st_dev && named.st_ino == own.st_ino;
+}
+
 FILE *file_create(const char *path)
 {
     return fopen(path, "wbx");

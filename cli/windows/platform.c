@@ -115,6 +115,13 @@ bool is_special(const char *path)
            has_attribute(path, FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT);
 }
 
+// Windows has no such path.
+bool is_standard_output(const char *path)
+{
+    (void)path;
+    return false;
+}
+
 FILE *stream_of(HANDLE file, const char *mode)
 {
     if (file == INVALID_HANDLE_VALUE) {

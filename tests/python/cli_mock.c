@@ -5,10 +5,11 @@
 // MOCK_ONLY_FUSED    They are wrong only in a session with a single output.
 // MOCK_ADDS          What is added to their first element.
 // MOCK_DROPS         How many of their first rows are missing.
+// MOCK_LOSSES        So many of the first runs of an upscaler, on any device, find it lost.
 #define _GNU_SOURCE
 
 #include <dlfcn.h>
-#include <pumice/pumice.h>
+#include <pumice/upscale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,4 +69,14 @@ pum_status pum_session_get_output(const pum_session *session, size_t index, pum_
     wrong[0] += (float)setting("MOCK_ADDS");
     out->data = wrong;
     return status;
+}
+
+pum_status pum_upscaler_run(pum_upscaler *upscaler, const pum_picture *input,
+                            const pum_picture *output, pum_error *error)
+{
+    static _Atomic int runs;
+    if (runs++ >= (int)setting("MOCK_LOSSES"))
+        return REAL(pum_upscaler_run)(upscaler, input, output, error);
+    *error = (pum_error){PUM_DEVICE_LOST, "it has been unplugged"};
+    return error->status;
 }

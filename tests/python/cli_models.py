@@ -1,9 +1,15 @@
-"""Tiny ncnn models for the tests of the command line, written to the current folder."""
+"""Tiny ncnn models for the tests of the command line, written to the current folder.
 
+Also the ways in which those tests run it.
+"""
+
+import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 
+HERE = Path(__file__).resolve().parent
 NO_VULKAN = {"VK_ICD_FILENAMES": "absent.json", "VK_DRIVER_FILES": "absent.json"}
 
 
@@ -101,3 +107,16 @@ def refusal(pumice, model, *arguments):
     message = pumice.fails("run", model, "--device", "cpu", "-o", "refused", *arguments)
     assert not Path("refused").exists()
     return message
+
+
+def build_mock(folder):
+    """A function from the settings of cli_mock.c, named without their prefix, to an environment."""
+    library, include = Path(folder, "mock.so").resolve(), f"-I{HERE.parents[1]}/include"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", include, HERE / "cli_mock.c", "-o", library], check=True
+    )
+    preload = {
+        "LD_PRELOAD": str(library),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    return lambda **settings: preload | {f"MOCK_{k.upper()}": str(v) for k, v in settings.items()}

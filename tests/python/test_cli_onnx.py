@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 from onnx_text import assert_same, floats, parse
 
@@ -51,6 +52,15 @@ def test_floats_are_rounded_for_a_narrow_model(pumice, name, dtype, written):
     np.testing.assert_array_equal(
         np.load("0_y.npy"), -values.astype(dtype).astype(written), strict=True
     )
+
+
+def test_bytes_become_a_png_as_they_are(pumice):
+    save("g (uint8[1,2,5,3] x) => (uint8[1,2,5,3] y) { y = Identity(x) }")
+    pixels = 8 * np.arange(30, dtype=np.uint8).reshape(1, 2, 5, 3)
+    np.save("x.npy", pixels)
+    pumice("run", "m.onnx", "-i", "x.npy", "--png", "--device", "cpu")
+    with Image.open("0_y.png") as picture:
+        np.testing.assert_array_equal(picture, pixels[0])
 
 
 def test_a_seeded_mask_is_all_ones(pumice):

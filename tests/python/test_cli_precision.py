@@ -1,34 +1,30 @@
 """`pumice verify`, and what happens when fp16 is not enough. cli_mock.c supplies the faults."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cli_models import affine_chain, classifier, files_under, identity, noise, saved, write_model
+from cli_models import (
+    affine_chain,
+    build_mock,
+    classifier,
+    files_under,
+    identity,
+    noise,
+    saved,
+    write_model,
+)
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
-HERE = Path(__file__).resolve().parent
 ON_VULKAN = ["--device", "vulkan"]
 
 
 @pytest.fixture(scope="module")
 def mock(tmp_path_factory):
-    """Gives the environment for the settings of cli_mock.c, named without their prefix."""
-    library = tmp_path_factory.mktemp("mock") / "mock.so"
-    include = f"-I{HERE.parents[1]}/include"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", include, HERE / "cli_mock.c", "-o", library], check=True
-    )
-    preload = {
-        "LD_PRELOAD": str(library),
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-    }
-    return lambda **settings: preload | {f"MOCK_{k.upper()}": str(v) for k, v in settings.items()}
+    return build_mock(tmp_path_factory.mktemp("mock"))
 
 
 def verdict(pumice, model, *flags, env=None):

@@ -93,3 +93,8 @@ def test_a_link_is_written_through(pumice):
     pumice("bench", classifier(), *ON_CPU, "--trace", "link")
     assert Path("link").is_symlink()
     assert read_trace(Path("target").read_text())["steps"]
+
+
+def test_standard_output_gets_the_trace_and_nothing_else(pumice):
+    result = pumice("bench", classifier(), *ON_CPU, "--trace", "/dev/stdout")
+    assert read_trace(result.stdout)["steps"]

@@ -13,6 +13,7 @@ import onnx
 import pytest
 from PIL import Image
 
+from cli_models import NO_VULKAN, build_mock
 from upscaling import assert_close, doubling, noise, read, save
 
 
@@ -53,7 +54,9 @@ def test_a_folder_is_mirrored_under_the_same_names(upscale):
     add("in/other size.png", size=(5, 11))
     Path("in/notes.txt").write_text("no picture")
     Path("in/deep/loop").symlink_to("..")
-    assert "6 written" in upscale("in", "out/new").stdout
+    done = upscale("in", "out/new")
+    assert "6 written" in done.stdout
+    assert "leaving out 1 file not named as" in done.stderr
     assert files("out/new") == sorted([*names, "other size.png"])
     for name in files("out/new"):
         assert Image.open(f"out/new/{name}").format == Image.open(f"in/{name}").format
@@ -128,10 +131,19 @@ def test_one_file_goes_where_it_is_told_and_is_always_made(upscale, pumice):
     assert "disagree" in upscale("in/a.png", "b.png", "--format", "jpg", how=pumice.fails)
 
 
+def test_standard_output_gets_the_picture_and_nothing_else(upscale):
+    add("a.png")
+    with Path("result.png").open("wb") as stream:
+        upscale("a.png", "/dev/stdout", "--format", "png", stdout=stream)
+    assert_doubled("a.png", "result.png")
+
+
 def test_wrong_words_are_explained(upscale, pumice):
     assert "needs an IN and an OUT" in upscale("in", how=pumice.fails, status=2)
     assert "name their folder" in upscale("a.png", "b.png", "out", how=pumice.fails, status=2)
     assert "no such file" in upscale("absent", "out", how=pumice.fails)
+    assert "Not a directory" in upscale("model.onnx/a.png", "out", how=pumice.fails)
+    assert "cannot be zero" in upscale("in", "out", "--scale", 0, how=pumice.fails)
     assert "holds no PNG" in upscale("in", "out", how=pumice.fails)
     assert "must be one too" in upscale("in", "model.onnx", how=pumice.fails)
     assert not Path("out").exists()
@@ -156,6 +168,26 @@ def test_several_devices_share_a_folder(upscale):
     assert {file["device_id"] for file in json.loads(done.stdout)["files"]} == {"vulkan:0", "cpu"}
     for name in files("in"):
         assert_doubled(f"in/{name}", f"out/{name}")
+
+
+def test_all_may_stand_among_other_devices(upscale):
+    add("in/a.png")
+    assert "1 written" in upscale("in", "out", "--device", "all,cpu", env=NO_VULKAN).stdout
+
+
+def test_the_work_of_a_lost_device_goes_to_the_others(upscale):
+    add(*(f"in/{i}.png" for i in range(9)))
+    mock = build_mock(".")
+    done = upscale("in", "out", "--device", "cpu,cpu,cpu", env=mock(losses=2))
+    assert done.stderr == 2 * "pumice: warning: cpu does no more work: it has been unplugged\n"
+    for name in files("in"):
+        assert_doubled(f"in/{name}", f"out/{name}")
+
+    flags = ["--device", "cpu,cpu", "--threads", 1, "--json"]
+    done = upscale("in", "none", *flags, env=mock(losses=2), check=False)
+    assert (done.returncode, set(outcomes(done).values())) == (1, {"failed", "not tried"})
+    assert "no device is left" in done.stderr
+    assert not Path("none").exists()
 
 
 def start(pumice, **options):
