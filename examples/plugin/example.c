@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef enum opcode { ADD, SUB, MUL, MAX, LOAD, STORE } opcode;
 

@@ -36,6 +36,8 @@ def main() -> None:
 
     labels = args.labels.read_text(encoding="utf-8-sig").splitlines() if args.labels else None
     probabilities = classify(pumice.load(args.model, args.device), args.photo)
+    if labels and len(labels) != len(probabilities):  # Some lists begin with a background class.
+        parser.error(f"{args.labels} has {len(labels)} lines for {len(probabilities)} classes")
     for index in probabilities.argsort()[::-1][:5]:
         print(f"{probabilities[index]:6.1%}  {labels[index] if labels else index}")
 
