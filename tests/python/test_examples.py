@@ -1,12 +1,16 @@
-"""The examples of compute.h and vulkan.h, and the benchmark of a replay."""
+"""The examples of compute.h and vulkan.h, the classifier's labels, and the replay's benchmark."""
 
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
+import onnx
 from PIL import Image
 
 from ncnn_nets import run_wheel
+from onnx_text import parse
 from test_library import LINK, ROOT, STRICT, output_of
 
 EXAMPLES = ROOT / "examples"
@@ -58,6 +62,16 @@ def test_upscale_passes_a_frame_through_shader_network_and_shader(models, tmp_pa
     got = np.asarray(Image.open(tmp_path / "out.ppm"))
     assert got.shape == (42, 74, 3)
     assert np.abs(got - wanted).max() < 1  # Half a step from rounding, and a little from fp16.
+
+
+def test_classify_refuses_labels_with_a_class_too_many(in_tmp_path):
+    onnx.save(parse("g (float[1,3,2,2] x) => (float[1,3,1,1] y) { y = GlobalMaxPool(x) }"), "m")
+    Image.new("RGB", (2, 2)).save("photo.png")
+    Path("labels").write_text("background\nred\ngreen\nblue\n")
+    command = [sys.executable, EXAMPLES / "python/classify.py", "m", "photo.png", "--device=cpu"]
+    done = subprocess.run([*command, "--labels=labels"], capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert b"4 lines for 3 classes" in done.stderr
 
 
 def test_the_benchmark_checks_its_replays(tmp_path):
