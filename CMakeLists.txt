@@ -48,6 +48,9 @@ if(PUMICE_SANITIZE)
 endif()
 
 include(cmake/library.cmake)
+if(PUMICE_SANITIZE)
+    target_compile_options(pumice_cpu PRIVATE -O1)  # It computes the tests' expected values.
+endif()
 add_subdirectory(plugins)
 if(PUMICE_CLI)
     add_subdirectory(cli)

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-import check
 import includes
+from commands import once
+from tally import Tally, count_cmocka
 
 
 @pytest.mark.parametrize(
@@ -52,8 +53,8 @@ CRASH = "[ RUN      ] d\n"
 def test_cmocka_cases_are_counted(output, status, expected):
     program = ElementTree.Element("testcase", name="program", status=status)
     ElementTree.SubElement(program, "system-out").text = output
-    tally = check.Tally()
-    check.count_cmocka(tally, program)
+    tally = Tally()
+    count_cmocka(tally, program)
     assert tuple(tally.counts[word] for word in ("passed", "failed", "skipped")) == expected
     assert bool(tally.failures) == bool(expected[1])
 
@@ -61,7 +62,7 @@ def test_cmocka_cases_are_counted(output, status, expected):
 def test_a_build_that_two_threads_need_is_made_once():
     begun = []
 
-    @check.once
+    @once
     def build(preset):
         begun.append(preset)
         time.sleep(0.05)
