@@ -215,7 +215,8 @@ static pum_status conclude(pum_session *session, pum_status status)
 {
     if (status == PUM_PENDING)
         return status;
-    bool ran_last_stage = session->phase == PUM_PHASE_RUNNING && !session->current->values;
+    const pum_stage *stage = session->current;
+    bool ran_last_stage = stage && !stage->values && session->phase == PUM_PHASE_RUNNING;
     session->phase = PUM_PHASE_IDLE;
     if (status == PUM_OK) {
         pum_session_sum_stages(session);

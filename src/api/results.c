@@ -20,8 +20,9 @@ pum_tensor pum_stage_result(const pum_stage *stage, size_t index)
     pum_tensor result = stage->outputs[index];
     pum_tensor computed = pum_plan_output(stage->shared->plan, (int)index, true);
     result.data = computed.data;
-    if (stage->fit.input_count == 0)          // Or else the plan knows only its bounds.
-        result.shape[0] = computed.shape[0];  // It may be ragged.
+    // The output may be ragged, unless the plan is elastic and so tells only its bounds.
+    if (stage->fit.input_count == 0)
+        result.shape[0] = computed.shape[0];
     return result;
 }
 
