@@ -2,13 +2,17 @@
 // products are narrowed; positions, masks, what is rounded to whole numbers, and whatever those are
 // computed from, never are.
 
+#include "base/half.h"
 #include "passes/passes.h"
 #include "passes/traits.h"
+
+#include <math.h>
 
 typedef struct marks {
     bool near_product;
     bool exact;
-    bool power;  // Such as a square, which soon outgrows fp16.
+    bool power;   // Such as a square, which soon outgrows fp16.
+    bool masked;  // It may hold a number like -1e9, which hides a score from a softmax.
 } marks;
 
 // These turn the least error of an operand into a whole step, as in quantising.
@@ -17,8 +21,39 @@ static const bool is_discontinuous[PUM_FN_COUNT] = {
     [PUM_FN_ROUND_EVEN] = true, [PUM_FN_ROUND_AWAY] = true, [PUM_FN_BITCAST] = true,
 };
 
-static bool needs_exact_input(const pum_node *node, int input)
+// Nothing is known of an input. An infinity is no matter, since fp16 has one too.
+static bool may_be_a_mask(const pum_value *value)
 {
+    if (value->dtype != PUM_FLOAT32 || value->kind != PUM_VALUE_CONSTANT)
+        return value->dtype == PUM_FLOAT32 && value->kind == PUM_VALUE_EXTERNAL;
+    const float *elements = value->data;
+    for (int64_t i = pum_shape_count(&value->shape) - 1; i >= 0; i--)
+        if (elements[i] < -PUM_HALF_MAX && isfinite(elements[i]))
+            return true;
+    return false;
+}
+
+// Copies, gathers and packed weights are left out, since their constants are large.
+static bool carries_masks(const pum_node *node)
+{
+    return node->op == PUM_OP_CONCAT || node->op == PUM_OP_PAD ||
+           (pum_role_of(node) <= PUM_ROLE_POINTWISE && node->op != PUM_OP_COPY);
+}
+
+static void mark_masked(const pum_graph *graph, marks *marked)
+{
+    for (int n = 0; n < graph->node_count; n++) {
+        const pum_node *node = &graph->nodes[n];
+        for (int i = 0; i < node->input_count && carries_masks(node); i++)
+            marked[node->output].masked |=
+                marked[node->inputs[i]].masked || may_be_a_mask(pum_node_input(graph, node, i));
+    }
+}
+
+static bool needs_exact_input(const pum_node *node, int input, const marks *marked)
+{
+    if (node->op == PUM_OP_SOFTMAX)
+        return marked[node->inputs[0]].masked;
     if (node->op == PUM_OP_CAST)
         return node->attrs.dtype == PUM_INT32;
     if (node->op == PUM_OP_ELEMENTWISE)
@@ -34,7 +69,7 @@ static void mark_exact(const pum_graph *graph, marks *marked)
         const pum_node *node = &graph->nodes[n];
         bool inherited = marked[node->output].exact && pum_role_of(node) != PUM_ROLE_PRODUCT;
         for (int i = 0; i < node->input_count; i++)
-            marked[node->inputs[i]].exact |= inherited || needs_exact_input(node, i);
+            marked[node->inputs[i]].exact |= inherited || needs_exact_input(node, i, marked);
     }
 }
 
@@ -94,6 +129,7 @@ pum_status pum_choose_precision(pum_program *program, pum_error *error)
     if (!marked)
         return pum_out_of_memory(error);
     if (program->target.fp16) {
+        mark_masked(graph, marked);
         mark_exact(graph, marked);
         mark_near_products(program, marked);
         mark_crowded(program, marked);

@@ -359,6 +359,35 @@ static void powers_are_not_narrowed(void **state)
     }
 }
 
+// Scores that are capped by a tanh keep their product and their softmax.
+static void capped_scores(maker *m, int masking)
+{
+    pum_id scores = pum_build_matmul(m->b, heads(m), heads(m), true);
+    scores = pum_build_unary(m->b, PUM_FN_TANH, scores);
+    if (masking == FILLED)
+        scores = pum_build_select(m->b, earlier_keys(m), scores, pum_build_scalar(m->b, -1e9F));
+    else
+        scores = masked(m, scores, masking);
+    pum_build_output(m->b, attend(m, scores, heads(m)));
+}
+
+static void scores_are_narrowed_unless_a_mask_may_not_fit(void **state)
+{
+    (void)state;
+    for (int masking = UNMASKED; masking <= SEVERAL; masking++) {
+        maker m;
+        pum_program program = lower(capped_scores, masking, &m);
+        const pum_node *softmax = program.graph.nodes;
+        assert_int_equal(count_ops(&program, PUM_OP_SOFTMAX), 1);
+        while (softmax->op != PUM_OP_SOFTMAX)
+            softmax++;
+        assert_int_equal(program.layouts[softmax->inputs[0]].dtype,
+                         masking == UNMASKED || masking == SELECTED ? PUM_FLOAT16 : PUM_FLOAT32);
+        pum_graph_release(&program.graph);
+        maker_release(&m);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -370,6 +399,7 @@ int main(void)
         cmocka_unit_test(a_product_with_an_epilogue_stays_apart),
         cmocka_unit_test(integer_products_keep_their_biases),
         cmocka_unit_test(powers_are_not_narrowed),
+        cmocka_unit_test(scores_are_narrowed_unless_a_mask_may_not_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
