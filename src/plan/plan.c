@@ -75,15 +75,6 @@ pum_program pum_plan_start_program(const pum_engine *engine, bool fp16)
     return (pum_program){.target = {engine->gpu ? &engine->gpu->caps : NULL, engine->gpu && fp16}};
 }
 
-pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
-                           const pum_plan_options *options, pum_error *error, pum_plan **out)
-{
-    pum_program program = pum_plan_start_program(engine, options->fp16);
-    program.graph = *graph;
-    *graph = (pum_graph){0};
-    return pum_plan_create_for(engine, &program, options, error, out);
-}
-
 pum_status pum_plan_create_for(const pum_engine *engine, pum_program *program,
                                const pum_plan_options *options, pum_error *error, pum_plan **out)
 {

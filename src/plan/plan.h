@@ -55,9 +55,6 @@ pum_program pum_plan_start_program(const pum_engine *engine, bool fp16);
 // Takes over `program` and leaves it empty, even on failure. Pipelines go on compiling afterwards.
 pum_status pum_plan_create_for(const pum_engine *engine, pum_program *program,
                                const pum_plan_options *options, pum_error *error, pum_plan **out);
-// The same for a graph as it was imported.
-pum_status pum_plan_create(const pum_engine *engine, pum_graph *graph,
-                           const pum_plan_options *options, pum_error *error, pum_plan **out);
 void pum_plan_destroy(pum_plan *plan);
 
 // PUM_PENDING until the plan is ready, unless `wait` is set. After a failure it can only be

@@ -66,11 +66,14 @@ static pum_plan *make_plan_with(const pum_engine *engine, const recipe *r, pum_p
     maker_start(m, pum_hash_bytes((pum_hash){0}, r->p, sizeof r->p).low);
     r->build(m, r->p);
     m->output_count = m->graph.output_count;
+    pum_program program = pum_plan_start_program(engine, options.fp16);
+    program.graph = m->graph;
+    m->graph = (pum_graph){0};
     options.state = m->state_count > 0 ? state : NULL;
     if (m->builder.status != PUM_OK ||
         (options.state && pum_state_create(engine, m->states, m->state_count, options.fp16,
                                            &m->error, state) != PUM_OK) ||
-        pum_plan_create(engine, &m->graph, &options, &m->error, &plan) != PUM_OK ||
+        pum_plan_create_for(engine, &program, &options, &m->error, &plan) != PUM_OK ||
         pum_plan_finish(plan, true, &m->error) != PUM_OK)
         fail_msg("%s: %s", r->name, m->error.message);
     fill_inputs(plan, m);
