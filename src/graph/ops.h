@@ -12,8 +12,8 @@
 typedef enum pum_op {
     // x...: attrs.function of operands that broadcast as in NumPy.
     PUM_OP_ELEMENTWISE,
-    // x: to attrs.dtype. Integer results are truncated and saturate, with 0 for a NaN; non-zero is
-    // true.
+    // x: to attrs.dtype. Integer results are truncated and saturate; non-zero is true. A NaN
+    // gives 0 on the CPU, and any integer on a GPU.
     PUM_OP_CAST,
 
     // Ops that move data of any type.
@@ -116,10 +116,10 @@ typedef enum pum_function_id {
     PUM_FN_ADD,  // From here to PUM_FN_FMOD also int32, which wraps.
     PUM_FN_SUB,
     PUM_FN_MUL,
-    PUM_FN_MIN,
+    PUM_FN_MIN,  // A minimum or a maximum, also of a reduction or a pool, may drop a NaN.
     PUM_FN_MAX,
     PUM_FN_DIV,   // An integer quotient is truncated, and 0 if the divisor is.
-    PUM_FN_FMOD,  // As in C: the result has the sign of the dividend.
+    PUM_FN_FMOD,  // As in C: it has the dividend's sign. On a GPU, for quotients below 2^24.
     PUM_FN_POW,   // As in C, negative bases included.
     PUM_FN_ATAN2,
     PUM_FN_PRELU,  // x < 0 ? x * slope : x
