@@ -146,12 +146,11 @@ bool pum_spv_fits_types(const typed *t)
     int fuel = 1000;
     switch (t->op->code) {
     case SpvOpVectorExtractDynamic:
+    case SpvOpDot:
         return in[0].count > 1 && in[0].scalar == t->op->type;
     case SpvOpVectorInsertDynamic:
     case SpvOpVectorTimesScalar:
         return result.count > 1;
-    case SpvOpDot:
-        return in[0].count > 1 && in[0].scalar == t->op->type;
     case SpvOpAny:
     case SpvOpAll:
         return in[0].kind == SpvOpTypeBool && in[0].count > 1;

@@ -12,6 +12,18 @@
             return pum_fail(error, PUM_BAD_MODEL, __VA_ARGS__);                                    \
     } while (0)
 
+// Whether `op` is a name or a decoration, and whether that is of a struct's member.
+static inline bool pum_spv_is_note(const pum_spv_op *op)
+{
+    return op->form->section == SPV_NAMES || op->form->section == SPV_DECORATIONS;
+}
+
+static inline bool pum_spv_is_of_member(const pum_spv_op *op)
+{
+    return op->code == SpvOpMemberName || op->code == SpvOpMemberDecorate ||
+           op->code == SpvOpMemberDecorateString;
+}
+
 // Puts the place of `op` before the message, if `status` is a failure. Returns `status`.
 pum_status pum_spv_locate(pum_status status, const pum_spv_op *op, pum_error *error);
 

@@ -207,11 +207,10 @@ static pum_status check_variable(const pum_spv_module *module, const pum_spv_op 
             "no variable has storage class %u", storage);
 
     int code = pum_spv_innermost(module, pointer->operands[1])->code;
-    bool opaque = code == SpvOpTypeImage || code == SpvOpTypeSampler ||
-                  code == SpvOpTypeSampledImage || code == SPV_OP_TYPE_TENSOR;
     bool is_block = storage == SpvStorageClassUniform || storage == SpvStorageClassStorageBuffer ||
                     storage == SpvStorageClassPushConstant;
-    REQUIRE(opaque || storage != SpvStorageClassUniformConstant,
+    REQUIRE(pum_spv_is_handle(module, pointer->operands[1]) ||
+                storage != SpvStorageClassUniformConstant,
             "it must be an image, a sampler or a tensor");
     REQUIRE(code == SpvOpTypeStruct || !is_block, "it must be a struct");
     if (op->count == 1)

@@ -43,11 +43,9 @@ static int compare_notes(const void *first, const void *second)
 
 static note make_note(const pum_spv_op *op)
 {
-    bool of_member = op->code == SpvOpMemberName || op->code == SpvOpMemberDecorate ||
-                     op->code == SpvOpMemberDecorateString;
     int next = 1;
     note made = {op->operands[0], PUM_SPV_WHOLE, NAME};
-    if (of_member)
+    if (pum_spv_is_of_member(op))
         made.member = (int)pum_min(op->operands[next++], INT32_MAX);
     if (op->form->section == SPV_DECORATIONS)
         made.kind = (uint32_t)pum_min(op->operands[next++], NAME - 1);
@@ -55,21 +53,16 @@ static note make_note(const pum_spv_op *op)
     return made;
 }
 
-static bool is_note(const pum_spv_op *op)
-{
-    return op->form->section == SPV_NAMES || op->form->section == SPV_DECORATIONS;
-}
-
 pum_status pum_spv_sort_notes(pum_spv_module *module, pum_arena *arena, pum_error *error)
 {
     int count = 0;
     for (int i = 0; i < module->op_count; i++)
-        count += is_note(&module->ops[i]);
+        count += pum_spv_is_note(&module->ops[i]);
     note *notes = module->notes = PUM_NEW(arena, note, count);
     if (!notes)
         return pum_out_of_memory(error);
     for (int i = 0; i < module->op_count; i++)
-        if (is_note(&module->ops[i]))
+        if (pum_spv_is_note(&module->ops[i]))
             notes[module->note_count++] = make_note(&module->ops[i]);
     qsort(notes, (size_t)count, sizeof *notes, compare_notes);
 

@@ -1,4 +1,5 @@
 // Holds the result and the operands of an instruction to the letters of its form.
+#include "base/numbers.h"
 #include "spirv/check.h"
 
 #include <string.h>
@@ -29,7 +30,7 @@ static const char *describe(char letter)
         {"L", "a label"},
         {"t", "a type"},
     };
-    for (size_t i = 0; i < sizeof descriptions / sizeof *descriptions; i++)
+    for (size_t i = 0; i < PUM_COUNT_OF(descriptions); i++)
         if (strchr(descriptions[i].letters, letter))
             return descriptions[i].words;
     return "a constant";

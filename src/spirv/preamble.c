@@ -201,8 +201,7 @@ static int kind_of_target(const pum_spv_op *target)
 static pum_status check_note(const pum_spv_module *module, const pum_spv_op *op, pum_error *error)
 {
     const pum_spv_op *target = pum_spv_definition(module, op->operands[0]);
-    bool of_member = op->code == SpvOpMemberName || op->code == SpvOpMemberDecorate ||
-                     op->code == SpvOpMemberDecorateString;
+    bool of_member = pum_spv_is_of_member(op);
     REQUIRE(!of_member ||
                 (target->code == SpvOpTypeStruct && op->operands[1] < (uint32_t)target->count),
             "%%%u has no member %u", target->result, op->operands[1]);
@@ -279,8 +278,6 @@ pum_status pum_spv_check_preamble(const pum_spv_module *module, const pum_spv_op
                 "it must announce a pointer to physical storage");
         return PUM_OK;
     default:
-        return op->form->section == SPV_NAMES || op->form->section == SPV_DECORATIONS
-                   ? check_note(module, op, error)
-                   : PUM_OK;
+        return pum_spv_is_note(op) ? check_note(module, op, error) : PUM_OK;
     }
 }

@@ -180,7 +180,9 @@ static pum_status describe_transfer(const rewriter *r, access *a, uint32_t *argu
 
     int scoped = writes ? SPV_TENSOR_MAKE_AVAILABLE : SPV_TENSOR_MAKE_VISIBLE;
     REQUIRE(op->count - next == !!(mask & scoped), "its scope is of the wrong direction");
-    a->memory[0] = (mask & ~3u) << 1;  // The upper bits have the same order in both masks.
+    // These have the same order among memory operands, one bit higher.
+    uint32_t shared = SPV_TENSOR_MAKE_AVAILABLE | SPV_TENSOR_MAKE_VISIBLE | SPV_TENSOR_NON_PRIVATE;
+    a->memory[0] = (mask & shared) << 1;
     a->memory[1] = next < op->count ? op->operands[next] : 0;
 
     uint32_t moved = writes ? pum_spv_operand_type(r->module, op, 2) : op->type;

@@ -119,12 +119,11 @@ static pum_spv_piece piece_for(const pum_spv_op *op, bool in_code)
 static pum_status copy_op(rewriter *r, const pum_spv_op *op, pum_spv_piece piece, pum_error *error)
 {
     const uint32_t private = SpvStorageClassPrivate;
-    bool is_note = op->form->section == SPV_NAMES || op->form->section == SPV_DECORATIONS;
     if (op->code >= SPV_OP_TENSOR_READ && op->code <= SPV_OP_TENSOR_QUERY_SIZE)
         return pum_spv_replace_access(r, op, error);
     if (op->code == SpvOpEntryPoint) {
         copy_entry_point(r, op);
-    } else if (is_note && points_to_tensor(r, pum_spv_operand_type(r->module, op, 0))) {
+    } else if (pum_spv_is_note(op) && points_to_tensor(r, pum_spv_operand_type(r->module, op, 0))) {
         move_note(r, op);
     } else if (op->code == SPV_OP_TYPE_TENSOR) {
         put(r, piece, SpvOpTypeStruct, SPV_LIST(op->result, r->uint));

@@ -96,6 +96,13 @@ const pum_spv_op *pum_spv_innermost(const pum_spv_module *module, uint32_t type)
     return op;
 }
 
+bool pum_spv_is_handle(const pum_spv_module *module, uint32_t type)
+{
+    int code = pum_spv_innermost(module, type)->code;
+    return code == SpvOpTypeImage || code == SpvOpTypeSampledImage || code == SpvOpTypeSampler ||
+           code == SPV_OP_TYPE_TENSOR;
+}
+
 bool pum_spv_is_remark(const pum_spv_module *module, const pum_spv_op *op)
 {
     static const char prefix[] = "NonSemantic.";

@@ -33,6 +33,9 @@ int64_t pum_spv_count_parts(const pum_spv_module *module, uint32_t type);
 // The type within any arrays.
 const pum_spv_op *pum_spv_innermost(const pum_spv_module *module, uint32_t type);
 
+// Whether that is an image, a sampler or a tensor.
+bool pum_spv_is_handle(const pum_spv_module *module, uint32_t type);
+
 // Whether `op` is an extended instruction without meaning, such as debug information.
 bool pum_spv_is_remark(const pum_spv_module *module, const pum_spv_op *op);
 

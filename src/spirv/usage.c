@@ -13,13 +13,6 @@ typedef struct tracer {
     uint8_t *flags;
 } tracer;
 
-static bool is_handle(const pum_spv_module *module, uint32_t type)
-{
-    int code = pum_spv_innermost(module, type)->code;
-    return code == SpvOpTypeImage || code == SpvOpTypeSampledImage || code == SpvOpTypeSampler ||
-           code == SPV_OP_TYPE_TENSOR;
-}
-
 // Whether the result has the root of the first operand.
 static bool derives(const pum_spv_module *module, const pum_spv_op *op)
 {
@@ -33,7 +26,7 @@ static bool derives(const pum_spv_module *module, const pum_spv_op *op)
     case SpvOpImage:
         return true;
     case SpvOpLoad:
-        return is_handle(module, op->type);
+        return pum_spv_is_handle(module, op->type);
     default:
         return false;
     }
@@ -76,11 +69,16 @@ static bool is_for_fragments(const pum_spv_module *module, int code)
 
 static pum_status trace(tracer *t, uint32_t function, int depth, pum_error *error);
 
+// 0 if it has none.
+static uint32_t root_of(const tracer *t, uint32_t id)
+{
+    int code = pum_spv_definition(t->module, id)->code;
+    return code == SpvOpVariable || code == SpvOpFunctionParameter ? id : t->roots[id];
+}
+
 static void mark(tracer *t, uint32_t id, int flags)
 {
-    const pum_spv_op *op = pum_spv_definition(t->module, id);
-    bool is_root = op->code == SpvOpVariable || op->code == SpvOpFunctionParameter;
-    t->flags[is_root ? id : t->roots[id]] |= (uint8_t)(SPV_USED | flags);
+    t->flags[root_of(t, id)] |= (uint8_t)(SPV_USED | flags);
 }
 
 static pum_status trace_call(tracer *t, const pum_spv_op *call, int depth, pum_error *error)
@@ -96,11 +94,8 @@ static pum_status trace_call(tracer *t, const pum_spv_op *call, int depth, pum_e
 static void trace_op(tracer *t, const pum_spv_op *op)
 {
     bool derived = derives(t->module, op);
-    if (derived) {
-        int code = pum_spv_definition(t->module, op->operands[0])->code;
-        bool is_root = code == SpvOpVariable || code == SpvOpFunctionParameter;
-        t->roots[op->result] = is_root ? op->operands[0] : t->roots[op->operands[0]];
-    }
+    if (derived)
+        t->roots[op->result] = root_of(t, op->operands[0]);
     for (int i = 0; i < op->count; i++)
         if (pum_spv_is_id(op->roles[i]))
             mark(t, op->operands[i], derived ? 0 : effect(op, i));
