@@ -104,12 +104,7 @@ def test_a_section_beyond_the_file(at):
     ("path", "kind", "value", "message"),
     [
         (("sequence", 1, [0], 1), "I", 99, "names resource 99, but the file has"),
-        (
-            ("sequence", 0, [0], 5, [0], 1),
-            "I",
-            2**32 - 1,
-            "it names resource 4294967295",
-        ),
+        (("sequence", 0, [0], 3, [0], 0, [1], 1), "I", 2**32 - 1, "it names resource 4294967295"),
         (("sequence", 0, [0], 9, [1], 1), "I", 99, "segment 0: it names constant 99"),
         (("sequence", 0, [0], 9, [1], 0), "I", 99, "the file lacks constant 1"),
         (("sequence", 0, [0], 3, [0], 0, [1], 0), "I", 9, "no resource for binding 1 of set 0"),

@@ -111,6 +111,15 @@ def test_a_buffer_shows_the_gaps_of_its_strides():
     assert_same(run(file, x, settings), [scaled(np.pad(x, ((0, 0), (0, 3))), settings)[:, :7]])
 
 
+def test_a_shader_is_not_skipped_for_a_missing_input():
+    """Its result starts as another input, and that must not come back unchanged."""
+    y = given(v.BUFFER, v.F32, (3, 7), alias=0)
+    bound = [given(v.BUFFER, v.F32, (3, 7)), given(v.UNIFORM, v.F32, (5,)), y]
+    file = encode([Segment(spirv(SCALE), [bound])], bound, [replace(y, category="Output")])
+    with pytest.raises(Failure, match="input 'x1' is missing"):
+        Session(Model(file), "vulkan").run(dict.fromkeys(["x0", "x2"], numbers("f4", 3, 7)))
+
+
 TALLY = """
 layout(local_size_x = 16) in;
 layout(set = 0, binding = 1) buffer Values { int values[]; };

@@ -331,6 +331,20 @@ def reductions(g):
 
 
 @case
+def nans(g):
+    """Of either sign: alone, beside numbers and beside minus infinity."""
+    nan, inf, ignore = np.nan, np.inf, {"nan_mode": "IGNORE"}
+    rows = np.array([[nan, -nan], [1, -nan], [nan, -3], [nan, -inf], [2, 5], [-1, nan]])
+    x, y = g.feed("f32", rows.reshape(1, 6, 2, 1)), g.feed("f32", rows[:, ::-1].reshape(1, 6, 2, 1))
+    results = [g.op(op, x, y, **ignore) for op in ("maximum", "minimum")]
+    results += [g.op(op, x, axis=2, **ignore) for op in ("reduce_max", "reduce_min")]
+    results += [g.clamp(x, min_val=-2.0, max_val=3.0, **ignore)]
+    results += [g.max_pool2d(x, kernel=[1, 2], stride=[1, 1], pad=[0] * 4, **ignore)]
+    g.output(g.concat(*results, axis=2))
+    joined(g, *(g.argmax(x, axis=2, to="i32", nan_mode=mode) for mode in ("IGNORE", "PROPAGATE")))
+
+
+@case
 def scalars(g):
     x = g.reshape(g.reduce_sum(g.input("i32", 5, low=-9, high=9), axis=0), [])
     g.output(g.add(x, g.input("i32", low=1, high=9)), g.argmax(g.input("i8", 7), axis=0, to="i32"))

@@ -2,6 +2,7 @@
 #include "import/vgf/compute.h"
 
 #include "base/numbers.h"
+#include "graph/dtype.h"
 
 #include <inttypes.h>
 
@@ -38,18 +39,13 @@ static bool suits(const vgf_resource *resource, pum_spv_kind kind)
     return false;
 }
 
-static bool is_float(int dtype)
-{
-    return dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16 || dtype == PUM_BFLOAT16 ||
-           dtype == PUM_FLOAT64;
-}
-
 // A tensor's integers have no sign that Vulkan would check.
 static bool fits_tensor(const pum_spv_binding *binding, const vgf_view *view)
 {
     pum_dtype dtype = view->resource->dtype;
-    bool are_integers =
-        binding->dtype != PUM_SPV_MIXED && !is_float(binding->dtype) && !is_float(dtype);
+    bool are_integers = binding->dtype != PUM_SPV_MIXED &&
+                        !pum_dtype_is_float((pum_dtype)binding->dtype) &&
+                        !pum_dtype_is_float(dtype);
     bool fits =
         binding->dtype == (int)dtype ||
         (are_integers && pum_dtype_size((pum_dtype)binding->dtype) == pum_dtype_size(dtype));

@@ -26,11 +26,16 @@ typedef struct emission {
     int input_count, output_count;
 } emission;
 
+static int resource_at(const vgf_segment *segment, const pum_spv_binding *binding)
+{
+    return pum_vgf_find_slot(segment, binding->set, binding->number);
+}
+
 // What nothing has written is zeros to a shader that reads and writes it, as with atomics.
 static pum_status find_slot(const emission *m, const pum_spv_binding *binding, slot *out)
 {
     pum_builder *b = m->e->b;
-    int index = pum_vgf_find_slot(m->segment, binding->set, binding->number);
+    int index = resource_at(m->segment, binding);
     const vgf_resource *resource = &m->e->model->file.resources[index];
     *out = (slot){index, pum_vgf_as_bound(resource, resource->shape), PUM_NONE};
     if (binding->kind == PUM_SPV_SAMPLER)
@@ -158,8 +163,24 @@ static pum_status add_operands(emission *m)
     return PUM_OK;
 }
 
+// If the content of one binding is missing, so is all that the shader writes.
+static bool pass_on_missing(vgf_emitter *e, const vgf_step *step)
+{
+    const pum_spv_kernel *kernel = &step->shader->kernel;
+    const pum_spv_binding *end = kernel->bindings + kernel->binding_count;
+    bool missing = false;
+    for (const pum_spv_binding *binding = kernel->bindings; binding < end; binding++)
+        missing |= pum_vgf_is_missing(e, resource_at(step->segment, binding));
+    for (const pum_spv_binding *binding = kernel->bindings; missing && binding < end; binding++)
+        if (binding->writes)
+            pum_vgf_write(e, resource_at(step->segment, binding), PUM_NONE);
+    return missing;
+}
+
 void pum_vgf_emit_shader(vgf_emitter *e, const vgf_step *step)
 {
+    if (pass_on_missing(e, step))
+        return;
     pum_builder *b = e->b;
     emission m = {e, step->segment};
     b->status = prepare_code(&m, step->shader);

@@ -69,6 +69,12 @@ bool pum_vgf_is_written(const vgf_emitter *e, int resource)
            e->model->file.resources[resource].constant != VGF_NONE;
 }
 
+bool pum_vgf_is_missing(const vgf_emitter *e, int resource)
+{
+    const vgf_content *content = content_of(e, resource);
+    return content->resource != VGF_NONE && content->value == PUM_NONE;
+}
+
 pum_id pum_vgf_read(vgf_emitter *e, int resource)
 {
     const vgf_file *file = &e->model->file;
@@ -116,20 +122,6 @@ bool pum_vgf_start_emitting(pum_builder *b, const vgf_model *model, vgf_emitter 
     return true;
 }
 
-static void emit_shader(vgf_emitter *e, const vgf_step *step)
-{
-    const vgf_segment *segment = step->segment;
-    bool missing = false;
-    for (int i = 0; i < segment->slots.count; i++) {
-        const vgf_content *content = content_of(e, segment->slots.items[i].resource);
-        missing |= content->resource != VGF_NONE && content->value == PUM_NONE;
-    }
-    for (int i = 0; missing && i < segment->outputs.count; i++)
-        pum_vgf_write(e, segment->outputs.items[i].resource, PUM_NONE);
-    if (!missing)
-        pum_vgf_emit_shader(e, step);
-}
-
 void pum_vgf_emit_segments(vgf_emitter *e)
 {
     const vgf_file *file = &e->model->file;
@@ -139,7 +131,7 @@ void pum_vgf_emit_segments(vgf_emitter *e)
     for (int i = 0; i < file->segment_count && b->status == PUM_OK; i++) {
         const vgf_step *step = &e->model->steps[i];
         b->name = step->segment->name;
-        (step->graph ? pum_tosa_emit : emit_shader)(e, step);
+        (step->graph ? pum_tosa_emit : pum_vgf_emit_shader)(e, step);
         if (b->status != PUM_OK && (file->segment_count > 1 || !step->graph))
             pum_error_prefix(b->error, "segment %d (%s): ", i, step->segment->name);
     }

@@ -232,14 +232,13 @@ bool pum_vgf_recognize(pum_bytes bytes)
            (memcmp(bytes.data, "VGF1", 4) == 0 || memcmp(bytes.data, "\xC3\xD2\xE1\xF0", 4) == 0);
 }
 
-static bool read_header(vgf_loader *loader, pum_bytes bytes, vgf_file *out)
+static bool check_header(vgf_loader *loader, pum_bytes bytes)
 {
     if (!pum_vgf_expect(loader, pum_vgf_recognize(bytes), "it does not start like a VGF file") ||
         !pum_vgf_expect(loader, bytes.size >= HEADER_BYTES,
                         "it ends within its header. Copy or download it again"))
         return false;
     const uint8_t *version = bytes.data + VERSION_AT;
-    out->minor_version = version[1];
     if (version[0] == 0 && version[1] >= OLDEST_MINOR && version[1] <= NEWEST_MINOR)
         return true;
     return pum_vgf_fail(loader, PUM_UNSUPPORTED,
@@ -251,7 +250,7 @@ static bool read_header(vgf_loader *loader, pum_bytes bytes, vgf_file *out)
 bool pum_vgf_read_file(vgf_loader *loader, pum_bytes bytes, vgf_file *out)
 {
     *out = (vgf_file){0};
-    bool ok = read_header(loader, bytes, out);
+    bool ok = check_header(loader, bytes);
     reader r = {loader, out};
     for (size_t i = 0; ok && i < PUM_COUNT_OF(sections); i++) {
         bool inside = pum_flat_cut(bytes, pum_flat_read(bytes, sections[i].at, 8),

@@ -111,16 +111,13 @@ typedef struct vgf_constant_id {
 typedef struct vgf_segment {
     const char *name;
     const vgf_module *module;
-    vgf_slots slots;  // Of all its descriptor sets.
-    vgf_slots inputs, outputs;
+    vgf_slots slots;                      // Of all its descriptor sets.
     const vgf_constant_id *constant_ids;  // Sorted. Without any, ids are indices of constants.
     int constant_id_count;
-    uint32_t groups[3];    // A shader's workgroups; zeros if the file gives none.
-    int64_t pushed_bytes;  // Where the last range of push constants ends.
+    uint32_t groups[3];  // A shader's workgroups; zeros if the file gives none.
 } vgf_segment;
 
 typedef struct vgf_file {
-    int minor_version;
     const vgf_module *modules;
     const vgf_resource *resources;
     const vgf_constant *constants;

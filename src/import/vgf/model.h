@@ -52,7 +52,10 @@ void pum_vgf_emit_segments(vgf_emitter *e);
 // Whether a resource is a constant, or something has written its memory.
 bool pum_vgf_is_written(const vgf_emitter *e, int resource);
 
-// Fails if nothing has. PUM_NONE as in vgf_content.
+// Whether what was written there stems from an input that is missing.
+bool pum_vgf_is_missing(const vgf_emitter *e, int resource);
+
+// Reading fails if nothing has been written, and gives PUM_NONE for what is missing.
 pum_id pum_vgf_read(vgf_emitter *e, int resource);
 void pum_vgf_write(vgf_emitter *e, int resource, pum_id value);
 
@@ -68,7 +71,7 @@ pum_shape pum_vgf_declared_shape(const pum_value_info *info);
 
 void pum_vgf_emit(const pum_source *source, const pum_request *request, pum_builder *b);
 
-// compute.c ---------------------------------------------------------------------------------------
+// compute*.c --------------------------------------------------------------------------------------
 
 // Checks that the resources of each alias group can share their memory. False after a failure.
 bool pum_vgf_check_aliases(vgf_loader *loader, const vgf_file *file);
@@ -80,5 +83,5 @@ pum_id pum_vgf_reinterpret(vgf_emitter *e, pum_id value, int from, int to);
 const struct vgf_shader *pum_vgf_open_shader(vgf_loader *loader, const vgf_file *file,
                                              const vgf_segment *segment);
 
-// Reads and writes the segment's resources. It is not called if one stems from a missing input.
+// Reads and writes the segment's resources.
 void pum_vgf_emit_shader(vgf_emitter *e, const vgf_step *step);

@@ -1,6 +1,6 @@
 // The section that lists the segments, and what each of them binds. Slots and the ids of constants
-// are sorted, so that a graph with many is still looked through quickly.
-#include "base/numbers.h"
+// are sorted, so that a graph with many is still looked through quickly. A segment's own lists of
+// inputs and outputs are not read, since its code tells which is which.
 #include "import/vgf/reader.h"
 
 #include <stdlib.h>
@@ -12,16 +12,11 @@ enum {
     SEGMENT_NAME,
     SEGMENT_MODULE,
     SEGMENT_SETS,
-    SEGMENT_INPUTS,
-    SEGMENT_OUTPUTS,
-    SEGMENT_CONSTANTS,
-    SEGMENT_GROUPS,
-    SEGMENT_PUSHED,
-    SEGMENT_CONSTANT_IDS,
+    SEGMENT_GROUPS = 7,
+    SEGMENT_CONSTANT_IDS = 9,
 };
 enum { SET_SLOTS, SET_INDEX };
 enum { SLOT_BINDING, SLOT_RESOURCE };
-enum { PUSHED_STAGES, PUSHED_OFFSET, PUSHED_SIZE };
 enum { CONSTANT_ID, CONSTANT_INDEX };
 
 static void fill_slots(reader *r, pum_flat_vector tables, uint32_t set, vgf_slot *out)
@@ -34,9 +29,8 @@ static void fill_slots(reader *r, pum_flat_vector tables, uint32_t set, vgf_slot
     }
 }
 
-static vgf_slots read_slots(reader *r, pum_flat_table owner, int slot, pum_flat_vector names)
+static vgf_slots read_boundary(reader *r, pum_flat_vector tables, pum_flat_vector names)
 {
-    pum_flat_vector tables = pum_flat_tables(owner, slot);
     vgf_slot *slots = VGF_NEW(r->loader, vgf_slot, tables.count);
     if (!slots)
         return (vgf_slots){0};
@@ -101,22 +95,8 @@ static void read_constant_ids(reader *r, pum_flat_vector tables, vgf_segment *ou
     out->constant_id_count = tables.count;
 }
 
-static void read_dispatch(reader *r, pum_flat_table table, vgf_segment *out)
-{
-    pum_flat_vector groups = pum_flat_numbers(table, SEGMENT_GROUPS, 4);
-    for (int axis = 0; axis < groups.count && axis < 3; axis++)
-        out->groups[axis] = (uint32_t)pum_flat_uint_at(groups, axis);
-    pum_flat_vector ranges = pum_flat_tables(table, SEGMENT_PUSHED);
-    for (int i = 0; i < ranges.count && pum_vgf_spend(r->loader, 1, sizeof(int64_t)); i++) {
-        pum_flat_table range = pum_flat_table_at(ranges, i);
-        int64_t end = (int64_t)word(range, PUSHED_OFFSET) + word(range, PUSHED_SIZE);
-        out->pushed_bytes = pum_max(out->pushed_bytes, end);
-    }
-}
-
 static void read_segment(reader *r, pum_flat_table table, vgf_segment *out)
 {
-    const pum_flat_vector no_names = {0};
     int module = check_index(r, word(table, SEGMENT_MODULE), r->file->module_count, "module");
     if (!is_sound(r))
         return;
@@ -125,18 +105,20 @@ static void read_segment(reader *r, pum_flat_table table, vgf_segment *out)
     pum_vgf_expect(r->loader, pum_flat_uint(table, SEGMENT_TYPE, 1, 0) == out->module->is_graph,
                    "it is not of the kind of its module");
     out->slots = read_sets(r, pum_flat_tables(table, SEGMENT_SETS));
-    out->inputs = read_slots(r, table, SEGMENT_INPUTS, no_names);
-    out->outputs = read_slots(r, table, SEGMENT_OUTPUTS, no_names);
     read_constant_ids(r, pum_flat_tables(table, SEGMENT_CONSTANT_IDS), out);
-    read_dispatch(r, table, out);
+    pum_flat_vector groups = pum_flat_numbers(table, SEGMENT_GROUPS, 4);
+    for (int axis = 0; axis < groups.count && axis < 3; axis++)
+        out->groups[axis] = (uint32_t)pum_flat_uint_at(groups, axis);
 }
 
 void pum_vgf_read_sequence(reader *r)
 {
     pum_flat_table root = pum_flat_root(&r->section);
     pum_flat_vector tables = pum_flat_tables(root, SEGMENTS);
-    r->file->inputs = read_slots(r, root, INPUTS, pum_flat_tables(root, INPUT_NAMES));
-    r->file->outputs = read_slots(r, root, OUTPUTS, pum_flat_tables(root, OUTPUT_NAMES));
+    r->file->inputs =
+        read_boundary(r, pum_flat_tables(root, INPUTS), pum_flat_tables(root, INPUT_NAMES));
+    r->file->outputs =
+        read_boundary(r, pum_flat_tables(root, OUTPUTS), pum_flat_tables(root, OUTPUT_NAMES));
     vgf_segment *segments = VGF_NEW(r->loader, vgf_segment, tables.count);
     for (int i = 0; segments && i < tables.count && is_sound(r); i++) {
         read_segment(r, pum_flat_table_at(tables, i), &segments[i]);

@@ -45,10 +45,8 @@ static bool is_composite(const pum_spv_op *constant)
 // Zero stands for a free dimension, as nothing else can.
 static pum_dim read_extent(const pum_spv_module *module, const pum_spv_op *dims, int axis)
 {
-    int index = is_repeated(dims) ? 0 : axis;
     int64_t extent = 0;
-    if ((is_repeated(dims) || is_composite(dims)) && index < dims->count)
-        pum_spv_integer(module, dims->operands[index], &extent);
+    pum_spv_integer(module, pum_spv_constant_part(module, dims, (uint32_t)axis)->result, &extent);
     return extent > 0 ? extent : -1;
 }
 

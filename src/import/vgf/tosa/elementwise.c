@@ -2,6 +2,8 @@
 #include "import/rank.h"
 #include "import/vgf/tosa/op.h"
 
+#include <math.h>
+
 pum_id pum_tosa_unary(tosa_call *call)
 {
     return pum_build_unary(call->b, (pum_function_id)call->variant, operand(call, 0));
@@ -17,6 +19,17 @@ pum_id pum_tosa_swapped(tosa_call *call)
 {
     pum_id x = operand(call, 0);
     return pum_build_binary(call->b, (pum_function_id)call->variant, operand(call, 1), x);
+}
+
+pum_id pum_tosa_extreme(tosa_call *call)
+{
+    pum_builder *b = call->b;
+    pum_id extreme = pum_tosa_binary(call);
+    if (!pum_tosa_ignores_nans(call))
+        return extreme;
+    pum_id x = operand(call, 0), y = operand(call, 1);
+    extreme = pum_build_select(b, pum_spell_is_nan(b, y), x, extreme);
+    return pum_build_select(b, pum_spell_is_nan(b, x), y, extreme);
 }
 
 pum_id pum_tosa_not(tosa_call *call)
@@ -53,6 +66,8 @@ pum_id pum_tosa_clamp(tosa_call *call)
 {
     pum_builder *b = call->b;
     pum_id x = operand(call, 0);
+    if (pum_tosa_ignores_nans(call))
+        x = pum_spell_where(b, is_number(b, x), x, -INFINITY);
     for (int end = 0; end < 2; end++) {
         pum_id bound = pum_spell_widen(b, call->attributes[end]);
         bool idle = call->dtype == PUM_INT8 &&
@@ -73,7 +88,7 @@ pum_id pum_tosa_cast(tosa_call *call)
 {
     pum_builder *b = call->b;
     pum_id x = operand(call, 0);
-    if (is_float(call->result_dtype))
+    if (pum_dtype_is_float(call->result_dtype))
         return pum_spell_convert(b, x, call->result_dtype);
     if (call->result_dtype == PUM_BOOL || call->dtype == PUM_BOOL)
         return x;
@@ -93,10 +108,30 @@ pum_id pum_tosa_reduce(tosa_call *call)
     return pum_build_reduce(b, x, (pum_reduction)call->variant, 1U << pum_tosa_axis(call));
 }
 
+// Where NaNs are ignored, the extreme is one only if all elements are.
+pum_id pum_tosa_reduce_to_extreme(tosa_call *call)
+{
+    if (!pum_tosa_ignores_nans(call))
+        return pum_tosa_reduce(call);
+    pum_builder *b = call->b;
+    pum_reduction kind = (pum_reduction)call->variant;
+    pum_axes axis = 1U << pum_tosa_axis(call);
+    pum_id x = operand(call, 0), counts = is_number(b, x);
+    x = pum_spell_where(b, counts, x, kind == PUM_REDUCE_MAX ? -INFINITY : INFINITY);
+    x = pum_build_reduce(b, x, kind, axis);
+    pum_id any = pum_build_reduce(b, pum_build_cast(b, counts, PUM_INT32), PUM_REDUCE_MAX, axis);
+    return pum_spell_where(b, pum_spell_exceeds(b, any, 0), x, NAN);
+}
+
+// A NaN beats every number, or where those are ignored, none.
 pum_id pum_tosa_argmax(tosa_call *call)
 {
+    pum_builder *b = call->b;
     int axis = pum_tosa_axis(call);
-    pum_id first =
-        pum_rank_extreme(call->b, operand(call, 0), axis, (pum_reduction)call->variant, false);
-    return pum_spell_squeeze(call->b, first, 1U << axis);
+    pum_id x = operand(call, 0), keys = pum_rank_keys(b, x);
+    if (pum_dtype_is_float(call->dtype))
+        keys = pum_spell_where(b, is_number(b, x), keys,
+                               pum_tosa_ignores_nans(call) ? INT32_MIN : INT32_MAX);
+    pum_id first = pum_rank_extreme(b, keys, axis, PUM_REDUCE_MAX, false);
+    return pum_spell_squeeze(b, first, 1U << axis);
 }

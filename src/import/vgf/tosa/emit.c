@@ -1,6 +1,5 @@
 // Emits a graph segment op by op. Shapes follow from the inputs' alone, and what the file declares
 // is only checked against them.
-#include "graph/dtype.h"
 #include "import/vgf/tosa/op.h"
 
 #include <inttypes.h>
@@ -41,6 +40,13 @@ int pum_tosa_axis(tosa_call *call)
     return ok ? (int)axis : 0;
 }
 
+bool pum_tosa_ignores_nans(tosa_call *call)
+{
+    enum { PROPAGATE = 1, IGNORE };
+    pum_id mode = call->attributes[call->node->op->attribute_count - 1];
+    return pum_dtype_is_float(call->dtype) && pum_tosa_number(call, mode, "nan_mode") == IGNORE;
+}
+
 pum_dtype pum_tosa_dtype(const tosa_call *call, int input)
 {
     return call->tensors[call->node->operands[call->node->op->attribute_count + input]].dtype;
@@ -77,7 +83,7 @@ static pum_id make_constant(pum_builder *b, const tosa_tensor *tensor)
 // SPIR-V has no tensors without axes, so those are declared with one.
 static pum_id conform(pum_builder *b, pum_id x, const tosa_tensor *declared)
 {
-    if (!is_float(declared->dtype))
+    if (!pum_dtype_is_float(declared->dtype))
         x = pum_build_cast(b, x, pum_dtype_carrier(declared->dtype));
     if (pum_build_shape(b, x).rank == 0 && declared->shape.rank == 1)
         x = pum_spell_flat(b, x);

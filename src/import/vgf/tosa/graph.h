@@ -2,6 +2,7 @@
 // Every operand of an op is a tensor here, attributes included.
 #pragma once
 
+#include "graph/dtype.h"
 #include "import/vgf/model.h"
 #include "spirv/module.h"
 
@@ -65,11 +66,6 @@ tosa_tensor pum_tosa_read_constant(vgf_loader *loader, const pum_spv_module *mod
 
 // emit.c
 void pum_tosa_emit(vgf_emitter *e, const vgf_step *step);
-
-static inline bool is_float(pum_dtype dtype)
-{
-    return dtype == PUM_FLOAT32 || dtype == PUM_FLOAT16 || dtype == PUM_BFLOAT16;
-}
 
 static inline const char *pum_tosa_type_name(pum_dtype dtype)
 {

@@ -18,19 +18,26 @@ static bool read_windows(tosa_call *call, pum_window *out)
 }
 
 // Floats hold int8 and int16 exactly.
-static pum_id pool(tosa_call *call, const pum_pool_attrs *attrs)
+static pum_id pool(pum_builder *b, pum_id x, const pum_pool_attrs *attrs)
 {
-    pum_builder *b = call->b;
-    pum_id x = pum_build_cast(b, call->in[0], call->dtype == PUM_INT8 ? PUM_INT8 : PUM_FLOAT32);
+    x = pum_spell_dtype(b, x) == PUM_INT8 ? x : pum_build_cast(b, x, PUM_FLOAT32);
     x = pum_tosa_channels_second(b, x);
     x = pum_build_node(b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = *attrs});
     return pum_tosa_channels_last(b, x);
 }
 
+// Where NaNs are ignored, a window gives one only if it holds nothing else.
 pum_id pum_tosa_max_pool(tosa_call *call)
 {
+    pum_builder *b = call->b;
     pum_pool_attrs attrs = {PUM_REDUCE_MAX};
-    return read_windows(call, attrs.window) ? pool(call, &attrs) : PUM_NONE;
+    if (!read_windows(call, attrs.window))
+        return PUM_NONE;
+    if (!pum_tosa_ignores_nans(call))
+        return pool(b, call->in[0], &attrs);
+    pum_id x = operand(call, 0), counts = is_number(b, x);
+    x = pool(b, pum_spell_where(b, counts, x, -INFINITY), &attrs);
+    return pum_spell_where(b, pum_spell_exceeds(b, pool(b, counts, &attrs), 0), x, NAN);
 }
 
 static int64_t taps_inside(const pum_window *window, int64_t step, int64_t extent)
@@ -77,7 +84,7 @@ pum_id pum_tosa_average_pool(tosa_call *call)
     if (!read_windows(call, attrs.window))
         return PUM_NONE;
     if (!is_whole(call->dtype))
-        return pool(call, &attrs);
+        return pool(b, call->in[0], &attrs);
     int64_t zero = pum_tosa_zero_point(call, 1);
     pum_id sums = covers_the_image(call, attrs.window)
                       ? pum_build_reduce(b, subtract(b, operand(call, 0), whole(b, zero)),

@@ -13,7 +13,7 @@ pum_id pum_tosa_concat(tosa_call *call)
     pum_builder *b = call->b;
     pum_id *parts = pum_build_alloc(b, &b->graph->arena, call->in_count, sizeof *parts);
     for (int i = 0; parts && i < call->in_count; i++)
-        parts[i] = is_float(call->dtype) ? operand(call, i) : call->in[i];
+        parts[i] = pum_dtype_is_float(call->dtype) ? operand(call, i) : call->in[i];
     return pum_build_concat(b, parts, call->in_count, pum_tosa_axis(call));
 }
 

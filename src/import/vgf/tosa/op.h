@@ -45,6 +45,10 @@ int pum_tosa_axis(tosa_call *call);
 // A zero point is zero unless its tensor is of integers.
 int64_t pum_tosa_zero_point(tosa_call *call, int input);
 
+// For an op whose last attribute is its nan_mode: whether that is IGNORE, and there can be NaNs.
+// To PROPAGATE them would cost every ReLU a test, so an extreme leaves that to the device.
+bool pum_tosa_ignores_nans(tosa_call *call);
+
 pum_dtype pum_tosa_dtype(const tosa_call *call, int input);
 bool pum_tosa_require_rank(tosa_call *call, int input, int rank);
 
@@ -62,6 +66,11 @@ static inline bool is_whole(pum_dtype dtype)
 static inline pum_id whole(pum_builder *b, int64_t value)
 {
     return pum_spell_scalar(b, PUM_INT32, (double)value);
+}
+
+static inline pum_id is_number(pum_builder *b, pum_id x)
+{
+    return pum_spell_not(b, pum_spell_is_nan(b, x));
 }
 
 // integers.c --------------------------------------------------------------------------------------
@@ -105,12 +114,13 @@ tosa_emit_fn pum_tosa_conv, pum_tosa_matmul;
 
 // The other families ------------------------------------------------------------------------------
 
-// elementwise.c. The variant is a pum_function_id.
+// elementwise.c. The variant, if there is one, is a pum_function_id.
 tosa_emit_fn pum_tosa_unary, pum_tosa_binary, pum_tosa_swapped, pum_tosa_not, pum_tosa_reciprocal,
-    pum_tosa_multiply, pum_tosa_negate, pum_tosa_clamp, pum_tosa_select, pum_tosa_cast;
+    pum_tosa_multiply, pum_tosa_extreme, pum_tosa_negate, pum_tosa_clamp, pum_tosa_select,
+    pum_tosa_cast, pum_tosa_argmax;
 
 // elementwise.c too. The variant is a pum_reduction.
-tosa_emit_fn pum_tosa_reduce, pum_tosa_argmax;
+tosa_emit_fn pum_tosa_reduce, pum_tosa_reduce_to_extreme;
 
 // images.c
 tosa_emit_fn pum_tosa_average_pool, pum_tosa_max_pool, pum_tosa_resize, pum_tosa_fft;

@@ -13,7 +13,7 @@ enum {
 };
 
 static const tosa_op ops[] = {
-    {"argmax", 2, 1, NUMBERS, pum_tosa_argmax, PUM_REDUCE_MAX},
+    {"argmax", 2, 1, NUMBERS, pum_tosa_argmax},
     {"avg_pool2d", 4, 3, NARROW | FLOATS, pum_tosa_average_pool},
     {"conv2d", 5, 5, NARROW | FLOATS, pum_tosa_conv, TOSA_PLAIN},
     {"conv3d", 5, 5, NARROW | FLOATS, pum_tosa_conv, TOSA_VOLUME},
@@ -38,8 +38,8 @@ static const tosa_op ops[] = {
     {"logical_right_shift", 0, 2, INTEGERS, pum_tosa_shift_logical, -1},
     {"logical_or", 0, 2, BOOLS, pum_tosa_binary, PUM_FN_OR},
     {"logical_xor", 0, 2, BOOLS, pum_tosa_binary, PUM_FN_XOR},
-    {"maximum", 1, 2, NUMBERS, pum_tosa_binary, PUM_FN_MAX},
-    {"minimum", 1, 2, NUMBERS, pum_tosa_binary, PUM_FN_MIN},
+    {"maximum", 1, 2, NUMBERS, pum_tosa_extreme, PUM_FN_MAX},
+    {"minimum", 1, 2, NUMBERS, pum_tosa_extreme, PUM_FN_MIN},
     {"mul", 0, 3, NUMBERS, pum_tosa_multiply},
     {"pow", 0, 2, FLOATS, pum_tosa_binary, PUM_FN_POW},
     {"sub", 0, 2, NUMBERS, pum_tosa_binary, PUM_FN_SUB},
@@ -63,8 +63,8 @@ static const tosa_op ops[] = {
     {"greater_equal", 0, 2, NUMBERS, pum_tosa_swapped, PUM_FN_LESS_EQUAL},
     {"reduce_all", 1, 1, BOOLS, pum_tosa_reduce, PUM_REDUCE_MIN},
     {"reduce_any", 1, 1, BOOLS, pum_tosa_reduce, PUM_REDUCE_MAX},
-    {"reduce_max", 2, 1, NUMBERS, pum_tosa_reduce, PUM_REDUCE_MAX},
-    {"reduce_min", 2, 1, NUMBERS, pum_tosa_reduce, PUM_REDUCE_MIN},
+    {"reduce_max", 2, 1, NUMBERS, pum_tosa_reduce_to_extreme, PUM_REDUCE_MAX},
+    {"reduce_min", 2, 1, NUMBERS, pum_tosa_reduce_to_extreme, PUM_REDUCE_MIN},
     {"reduce_product", 1, 1, NUMBERS, pum_tosa_reduce, PUM_REDUCE_PRODUCT},
     {"reduce_sum", 1, 1, NUMBERS, pum_tosa_reduce, PUM_REDUCE_SUM},
     {"concat", 1, 1, ANY, pum_tosa_concat},

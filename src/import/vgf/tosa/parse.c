@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "import/names.h"
 #include "import/vgf/tosa/graph.h"
+#include "spirv/types.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -54,7 +55,8 @@ static bool check_resource(parser *p, const tosa_tensor *tensor, int index)
     const vgf_resource *resource = &p->file->resources[index];
     pum_dtype dtype = resource->dtype;
     bool twins = pum_dtype_size(dtype) == pum_dtype_size(tensor->dtype) && dtype != PUM_BOOL &&
-                 tensor->dtype != PUM_BOOL && !is_float(dtype) && !is_float(tensor->dtype);
+                 tensor->dtype != PUM_BOOL && !pum_dtype_is_float(dtype) &&
+                 !pum_dtype_is_float(tensor->dtype);
     return pum_vgf_expect(p->loader, dtype == tensor->dtype || twins,
                           "the graph takes resource %d, which holds %s, for %s", index,
                           pum_dtype_name(dtype), pum_tosa_type_name(tensor->dtype));
@@ -161,8 +163,7 @@ static int find_twin(parser *p, const tosa_node *node)
 
 static const tosa_op *find_op(parser *p, const pum_spv_op *instruction)
 {
-    const pum_spv_op *set = definition(p, instruction->operands[0]);
-    const char *name = set->code == SpvOpExtInstImport ? pum_spv_string(set, 0) : "";
+    const char *name = pum_spv_string(definition(p, instruction->operands[0]), 0);
     const tosa_op *op = pum_tosa_find_op(instruction->operands[1]);
     if (op && strcmp(name, INSTRUCTION_SET) == 0)
         return op;
@@ -200,23 +201,11 @@ static void read_node(parser *p, const pum_spv_op *instruction)
     p->nodes[p->graph->node_count++] = node;
 }
 
-static bool is_remark(const parser *p, const pum_spv_op *op)
-{
-    const char prefix[] = "NonSemantic.";
-    if (op->code != SpvOpExtInst)
-        return op->code == SpvOpLine || op->code == SpvOpNoLine || op->code == SpvOpNop;
-    const pum_spv_op *set = definition(p, op->operands[0]);
-    return set->code == SpvOpExtInstImport &&
-           strncmp(pum_spv_string(set, 0), prefix, sizeof prefix - 1) == 0;
-}
-
+// The module's own checks have left nothing else in a graph but lines and other remarks.
 static void read_body(parser *p, const pum_spv_op *start)
 {
-    const pum_spv_op *op = start + 1, *end = p->module.ops + p->module.op_count;
-    for (; op < end && op->code != SPV_OP_GRAPH_END && p->loader->status == PUM_OK; op++) {
-        if (is_remark(p, op))
-            continue;
-        if (op->code == SpvOpExtInst)
+    for (const pum_spv_op *op = start + 1; op->code != SPV_OP_GRAPH_END; op++) {
+        if (op->code == SpvOpExtInst && !pum_spv_is_remark(&p->module, op))
             read_node(p, op);
         else if (op->code == SPV_OP_GRAPH_INPUT)
             read_input(p, op);
@@ -224,9 +213,8 @@ static void read_body(parser *p, const pum_spv_op *start)
             read_output(p, op);
         else if (op->code == SpvOpCompositeExtract)
             read_extraction(p, op);
-        else
-            pum_vgf_fail(p->loader, PUM_BAD_MODEL, "a graph cannot hold an %s",
-                         pum_spv_op_name(op->code));
+        if (p->loader->status != PUM_OK)
+            return;
     }
     for (int i = 0; i < p->graph->output_count; i++)
         pum_vgf_expect(p->loader, p->outputs[i].tensor, "the graph never sets its output %d", i);
