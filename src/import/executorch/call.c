@@ -32,6 +32,11 @@ static pum_id reject(et_call *call, int index, const char *expected)
                           kinds[pum_et_kind(call, index)], expected);
 }
 
+static double double_of(et_value number)
+{
+    return number.kind == ET_DOUBLE ? number.real : (double)number.integer;
+}
+
 pum_id pum_et_stored(et_call *call, int index)
 {
     et_value value = pum_et_arg(call, index);
@@ -42,7 +47,7 @@ pum_id pum_et_stored(et_call *call, int index)
     if (value.varies)
         return value.id;
     return pum_spell_scalar(call->b, pum_et_working_dtype(pum_et_dtype_of(&value)),
-                            value.kind == ET_DOUBLE ? value.real : (double)value.integer);
+                            double_of(value));
 }
 
 pum_id pum_et_tensor(et_call *call, int index)
@@ -54,8 +59,8 @@ pum_id pum_et_tensor_as(et_call *call, int index, pum_dtype dtype)
 {
     et_value value = pum_et_arg(call, index);
     dtype = pum_et_working_dtype(dtype);
-    if (value.kind == ET_INT && !value.varies)  // It may be too large to pass through int32.
-        return pum_spell_scalar(call->b, dtype, (double)value.integer);
+    if (et_is_number(value.kind) && !value.varies)  // Neither int32 nor float32 holds them all.
+        return pum_spell_scalar(call->b, dtype, double_of(value));
     return pum_build_cast(call->b, pum_et_stored(call, index), dtype);
 }
 
@@ -105,10 +110,7 @@ int64_t pum_et_int(et_call *call, int index, int64_t fallback)
 
 double pum_et_double(et_call *call, int index, double fallback)
 {
-    if (!pum_et_has(call, index))
-        return fallback;
-    et_value number = known_number(call, index);
-    return number.kind == ET_DOUBLE ? number.real : (double)number.integer;
+    return pum_et_has(call, index) ? double_of(known_number(call, index)) : fallback;
 }
 
 bool pum_et_bool(et_call *call, int index, bool fallback)

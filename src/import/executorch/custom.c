@@ -10,9 +10,8 @@ typedef struct custom_op {
 
 static pum_attribute show_attribute(et_call *call, int index)
 {
-    pum_attribute attribute = {pum_arena_printf(&call->b->graph->arena, "%d", index)};
-    if (!attribute.name)
-        pum_build_fail(call->b, PUM_NO_MEMORY, "out of host memory");
+    char *name = pum_arena_printf(&call->b->graph->arena, "%d", index);
+    pum_attribute attribute = {pum_build_check_memory(call->b, name)};
     if (pum_et_kind(call, index) == ET_STRING) {
         attribute.text = pum_et_string(call, index, "");
         return attribute;

@@ -29,6 +29,9 @@ bool pum_et_fail(et_loader *loader, pum_status status, const char *format, ...) 
 void *pum_et_load_alloc(et_loader *loader, int64_t count, size_t size);
 #define ET_NEW(loader, type, count) ((type *)pum_et_load_alloc(loader, count, sizeof(type)))
 
+// A copy in such room; "" after a failure.
+const char *pum_et_load_text(et_loader *loader, const char *text);
+
 // Sizes as a valid shape. False after a failure.
 bool pum_et_load_shape(et_loader *loader, pum_flat_vector sizes, pum_shape *out);
 
@@ -53,8 +56,7 @@ int pum_et_declare_state(et_loader *loader, const char *name, pum_dtype dtype, p
                          const void *initial, bool is_cache);
 
 // Lets users read or feed an inner tensor, and gives what goes into its et_result's `name`. Declare
-// them in the order in which they are computed. `node` is from pum_et_name_node(), and `op` must
-// last as long as the model.
+// them in the order in which they are computed. `node` is from pum_et_name_node().
 int pum_et_declare_value(et_loader *loader, const char *node, const char *op, int result,
                          pum_dtype dtype, int rank);
 

@@ -37,6 +37,7 @@ static et_value view_as(machine *m, const et_slot *slot, et_value tensor)
         return (et_value){ET_NONE};
     }
     tensor.shape = view->shape;
+    tensor.bound = &view->shape;
     tensor.order = view->order;
     return tensor;
 }
@@ -83,11 +84,12 @@ static et_value read_slot(machine *m, int index)
 static void write_slot(machine *m, int index, et_value value, bool is_lacking)
 {
     const et_slot *slot = &m->e.method->slots[index];
-    if (value.kind == ET_TENSOR)
-        value.order =
-            slot->initial.kind == ET_TENSOR && value.shape.rank == slot->initial.shape.rank
-                ? slot->initial.order
-                : NULL;
+    if (value.kind == ET_TENSOR) {
+        const et_value *form = &slot->initial;
+        bool is_alike = form->kind == ET_TENSOR && value.shape.rank == form->shape.rank;
+        value.bound = is_alike ? &form->shape : NULL;
+        value.order = is_alike ? form->order : NULL;
+    }
     m->slots[index] = (cell){value, true, is_lacking};
     if (slot->state != ET_NOWHERE && !is_lacking) {
         et_value both[] = {read_slot(m, index), value};

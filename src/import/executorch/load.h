@@ -1,6 +1,7 @@
-// The inside of the loader. load.c opens a file and keeps the accounts, data.c finds the bytes of
-// tensors and payloads, method.c parses a method, flow.c works out what its tensors share, lookup.c
-// finds ops, describe.c names values, and bundle.c reads test cases.
+// The inside of the loader. load.c opens a file and keeps the accounts, and data.c finds the bytes
+// of tensors and payloads. slots.c parses a method's values and method.c its instructions, flow.c
+// works out what its tensors share, and state.c lists those that last. lookup.c finds ops,
+// describe.c names values, and bundle.c reads test cases.
 #pragma once
 
 #include "import/executorch/model.h"
@@ -47,7 +48,6 @@ typedef struct et_loading {
 
 // Gives `memory`, and fails if that is NULL.
 void *pum_et_check_memory(et_loader *loader, void *memory);
-const char *pum_et_load_text(et_loader *loader, const char *text);  // A copy; never NULL.
 void pum_et_put_name(et_loader *loader, pum_names *names, const char *name, int index);
 
 // Fails with "the file is damaged: " and these words, unless `condition` holds. False after any
@@ -78,6 +78,25 @@ void pum_et_open_files(et_loader *loader, pum_bytes program);
 bool pum_et_find_constant(et_loader *loader, int64_t index, pum_bytes *out);
 bool pum_et_find_initial(et_loader *loader, uint64_t segment, int64_t index, pum_bytes *out);
 bool pum_et_find_payload(et_loader *loader, pum_flat_table reference, pum_bytes *out);
+
+// slots.c -----------------------------------------------------------------------------------------
+
+void pum_et_parse_slots(et_loader *loader, pum_flat_vector values, et_method *method);
+
+// These check indices of slots. One that is out of range is a failure, and gives 0. In a list that
+// is `optional`, -1 stands for None.
+int pum_et_check_slot(et_loader *loader, const et_method *method, int64_t index);
+int *pum_et_parse_slot_list(et_loader *loader, const et_method *method, pum_flat_vector indices,
+                            bool optional);
+
+// state.c -----------------------------------------------------------------------------------------
+
+// Whether other methods may have the same buffer.
+bool pum_et_is_shared(const et_slot *slot);
+
+// The state that a slot's buffer is, which is declared unless another method shares it. ET_NOWHERE
+// after a failure.
+int pum_et_find_state(et_loader *loader, const et_slot *slot);
 
 // The others --------------------------------------------------------------------------------------
 

@@ -1,4 +1,4 @@
-// Parses a method: its table of values, and its instructions with the payloads of its delegates.
+// Parses a method: its inputs and outputs, and its instructions with the payloads of its delegates.
 #include "import/executorch/load.h"
 
 #include <inttypes.h>
@@ -20,32 +20,6 @@ enum { DELEGATE_ID, DELEGATE_PAYLOAD };
 enum { CALL_CALLEE, CALL_ARGS };
 enum { MOVE_FROM, MOVE_TO };
 enum { JUMP_CONDITION, JUMP_TARGET };
-enum { CONTENT };  // The only field of a value that is no tensor.
-enum {
-    TENSOR_DTYPE,
-    TENSOR_STORAGE_OFFSET,
-    TENSOR_SIZES,
-    TENSOR_ORDER,
-    TENSOR_DATA = 5,
-    TENSOR_ALLOCATION,
-    TENSOR_DYNAMISM = 8,
-    TENSOR_EXTRA,
-};
-enum { ALLOCATION_ARENA, ALLOCATION_LOW, ALLOCATION_HIGH };
-enum { EXTRA_SEGMENT, EXTRA_NAME, EXTRA_IS_EXTERNAL };
-enum {
-    TAG_NULL = 1,
-    TAG_INT,
-    TAG_BOOL,
-    TAG_DOUBLE,
-    TAG_TENSOR,
-    TAG_STRING,
-    TAG_INTS,
-    TAG_DOUBLES,
-    TAG_BOOLS,
-    TAG_TENSORS,
-    TAG_OPTIONAL_TENSORS,
-};
 
 // A delegate of the method. Its payload is opened where it is first called.
 typedef struct callee {
@@ -60,128 +34,6 @@ typedef struct parser {
     const et_op **ops;  // NULL for an unknown one.
     callee *callees;
 } parser;
-
-static int check_slot(parser *p, int64_t index)
-{
-    bool exists = index >= 0 && index < p->method->slot_count;
-    return pum_et_expect(p->loader, exists, "it has no value %" PRId64, index) ? (int)index : 0;
-}
-
-static int *parse_slot_list(parser *p, pum_flat_vector indices, bool optional)
-{
-    int *slots = ET_NEW(p->loader, int, indices.count);
-    for (int i = 0; slots && i < indices.count; i++) {
-        int64_t index = pum_flat_int_at(indices, i);
-        slots[i] = optional && index == -1 ? ET_NOWHERE : check_slot(p, index);
-    }
-    return slots;
-}
-
-// Values ------------------------------------------------------------------------------------------
-
-static void parse_tensor(et_loader *loader, pum_flat_table table, et_slot *slot)
-{
-    pum_et_load_tensor(loader, table, (et_tensor_fields){TENSOR_DTYPE, TENSOR_SIZES, TENSOR_ORDER},
-                       &slot->initial);
-    pum_et_expect(loader, pum_flat_int(table, TENSOR_STORAGE_OFFSET, 4, 0) == 0,
-                  "a tensor has a storage offset");
-    pum_flat_table allocation = pum_flat_child(table, TENSOR_ALLOCATION);
-    pum_flat_table extra = pum_flat_child(table, TENSOR_EXTRA);
-    slot->dynamic = pum_flat_int(table, TENSOR_DYNAMISM, 1, 0) != 0;
-    slot->name = pum_et_load_text(loader, pum_flat_string(extra, EXTRA_NAME));
-    slot->arena = (uint32_t)pum_flat_uint(allocation, ALLOCATION_ARENA, 4, 0);
-    slot->offset = pum_flat_uint(allocation, ALLOCATION_HIGH, 4, 0) << 32 |
-                   pum_flat_uint(allocation, ALLOCATION_LOW, 4, 0);
-
-    int64_t index = (int64_t)pum_flat_uint(table, TENSOR_DATA, 4, 0);
-    int64_t size = et_tensor_bytes(&slot->initial);
-    bool external = pum_flat_uint(extra, EXTRA_IS_EXTERNAL, 1, 0) != 0;
-    pum_bytes data = {0};
-    if (size == 0 || (!external && index == 0))
-        return;
-    if (external)
-        pum_et_find_data(loader, slot->name, &data);
-    else if (slot->arena)
-        pum_et_find_initial(loader, pum_flat_uint(extra, EXTRA_SEGMENT, 8, 0), index, &data);
-    else
-        pum_et_find_constant(loader, index, &data);
-    if (external && data.size != (size_t)size)
-        pum_et_fail(loader, PUM_BAD_MODEL,
-                    "the key '%s' has %zu bytes, but the program expects %" PRId64 ". Name the "
-                    ".ptd file that was exported with this program with --weights",
-                    slot->name, data.size, size);
-    pum_et_expect(loader, data.size >= (size_t)size, "a constant of shape %s has only %zu bytes",
-                  pum_shape_format(&slot->initial.shape).text, data.size);
-    slot->data = data.data;
-}
-
-static et_value parse_literal_list(et_loader *loader, pum_flat_table table, bool doubles)
-{
-    pum_flat_vector numbers = pum_flat_numbers(table, CONTENT, doubles ? 8 : 1);
-    et_value *items = ET_NEW(loader, et_value, numbers.count);
-    for (int i = 0; items && i < numbers.count; i++)
-        items[i] = doubles ? pum_et_of_double(pum_flat_real_at(numbers, i))
-                           : pum_et_of_bool(pum_flat_uint_at(numbers, i) != 0);
-    return pum_et_of_list(items, numbers.count);
-}
-
-static void parse_slot(parser *p, pum_flat_table entry, et_slot *slot)
-{
-    pum_flat_table table = pum_flat_child(entry, UNION_TABLE);
-    int tag = (int)pum_flat_uint(entry, UNION_TAG, 1, 0);
-    *slot =
-        (et_slot){.last_read = ET_NOWHERE, .name = "", .place = ET_NOWHERE, .state = ET_NOWHERE};
-    switch (tag) {
-    case TAG_NULL:
-        break;
-    case TAG_INT:
-        slot->initial = pum_et_of_int(pum_flat_int(table, CONTENT, 8, 0));
-        break;
-    case TAG_BOOL:
-        slot->initial = pum_et_of_bool(pum_flat_uint(table, CONTENT, 1, 0) != 0);
-        break;
-    case TAG_DOUBLE:
-        slot->initial = pum_et_of_double(pum_flat_real(table, CONTENT, 8, 0));
-        break;
-    case TAG_TENSOR:
-        parse_tensor(p->loader, table, slot);
-        break;
-    case TAG_STRING:
-        slot->initial = (et_value){ET_STRING, .string = pum_flat_string(table, CONTENT)};
-        break;
-    case TAG_DOUBLES:
-    case TAG_BOOLS:
-        slot->initial = parse_literal_list(p->loader, table, tag == TAG_DOUBLES);
-        break;
-    case TAG_INTS:
-    case TAG_TENSORS:
-    case TAG_OPTIONAL_TENSORS: {
-        pum_flat_vector members = pum_flat_numbers(table, CONTENT, tag == TAG_INTS ? 8 : 4);
-        slot->members = parse_slot_list(p, members, tag == TAG_OPTIONAL_TENSORS);
-        slot->initial = pum_et_of_list(NULL, members.count);
-        break;
-    }
-    default:
-        pum_et_damaged(p->loader, "a value is of the unknown kind %d", tag);
-    }
-}
-
-static void parse_slots(parser *p, pum_flat_vector values)
-{
-    et_method *method = p->method;
-    method->slots = ET_NEW(p->loader, et_slot, values.count);
-    method->slot_count = values.count;
-    for (int i = 0; i < values.count && p->loader->status == PUM_OK; i++)
-        parse_slot(p, pum_flat_table_at(values, i), &method->slots[i]);
-    for (int i = 0; i < values.count && p->loader->status == PUM_OK; i++) {
-        const et_slot *list = &method->slots[i];
-        for (int m = 0; list->members && m < list->initial.count; m++)
-            pum_et_expect(p->loader,
-                          list->members[m] == ET_NOWHERE ||
-                              method->slots[list->members[m]].initial.kind != ET_LIST,
-                          "a list holds another");
-    }
-}
 
 // Calls -------------------------------------------------------------------------------------------
 
@@ -226,7 +78,7 @@ static void split_kernel_args(parser *p, et_instruction *call)
         return;
     }
     for (int i = 0; i < call->result_count; i++)
-        check_slot(p, call->results[i]);
+        pum_et_check_slot(p->loader, p->method, call->results[i]);
 
     const et_slot *last = call->arg_count > 0 ? &slots[call->args[call->arg_count - 1]] : NULL;
     if (last && last->members && last->initial.count == call->result_count &&
@@ -305,7 +157,7 @@ static const int *parse_operand(parser *p, pum_flat_table table, int field)
 {
     int *slot = ET_NEW(p->loader, int, 1);
     if (slot)
-        *slot = check_slot(p, pum_flat_int(table, field, 4, 0));
+        *slot = pum_et_check_slot(p->loader, p->method, pum_flat_int(table, field, 4, 0));
     return slot;
 }
 
@@ -318,7 +170,7 @@ static void parse_instruction(parser *p, pum_flat_table entry, et_instruction *o
     case ET_KERNEL:
     case ET_DELEGATE: {
         pum_flat_vector args = pum_flat_numbers(table, CALL_ARGS, 4);
-        out->args = parse_slot_list(p, args, false);
+        out->args = pum_et_parse_slot_list(p->loader, p->method, args, false);
         out->arg_count = args.count;
         break;
     }
@@ -379,8 +231,8 @@ static void parse_boundary(parser *p, pum_flat_table plan)
     et_method *method = p->method;
     pum_flat_vector inputs = pum_flat_numbers(plan, PLAN_INPUTS, 4);
     pum_flat_vector outputs = pum_flat_numbers(plan, PLAN_OUTPUTS, 4);
-    method->inputs = parse_slot_list(p, inputs, false);
-    method->outputs = parse_slot_list(p, outputs, false);
+    method->inputs = pum_et_parse_slot_list(p->loader, p->method, inputs, false);
+    method->outputs = pum_et_parse_slot_list(p->loader, p->method, outputs, false);
     method->output_count = outputs.count;
     for (int i = 0; i < inputs.count && p->loader->status == PUM_OK; i++) {
         et_kind kind = method->slots[method->inputs[i]].initial.kind;
@@ -401,7 +253,7 @@ void pum_et_parse_method(et_loader *loader, pum_flat_table plan, pum_source *out
     if (!pum_et_expect(loader, chains.count == 1, "a method has %d chains", chains.count))
         return;
     p.method->program = loader->loading->program;
-    parse_slots(&p, pum_flat_tables(plan, PLAN_VALUES));
+    pum_et_parse_slots(loader, pum_flat_tables(plan, PLAN_VALUES), p.method);
     parse_boundary(&p, plan);
     find_ops(&p);
     if (loader->status != PUM_OK)

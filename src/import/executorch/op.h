@@ -39,7 +39,8 @@ typedef struct et_value {
         struct {
             pum_dtype dtype;  // As the program declares it.
             pum_shape shape;
-            const uint8_t *order;  // Its axes in ExecuTorch's memory, outermost first; or NULL.
+            const pum_shape *bound;  // Its shape when every input has its largest; or NULL.
+            const uint8_t *order;    // Its axes in ExecuTorch's memory, outermost first; or NULL.
             et_storage *storage;
         };
     };
@@ -48,10 +49,10 @@ typedef struct et_value {
 // What the program declares about a result, and the result itself.
 typedef struct et_result {
     pum_dtype dtype;
-    pum_shape bound;       // Its shape when every input has its largest.
-    const uint8_t *order;  // As in et_value.
-    int name;              // From pum_et_declare_value(), or 0.
-    bool unused;           // Nothing reads it, so the op need not set it.
+    pum_shape bound;  // This and the next are as in et_value.
+    const uint8_t *order;
+    int name;     // From pum_et_declare_value(), or 0.
+    bool unused;  // Nothing reads it, so the op need not set it.
     et_value value;
 } et_result;
 

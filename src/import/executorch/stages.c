@@ -89,7 +89,7 @@ void pum_et_end_stage(et_emitter *e, int next)
     for (int time = 0; time < next; time++) {
         const et_instruction *instruction = &method->instructions[time];
         for (int i = 0; i < instruction->result_count; i++)
-            if (instruction->names[i] && method->slots[instruction->results[i]].last_read > next)
+            if (instruction->names[i] && method->slots[instruction->results[i]].last_read >= next)
                 e->named[instruction->names[i] - 1].wanted = true;
     }
     size_t *values = PUM_NEW(&e->b->graph->arena, size_t, e->source->value_count), count = 0;

@@ -211,9 +211,8 @@ void pum_et_limit(et_call *call, pum_id x, int64_t low, int64_t high, const char
     va_start(arguments, format);
     pum_error_vset(&words, PUM_BAD_INPUT, format, arguments);
     va_end(arguments);
-    const char *reason = pum_arena_printf(&call->b->graph->arena, "%s", words.message);
-    if (!reason)
-        pum_build_fail(call->b, PUM_NO_MEMORY, "out of host memory");
+    const char *reason = pum_build_check_memory(
+        call->b, pum_arena_printf(&call->b->graph->arena, "%s", words.message));
     low = pum_clamp(low, INT32_MIN, INT32_MAX);
     high = pum_clamp(high, INT32_MIN, INT32_MAX);
     for (int64_t i = 0; i < count && call->b->status == PUM_OK; i++)

@@ -111,6 +111,22 @@ def casts():
 
 
 @fixture
+def exact_numbers():
+    """Numbers that float32, or the tensor's own type, does not hold."""
+
+    def forward(half, brain, i):
+        return {
+            "compared": torch.stack([half == 0.1, half > 0.3, brain <= 0.3, half >= 0.5]),
+            "padded": functional.pad(torch.cat([i << 2, i >> 1]), (1, 1), value=2**24 + 1),
+            "window": i.sum().unfold(0, 1, 1),
+        }
+
+    x = torch.tensor([0.1, 0.3, 0.5, -2])
+    inputs = x.half(), x.bfloat16(), integers(-50, 50, 3)
+    return Case(forward, [inputs], (PORTABLE,), to_edge=BEYOND_THE_CORE)
+
+
+@fixture
 def fillers():
     def forward(x):
         rows = x.shape[0]

@@ -4,7 +4,17 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from case import BEYOND_THE_CORE, PORTABLE, XNNPACK, Case, Function, fixture, integers, noise
+from case import (
+    BEYOND_THE_CORE,
+    PORTABLE,
+    VULKAN,
+    XNNPACK,
+    Case,
+    Function,
+    fixture,
+    integers,
+    noise,
+)
 
 
 @fixture
@@ -24,6 +34,19 @@ def views():
         }
 
     return Case(forward, [(noise(1, 4, 3, 6),)])
+
+
+@fixture
+def squeezed_batch():
+    """The export keeps an axis whose size is free, even in a run where PyTorch would drop it."""
+    runs = [(noise(rows, 4, 1, 1),) for rows in (4, 1)]
+    return Case(
+        lambda x: x.squeeze().abs(),
+        runs,
+        (PORTABLE, VULKAN),
+        ({0: torch.export.Dim("rows", min=1, max=4)},),
+        reference=lambda x: x.flatten(1).abs(),
+    )
 
 
 @fixture
@@ -108,6 +131,17 @@ def scatters():
 
     each = torch.rand(3, 4, 5).argsort(1)[:, :2]
     return Case(forward, [(noise(3, 4, 5), torch.tensor([2, 0]), each, noise(3, 2, 5))])
+
+
+@fixture
+def rows_by_data():
+    """The stage that selects rows is handed them, and does not compute them again."""
+
+    def forward(x):
+        rows = x.softmax(0).cumsum(1)
+        return rows[rows[:, 0] > 0.0625]
+
+    return Case(forward, [(noise(12, 16),)], (PORTABLE,), fallback=True, dispatches=5)
 
 
 @fixture

@@ -10,10 +10,31 @@ static pum_id truth_of(et_call *call, int index)
 
 // Comparisons -------------------------------------------------------------------------------------
 
+// As float32, but rounded to the type of the first argument.
+static pum_id narrowed(et_call *call, int index)
+{
+    pum_id x = pum_spell_convert(call->b, pum_aten_real(call, index), pum_et_dtype(call, 0));
+    return pum_spell_widen(call->b, x);
+}
+
+// PyTorch compares narrow floats with a number in their own type. Where that holds the number, as
+// it does a mask's infinity, rounding is left out so that the passes still know the pattern.
+static bool rounds_number(et_call *call)
+{
+    pum_dtype dtype = pum_et_dtype(call, 0);
+    if ((dtype != PUM_FLOAT16 && dtype != PUM_BFLOAT16) || pum_et_kind(call, 1) == ET_TENSOR)
+        return false;
+    const float *exact = pum_spell_known(call->b, pum_aten_real(call, 1));
+    const float *rounded = exact ? pum_spell_known(call->b, narrowed(call, 1)) : NULL;
+    return rounded && *rounded != *exact;
+}
+
 static pum_id compare(et_call *call, int left, int right)
 {
     pum_dtype common = pum_aten_common_dtype(call);
-    pum_id x = pum_et_tensor_as(call, left, common), y = pum_et_tensor_as(call, right, common);
+    bool rounds = rounds_number(call);
+    pum_id x = rounds ? narrowed(call, left) : pum_et_tensor_as(call, left, common);
+    pum_id y = rounds ? narrowed(call, right) : pum_et_tensor_as(call, right, common);
     return pum_build_binary(call->b, (pum_function_id)call->variant, x, y);
 }
 
@@ -162,6 +183,8 @@ const et_op pum_aten_logic_ops[] = {
     {"aten.bitwise_not", emit_bitwise_not, 1},
     {"aten.bitwise_left_shift", emit_left_shift, 2},
     {"aten.bitwise_right_shift", emit_right_shift, 2},
+    {"aten.__lshift__", emit_left_shift, 2},
+    {"aten.__rshift__", emit_right_shift, 2},
     {"aten.where", emit_where, 3},
     {"aten.masked_fill", emit_masked_fill, 3},
     {"aten.tril", emit_triangle, 1, -1},

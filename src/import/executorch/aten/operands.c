@@ -1,4 +1,7 @@
+// Reads the arguments, and sets the results, that many of PyTorch's ops have in common.
 #include "import/executorch/aten/aten.h"
+
+#include "graph/dtype.h"
 
 pum_id pum_aten_operand(et_call *call, int index)
 {
@@ -11,14 +14,11 @@ pum_id pum_aten_real(et_call *call, int index)
     return pum_et_tensor_as(call, index, PUM_FLOAT32);
 }
 
-static bool is_float(et_call *call, int index)
-{
-    return pum_et_working_dtype(pum_et_dtype(call, index)) == PUM_FLOAT32;
-}
-
 pum_dtype pum_aten_common_dtype(et_call *call)
 {
-    return is_float(call, 0) || is_float(call, 1) ? PUM_FLOAT32 : PUM_INT32;
+    bool real =
+        pum_dtype_is_float(pum_et_dtype(call, 0)) || pum_dtype_is_float(pum_et_dtype(call, 1));
+    return real ? PUM_FLOAT32 : PUM_INT32;
 }
 
 int64_t pum_aten_int(et_call *call, int index, int64_t fallback)

@@ -28,20 +28,17 @@ static void emit_unsqueeze(et_call *call)
     pum_et_return(call, 0, pum_spell_unsqueeze(call->b, x, axis));
 }
 
-// An axis that has a larger bound stays, even if its present extent is 1.
+// An axis that has a larger bound stays even if its present extent is 1, as the export assumed.
 static void emit_squeeze(et_call *call)
 {
     pum_id x = pum_et_stored(call, 0);
-    pum_shape shape = pum_build_shape(call->b, x), bound = call->results[0].bound;
-    pum_axes named = pum_et_has(call, 1) ? pum_aten_axes(call, 1) : axes_from(0, shape.rank),
-             axes = 0;
-    for (int axis = 0, kept = 0; axis < shape.rank; axis++) {
-        bool is_spare = axis - kept < shape.rank - bound.rank;
-        if (is_spare && pum_axes_has(named, axis) && shape.dims[axis] == 1)
-            axes |= 1U << axis;
-        else
-            kept++;
-    }
+    et_value tensor = pum_et_arg(call, 0);
+    pum_shape shape = pum_et_shape(call, 0);
+    const pum_shape *bound = tensor.kind == ET_TENSOR && tensor.bound ? tensor.bound : &shape;
+    pum_axes axes = pum_et_has(call, 1) ? pum_aten_axes(call, 1) : axes_from(0, shape.rank);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (bound->dims[axis] != 1)
+            axes &= ~(1U << axis);
     pum_et_return(call, 0, pum_spell_squeeze(call->b, x, axes));
 }
 
@@ -217,7 +214,8 @@ static void emit_unfold(et_call *call)
         return;
     pum_shape windows = PUM_SHAPE((extent - size) / step + 1, size);
     x = pum_spell_take(b, x, strided_positions(b, &windows, (int64_t[]){step, 1}, 0), axis);
-    pum_et_return(call, 0, move_to_end(b, x, axis + 1));
+    x = move_to_end(b, x, axis + 1);
+    pum_et_return(call, 0, pum_et_shape(call, 0).rank == 0 ? pum_spell_flat(b, x) : x);
 }
 
 // Within a flat matrix, a diagonal is a slice.

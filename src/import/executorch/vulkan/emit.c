@@ -35,6 +35,9 @@ static void set(inliner *in, int id, et_value given)
 {
     id = in->graph->meanings[id];
     vk_kind kind = in->graph->values[id].kind;
+    const pum_shape *bound = &in->graph->values[id].bound;
+    if (given.kind == ET_TENSOR)
+        given.bound = given.shape.rank == bound->rank ? bound : NULL;
     et_value operands[] = {given, kind == VK_STATE ? get_item(in, id) : given};
     et_call call = pum_et_with_args(in->outer, operands, 2);
     if (kind == VK_STATE)

@@ -1,3 +1,4 @@
+// Reads a payload's FlatBuffer, and finds the constants that its calls write to: those are state.
 #include "base/numbers.h"
 #include "import/executorch/vulkan/graph.h"
 
@@ -47,15 +48,6 @@ static vk_ids read_ids(parser *p, pum_flat_vector numbers)
         ids[i] = (int)id;
     }
     return (vk_ids){ids, ids && p->loader->status == PUM_OK ? numbers.count : 0};
-}
-
-// A copy, since names outlive the file's bytes.
-static const char *read_string(parser *p, pum_flat_table table, int slot)
-{
-    const char *text = pum_flat_string(table, slot);
-    size_t length = strlen(text);
-    char *copy = ET_NEW(p->loader, char, (int64_t)length + 1);
-    return copy ? memcpy(copy, text, length + 1) : "";
 }
 
 static et_value read_numbers(parser *p, pum_flat_table list, uint64_t tag)
@@ -127,7 +119,7 @@ static void read_value(parser *p, pum_flat_table value, vk_value *out)
         out->literal = pum_et_of_bool(pum_flat_int(content, 0, 1, 0) != 0);
         break;
     case TAG_STRING:
-        out->literal = (et_value){ET_STRING, .string = read_string(p, content, 0)};
+        out->literal = (et_value){ET_STRING, .string = pum_flat_string(content, 0)};
         break;
     case TAG_INTS:
     case TAG_DOUBLES:
@@ -172,21 +164,15 @@ static void note_reads(parser *p, vk_ids ids)
     }
 }
 
-static bool is_zero(const uint8_t *bytes, size_t size)
-{
-    return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
-}
-
 // Equal constants share their bytes, but each value that is written to is a state of its own.
 static void make_state(parser *p, int id, const char *node, bool is_cache)
 {
     vk_value *value = &p->values[p->meanings[id]];
     if (value->kind != VK_CONSTANT)
         return;
-    size_t size = (size_t)pum_shape_count(&value->bound) * pum_dtype_size(value->dtype);
     value->kind = VK_STATE;
-    value->state = pum_et_declare_state(p->loader, node, value->dtype, value->bound,
-                                        is_zero(value->data, size) ? NULL : value->data, is_cache);
+    value->state =
+        pum_et_declare_state(p->loader, node, value->dtype, value->bound, value->data, is_cache);
 }
 
 static void note_set(parser *p, int id)
@@ -248,7 +234,7 @@ static bool skip_upload(parser *p, const char *op, vk_ids ids)
 // False if there is nothing to call.
 static bool read_call(parser *p, pum_flat_table table, vk_call *out)
 {
-    const char *op = read_string(p, table, CALL_NAME);
+    const char *op = pum_et_load_text(p->loader, pum_flat_string(table, CALL_NAME));
     vk_ids ids = read_ids(p, pum_flat_numbers(table, CALL_ARGS, 4));
     if (ids.count == 0)
         return pum_et_fail(p->loader, PUM_BAD_MODEL, "a call of %s has no result", op);
