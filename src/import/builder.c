@@ -237,15 +237,21 @@ pum_id pum_build_broadcast(pum_builder *b, pum_id x, pum_shape shape)
     return pum_build_node(b, PUM_OP_BROADCAST, &x, 1, &(pum_attrs){.shape = shape});
 }
 
+pum_slice_attrs pum_whole_slice(pum_shape shape)
+{
+    pum_slice_attrs slice = {.shape = shape};
+    for (int axis = 0; axis < shape.rank; axis++)
+        slice.step[axis] = 1;
+    return slice;
+}
+
 pum_id pum_build_slice(pum_builder *b, pum_id x, int axis, int64_t start, int64_t count,
                        int64_t step)
 {
-    pum_slice_attrs slice = {.shape = pum_build_shape(b, x)};
+    pum_slice_attrs slice = pum_whole_slice(pum_build_shape(b, x));
     if (axis < 0 || axis >= slice.shape.rank)
         return pum_build_fail(b, PUM_BAD_INPUT, "shape %s has no axis %d",
                               pum_shape_format(&slice.shape).text, axis);
-    for (int other = 0; other < slice.shape.rank; other++)
-        slice.step[other] = 1;
     slice.shape.dims[axis] = count;
     slice.start[axis] = start;
     slice.step[axis] = step;
@@ -267,6 +273,11 @@ pum_id pum_build_reduce(pum_builder *b, pum_id x, pum_reduction kind, pum_axes a
     return pum_build_node(b, PUM_OP_REDUCE, &x, 1, &(pum_attrs){.reduce = {kind, axes}});
 }
 
+pum_id pum_build_norm(pum_builder *b, pum_id x, pum_norm_attrs norm)
+{
+    return pum_build_node(b, PUM_OP_NORM, &x, 1, &(pum_attrs){.norm = norm});
+}
+
 pum_id pum_build_softmax(pum_builder *b, pum_id x, int axis)
 {
     return pum_build_node(b, PUM_OP_SOFTMAX, &x, 1, &(pum_attrs){.axis = axis});
@@ -282,6 +293,11 @@ pum_id pum_build_dequantize(pum_builder *b, pum_id codes, pum_id scales, pum_id 
 pum_id pum_build_conv(pum_builder *b, pum_id x, pum_id weights, const pum_conv_attrs *conv)
 {
     return pum_build_node(b, PUM_OP_CONV, (pum_id[]){x, weights}, 2, &(pum_attrs){.conv = *conv});
+}
+
+pum_id pum_build_pool(pum_builder *b, pum_id x, const pum_pool_attrs *pool)
+{
+    return pum_build_node(b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = *pool});
 }
 
 pum_id pum_build_matmul(pum_builder *b, pum_id x, pum_id y, bool transpose_b)

@@ -63,6 +63,9 @@ pum_id pum_build_node(pum_builder *b, pum_op op, const pum_id *inputs, int input
 // The result of a node whose inputs are all constant, as a constant, whatever that costs.
 pum_id pum_build_folded(pum_builder *b, const pum_node *node);
 
+// The slice that takes all of a tensor, for the caller to narrow.
+pum_slice_attrs pum_whole_slice(pum_shape shape);
+
 // Shorthands for pum_build_node().
 pum_id pum_build_unary(pum_builder *b, pum_function_id function, pum_id x);
 pum_id pum_build_binary(pum_builder *b, pum_function_id function, pum_id x, pum_id y);
@@ -78,8 +81,10 @@ pum_id pum_build_slice(pum_builder *b, pum_id x, int axis, int64_t start, int64_
 pum_id pum_build_concat(pum_builder *b, const pum_id *parts, int count, int axis);
 pum_id pum_build_pad(pum_builder *b, pum_id x, const pum_pad_attrs *pad);
 pum_id pum_build_reduce(pum_builder *b, pum_id x, pum_reduction kind, pum_axes axes);
+pum_id pum_build_norm(pum_builder *b, pum_id x, pum_norm_attrs norm);
 pum_id pum_build_softmax(pum_builder *b, pum_id x, int axis);
 pum_id pum_build_dequantize(pum_builder *b, pum_id codes, pum_id scales, pum_id zeros,
                             const pum_dequantize_attrs *dequantize);
 pum_id pum_build_conv(pum_builder *b, pum_id x, pum_id weights, const pum_conv_attrs *conv);
+pum_id pum_build_pool(pum_builder *b, pum_id x, const pum_pool_attrs *pool);
 pum_id pum_build_matmul(pum_builder *b, pum_id x, pum_id y, bool transpose_b);

@@ -20,9 +20,8 @@ void pum_note_computed(pum_evaluator *e, const char *node, const char *type)
 {
     if (e->emission->computed)
         return;
-    e->emission->computed = pum_arena_printf(&e->b->graph->arena, "%s (%s)", node, type);
-    if (!e->emission->computed)
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
+    e->emission->computed =
+        pum_build_check_memory(e->b, pum_arena_printf(&e->b->graph->arena, "%s (%s)", node, type));
 }
 
 static bool cover_graph(pum_evaluator *e)
@@ -95,10 +94,7 @@ static const void *take_feed(pum_evaluator *e, pum_id id)
     }
     if (e->emission->read)
         e->emission->read[id] = true;
-    const void *copy = pum_arena_copy(&e->b->graph->arena, feed->data, size, 1);
-    if (!copy)
-        pum_build_fail(e->b, PUM_NO_MEMORY, "out of host memory");
-    return copy;
+    return pum_build_check_memory(e->b, pum_arena_copy(&e->b->graph->arena, feed->data, size, 1));
 }
 
 // Of a constant, a feed, or the output of a node that has run.

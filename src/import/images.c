@@ -126,7 +126,7 @@ pum_id pum_image_pool(pum_builder *b, pum_id x, pum_pool_attrs attrs, bool ceil_
     }
     attrs.count_padding = attrs.count_padding && !ceil_mode;
     x = pum_build_pad(b, x, &pad);
-    return pum_build_node(b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = attrs});
+    return pum_build_pool(b, x, &attrs);
 }
 
 // What the taps along spatial axis `i` add to a position in a plane, as [sizes..., steps...]. A tap

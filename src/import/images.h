@@ -23,12 +23,14 @@ static inline int64_t window_overhang(const pum_window *window, int64_t input)
     return last_start < input + window->before ? last_start - slack : 0;
 }
 
+// Half at each end. An odd pixel goes to the end or, if `lower`, to the start.
 static inline void share_padding(pum_window *window, int64_t total, bool lower)
 {
     window->before = lower ? total - total / 2 : total / 2;
     window->after = total - window->before;
 }
 
+// Pads so that the window takes a step for each stride of the input.
 static inline void pad_to_same(pum_window *window, int64_t input, bool lower)
 {
     int64_t covered = (input - 1) / window->stride * window->stride + pum_window_span(window);

@@ -1,6 +1,7 @@
 #include "import/packed.h"
 
 #include "import/formulas.h"
+#include "import/spell.h"
 
 #define OPERANDS 3
 
@@ -46,9 +47,7 @@ pum_id pum_gather_packed(pum_builder *b, const pum_node *gather, pum_shape resul
     rows = pum_build_reshape(b, rows, PUM_SHAPE(count_of(b, rows)));
     for (int i = 0; i < OPERANDS; i++) {
         pum_id x = packed.inputs[i];
-        operands[i] = has_rows(b, x)
-                          ? pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, rows}, 2, &gather->attrs)
-                          : x;
+        operands[i] = has_rows(b, x) ? pum_spell_take(b, x, rows, 0) : x;
     }
     pum_id chosen = pum_build_node(b, PUM_OP_DEQUANTIZE, operands, OPERANDS, &packed.attrs);
     return pum_build_reshape(b, chosen, result);

@@ -184,6 +184,12 @@ pum_id pum_spell_gelu(pum_builder *b, pum_id x, bool with_tanh)
     return pum_build_binary(b, PUM_FN_MUL, x, gate);
 }
 
+pum_id pum_spell_mish(pum_builder *b, pum_id x)
+{
+    pum_id gate = pum_build_unary(b, PUM_FN_TANH, pum_build_unary(b, PUM_FN_SOFTPLUS, x));
+    return pum_build_binary(b, PUM_FN_MUL, x, gate);
+}
+
 pum_id pum_spell_reduce(pum_builder *b, pum_id x, pum_reduction kind, pum_axes axes)
 {
     static const double of_nothing[] = {

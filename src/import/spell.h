@@ -46,6 +46,7 @@ pum_id pum_spell_integer_power(pum_builder *b, pum_id base, pum_id exponent);
 pum_id pum_spell_elu(pum_builder *b, pum_id x, float depth, float width);
 pum_id pum_spell_hard_sigmoid(pum_builder *b, pum_id x, float slope, float offset);
 pum_id pum_spell_gelu(pum_builder *b, pum_id x, bool with_tanh);
+pum_id pum_spell_mish(pum_builder *b, pum_id x);
 pum_id pum_spell_log_softmax(pum_builder *b, pum_id x, int axis);
 
 // As the graph's, but also over no axes, over empty ones and for the mean of integers.

@@ -9,16 +9,6 @@ static pum_id leaky_relu(pum_builder *b, pum_id x, float slope)
     return pum_build_with_scalar(b, slope == 0 ? PUM_FN_MAX : PUM_FN_PRELU, x, slope);
 }
 
-static pum_id mish(pum_builder *b, pum_id x)
-{
-    return multiply(b, x, pum_build_unary(b, PUM_FN_TANH, pum_build_unary(b, PUM_FN_SOFTPLUS, x)));
-}
-
-static pum_id hard_sigmoid(pum_builder *b, pum_id x, float alpha, float beta)
-{
-    return clamp(b, affine(b, x, alpha, beta), 0, 1);
-}
-
 // x where it is positive, and alpha * (exp(x * rate) - 1) elsewhere.
 static pum_id exponential_unit(pum_builder *b, pum_id x, float alpha, float rate)
 {
@@ -50,13 +40,13 @@ pum_id pum_ncnn_activate(ncnn_call *call, pum_id x, int id)
     case FUSED_LEAKY:
         return leaky_relu(b, x, arguments[0].f);
     case FUSED_CLIP:
-        return clamp(b, x, arguments[0].f, arguments[1].f);
+        return pum_spell_clamp(b, x, arguments[0].f, arguments[1].f);
     case FUSED_SIGMOID:
         return pum_build_unary(b, PUM_FN_SIGMOID, x);
     case FUSED_MISH:
-        return mish(b, x);
+        return pum_spell_mish(b, x);
     case FUSED_SWISH:
-        return multiply(b, x, hard_sigmoid(b, x, arguments[0].f, arguments[1].f));
+        return multiply(b, x, pum_spell_hard_sigmoid(b, x, arguments[0].f, arguments[1].f));
     default:
         return x;
     }
@@ -89,8 +79,8 @@ static pum_id emit_prelu(ncnn_call *call)
 
 static pum_id emit_clip(ncnn_call *call)
 {
-    return clamp(call->b, call->x, param_float(call->layer, 0, -FLT_MAX),
-                 param_float(call->layer, 1, FLT_MAX));
+    return pum_spell_clamp(call->b, call->x, param_float(call->layer, 0, -FLT_MAX),
+                           param_float(call->layer, 1, FLT_MAX));
 }
 
 static pum_id emit_swish(ncnn_call *call)
@@ -100,13 +90,13 @@ static pum_id emit_swish(ncnn_call *call)
 
 static pum_id emit_mish(ncnn_call *call)
 {
-    return mish(call->b, call->x);
+    return pum_spell_mish(call->b, call->x);
 }
 
 static pum_id emit_hard_sigmoid(ncnn_call *call)
 {
-    return hard_sigmoid(call->b, call->x, param_float(call->layer, 0, 0.2f),
-                        param_float(call->layer, 1, 0.5f));
+    return pum_spell_hard_sigmoid(call->b, call->x, param_float(call->layer, 0, 0.2f),
+                                  param_float(call->layer, 1, 0.5f));
 }
 
 static pum_id emit_hard_swish(ncnn_call *call)
@@ -147,8 +137,7 @@ static pum_id emit_gelu(ncnn_call *call)
 
 static pum_id above(pum_builder *b, pum_id x, float threshold, pum_id value)
 {
-    pum_id condition = pum_build_binary(b, PUM_FN_LESS, pum_build_scalar(b, threshold), x);
-    return pum_build_select(b, condition, value, pum_build_scalar(b, 0));
+    return pum_spell_where(b, pum_spell_exceeds(b, x, threshold), value, 0);
 }
 
 static pum_id emit_threshold(ncnn_call *call)

@@ -255,7 +255,7 @@ static pum_id emit_rotary(ncnn_call *call)
         if (pair_axis == 2 && pum_build_shape(b, table).dims[2] == 2 * half)
             angles[i] = pum_build_reshape(b, table, PUM_SHAPE(steps, 2, half));
         else
-            angles[i] = unsqueeze(b, pum_build_slice(b, table, 2, 0, half, 1), pair_axis);
+            angles[i] = pum_spell_unsqueeze(b, pum_build_slice(b, table, 2, 0, half, 1), pair_axis);
     }
     static const float signs[] = {-1, 1};
     pum_id sign =

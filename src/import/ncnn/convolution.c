@@ -224,7 +224,7 @@ static pum_id emit_deformable(ncnn_call *call)
     int64_t taps = window[0].size * window[1].size, channels = shape.dims[1];
     int64_t h = window_steps(&window[0], shape.dims[2]),
             w = window_steps(&window[1], shape.dims[3]);
-    pum_id samples = pum_image_deformed_taps(b, image, unsqueeze(b, offsets, 0), window);
+    pum_id samples = pum_image_deformed_taps(b, image, pum_spell_unsqueeze(b, offsets, 0), window);
     if (call->layer->input_count > 2)
         samples = multiply(b, samples, call->inputs[2]);
     samples = pum_build_reshape(b, samples, PUM_SHAPE(1, channels * taps, h, w));
@@ -256,7 +256,7 @@ static pum_id gather_windows(pum_builder *b, pum_id x, int axis, const pum_windo
     int32_t *indices = pum_build_table(b, PUM_INT32, PUM_SHAPE(window->size, steps), &table);
     for (int64_t i = 0; indices && i < window->size * steps; i++)
         indices[i] = (int32_t)(i / steps * window->dilation + i % steps * window->stride);
-    return pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, table}, 2, &(pum_attrs){.axis = axis});
+    return pum_spell_take(b, x, table, axis);
 }
 
 static pum_id emit_unfold(ncnn_call *call)

@@ -63,19 +63,11 @@ static index_list evaluated(ncnn_call *call, int id)
     return list;
 }
 
-static pum_slice_attrs whole(const pum_shape *shape)
-{
-    pum_slice_attrs region = {.shape = *shape};
-    for (int axis = 0; axis < shape->rank; axis++)
-        region.step[axis] = 1;
-    return region;
-}
-
 // As in NumPy, except that an end of zero is the far end. Without `axes`, they are the outermost.
 static pum_slice_attrs region_of_ranges(ncnn_call *call, index_list starts, index_list ends,
                                         index_list axes)
 {
-    pum_slice_attrs region = whole(&call->shape);
+    pum_slice_attrs region = pum_whole_slice(call->shape);
     int rank = call->shape.rank, count = axes.count ? axes.count : (int)pum_min(starts.count, rank);
     if (starts.count < count)
         pum_build_fail(call->b, PUM_BAD_MODEL, "it has %d starts for %d axes", starts.count, count);
@@ -92,7 +84,7 @@ static pum_slice_attrs region_of_ranges(ncnn_call *call, index_list starts, inde
 
 static pum_slice_attrs region_at_offsets(ncnn_call *call)
 {
-    pum_slice_attrs region = whole(&call->shape);
+    pum_slice_attrs region = pum_whole_slice(call->shape);
     for (int axis = 0; axis < call->shape.rank; axis++)
         region.start[axis] = pum_ncnn_axis_param(call->layer, offset_ids, call->shape.rank, axis);
     return region;
@@ -125,7 +117,7 @@ static pum_slice_attrs region_like_reference(ncnn_call *call)
 // The second input holds the offsets and then the sizes, innermost first, as 32-bit integers.
 static pum_slice_attrs region_in_reference(ncnn_call *call)
 {
-    pum_slice_attrs region = whole(&call->shape);
+    pum_slice_attrs region = pum_whole_slice(call->shape);
     pum_value reference = pum_build_value(call->b, call->inputs[1]);
     int rank = call->shape.rank, half = (int)pum_max(rank, 3);
     if (reference.kind != PUM_VALUE_CONSTANT ||

@@ -128,10 +128,8 @@ static void emit_layer(emitter *e, const ncnn_layer *layer)
 {
     pum_builder *b = e->b;
     pum_id *inputs = PUM_NEW(&e->scratch, pum_id, layer->input_count + layer->output_count);
-    if (!inputs) {
-        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
+    if (!pum_build_check_memory(b, inputs))
         return;
-    }
     ncnn_call call = {b, layer, inputs, inputs + layer->input_count};
     for (int i = 0; i < layer->input_count; i++)
         inputs[i] = operand(e, layer, i);
@@ -189,10 +187,8 @@ static void emit_graph(const pum_source *source, const pum_request *request, int
 {
     emitter e = {.source = source, .model = source->parsed, .b = b};
     e.blobs = PUM_NEW(&e.scratch, blob_state, e.model->blob_count);
-    if (e.blobs)
+    if (pum_build_check_memory(b, e.blobs))
         emit_layers(&e, request, default_rank);
-    else
-        pum_build_fail(b, PUM_NO_MEMORY, "out of host memory");
     pum_arena_release(&e.scratch);
 }
 

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "import/formulas.h"
 #include "import/ncnn/model.h"
+#include "import/spell.h"
 
 #include <inttypes.h>
 
@@ -148,12 +149,6 @@ int pum_ncnn_evaluate(ncnn_call *call, const char *text, int64_t results[NCNN_MA
 
 // Formulas ----------------------------------------------------------------------------------------
 
-static inline pum_id clamp(pum_builder *b, pum_id x, float low, float high)
-{
-    x = pum_build_with_scalar(b, PUM_FN_MAX, x, low);
-    return pum_build_with_scalar(b, PUM_FN_MIN, x, high);
-}
-
 static inline pum_id zeros(pum_builder *b, pum_shape shape)
 {
     pum_id table;
@@ -164,11 +159,6 @@ static inline pum_id zeros(pum_builder *b, pum_shape shape)
 static inline pum_id transpose(pum_builder *b, pum_id matrix)
 {
     return pum_build_permute(b, matrix, (int[PUM_MAX_RANK]){1, 0});
-}
-
-static inline pum_id flatten(pum_builder *b, pum_id x)
-{
-    return pum_build_reshape(b, x, PUM_SHAPE(count_of(b, x)));
 }
 
 // `shape` without `axes`. ncnn has no scalars, so one element remains at least.
@@ -185,14 +175,4 @@ static inline pum_id squeeze(pum_builder *b, pum_id x, pum_axes axes)
 {
     pum_shape shape = pum_build_shape(b, x);
     return pum_build_reshape(b, x, drop_axes(&shape, axes));
-}
-
-// Adds an axis of extent 1 to a tensor that has room for it.
-static inline pum_id unsqueeze(pum_builder *b, pum_id x, int axis)
-{
-    pum_shape shape = pum_build_shape(b, x);
-    for (int i = shape.rank++; i > axis; i--)
-        shape.dims[i] = shape.dims[i - 1];
-    shape.dims[axis] = 1;
-    return pum_build_reshape(b, x, shape);
 }

@@ -24,11 +24,6 @@ static pum_id with_channels(ncnn_call *call, int *rank)
     return pum_build_reshape(call->b, call->x, shape);
 }
 
-static pum_id normalize(pum_builder *b, pum_id x, pum_norm_attrs norm)
-{
-    return pum_build_node(b, PUM_OP_NORM, &x, 1, &(pum_attrs){.norm = norm});
-}
-
 // Fixed factors -----------------------------------------------------------------------------------
 
 static void load_batch_norm(ncnn_loader *loader, const ncnn_layer *layer)
@@ -110,8 +105,9 @@ static pum_id emit_instance_norm(ncnn_call *call)
 {
     int rank;
     pum_id x = with_channels(call, &rank);
-    x = normalize(call->b, x,
-                  (pum_norm_attrs){axes_from(1, rank), false, param_float(call->layer, 1, 0.001f)});
+    x = pum_build_norm(
+        call->b, x,
+        (pum_norm_attrs){axes_from(1, rank), false, param_float(call->layer, 1, 0.001f)});
     return pum_build_reshape(call->b, gain_and_shift(call, x), call->shape);
 }
 
@@ -124,10 +120,10 @@ static pum_id emit_layer_norm(ncnn_call *call)
     while (first > 1 &&
            pum_shape_product(shape, first, shape->rank) != param_int(call->layer, 0, 0))
         first--;
-    pum_id y = normalize(b, call->x,
-                         (pum_norm_attrs){axes_from(first, shape->rank),
-                                          call->layer->type->variant == ROOT_MEAN_SQUARE,
-                                          param_float(call->layer, 1, 0.001f)});
+    pum_id y = pum_build_norm(b, call->x,
+                              (pum_norm_attrs){axes_from(first, shape->rank),
+                                               call->layer->type->variant == ROOT_MEAN_SQUARE,
+                                               param_float(call->layer, 1, 0.001f)});
 
     pum_shape inner = drop_axes(shape, axes_from(0, first));
     int64_t count = call->layer->buffers[GAIN].count;
@@ -153,9 +149,9 @@ static pum_id emit_group_norm(ncnn_call *call)
         return pum_build_fail(b, PUM_BAD_INPUT, "it is made for %" PRId64 " channels, but gets %s",
                               channels, pum_shape_format(&call->shape).text);
     pum_shape grouped = PUM_SHAPE(groups, channels / groups, count_of(b, call->x) / channels);
-    pum_id y =
-        normalize(b, pum_build_reshape(b, call->x, grouped),
-                  (pum_norm_attrs){axes_from(1, 3), false, param_float(call->layer, 2, 0.001f)});
+    pum_id y = pum_build_norm(
+        b, pum_build_reshape(b, call->x, grouped),
+        (pum_norm_attrs){axes_from(1, 3), false, param_float(call->layer, 2, 0.001f)});
     return gain_and_shift(call, pum_build_reshape(b, y, call->shape));
 }
 
@@ -237,7 +233,7 @@ static pum_id emit_lrn(ncnn_call *call)
         pool.window[1] = (pum_window){1, 1, 1};
     }
     pum_id squares = pum_build_reshape(b, power(b, call->x, 2), shape);
-    pum_id mean = pum_build_node(b, PUM_OP_POOL, &squares, 1, &(pum_attrs){.pool = pool});
+    pum_id mean = pum_build_pool(b, squares, &pool);
     pum_id base = affine(b, pum_build_reshape(b, mean, call->shape), param_float(layer, 2, 1),
                          param_float(layer, 4, 1));
     return multiply(b, call->x, power(b, base, -param_float(layer, 3, 0.75f)));

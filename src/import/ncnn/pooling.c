@@ -70,13 +70,13 @@ static pum_id emit_pooling(ncnn_call *call)
     pum_shape shape;
     pum_id x = pum_ncnn_batched_input(call, layer->type->variant, &shape);
     if (is_global(layer))
-        return flatten(b, pum_build_reduce(b, x, pool.kind, axes_from(2, shape.rank)));
+        return pum_spell_flat(b, pum_build_reduce(b, x, pool.kind, axes_from(2, shape.rank)));
 
     if (is_adaptive(layer))
         choose_sizes(layer, &shape, &pool);
     else
         choose_windows(layer, &shape, &pool);
-    return squeeze(b, pum_build_node(b, PUM_OP_POOL, &x, 1, &(pum_attrs){.pool = pool}), 1);
+    return squeeze(b, pum_build_pool(b, x, &pool), 1);
 }
 
 // The mean of each channel, and with parameter 0 then the standard deviations.
@@ -88,11 +88,11 @@ static pum_id emit_statistics(ncnn_call *call)
     pum_id x = pum_build_reshape(b, call->x, shape);
     pum_id mean = pum_build_reduce(b, x, PUM_REDUCE_MEAN, spatial);
     if (!param_flag(call->layer, 0))
-        return flatten(b, mean);
+        return pum_spell_flat(b, mean);
     pum_id variance =
         pum_build_reduce(b, power(b, subtract(b, x, mean), 2), PUM_REDUCE_MEAN, spatial);
     pum_id parts[] = {mean, pum_build_unary(b, PUM_FN_SQRT, variance)};
-    return flatten(b, pum_build_concat(b, parts, 2, 0));
+    return pum_spell_flat(b, pum_build_concat(b, parts, 2, 0));
 }
 
 const ncnn_type pum_ncnn_pooling[] = {

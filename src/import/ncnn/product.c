@@ -27,7 +27,7 @@ pum_id pum_ncnn_inner_product(ncnn_call *call)
     x = by_rows ? x : pum_build_reshape(b, x, PUM_SHAPE(1, inputs));
     pum_id weights = pum_ncnn_weights(call, LINEAR_WEIGHTS, PUM_SHAPE(outputs, inputs));
     pum_id y = pum_ncnn_linear_output(call, pum_build_matmul(b, x, weights, true), 1);
-    return by_rows ? y : flatten(b, y);
+    return by_rows ? y : pum_spell_flat(b, y);
 }
 
 // MatMul ------------------------------------------------------------------------------------------
@@ -39,8 +39,8 @@ static pum_id emit_matmul(ncnn_call *call)
     pum_id left = call->x, right = pum_ncnn_input(call, 1);
     bool left_is_vector = call->shape.rank == 1;
     bool right_is_vector = pum_build_shape(b, right).rank == 1;
-    left = left_is_vector ? unsqueeze(b, left, 0) : left;
-    right = right_is_vector ? unsqueeze(b, right, 0) : right;
+    left = left_is_vector ? pum_spell_unsqueeze(b, left, 0) : left;
+    right = right_is_vector ? pum_spell_unsqueeze(b, right, 0) : right;
     pum_id y = pum_build_matmul(b, left, right, right_is_vector || param_flag(call->layer, 0));
     int rank = pum_build_shape(b, y).rank;
     if (b->status != PUM_OK)
@@ -131,7 +131,7 @@ static pum_id int8_product(ncnn_call *call, pum_id left, pum_id right)
     pum_builder *b = call->b;
     pum_id scale = pum_build_scalar(b, 1);
     if (is_constant(call->layer, A))
-        scale = unsqueeze(b, pum_ncnn_vector(call, A_SCALES), 1);
+        scale = pum_spell_unsqueeze(b, pum_ncnn_vector(call, A_SCALES), 1);
     else
         left = pum_ncnn_quantize_to_fit(b, left, 1 << 1, &scale);
     if (is_constant(call->layer, B))
@@ -152,7 +152,7 @@ static pum_id add_c(ncnn_call *call, pum_id y, int input)
                    : call->inputs[input];
     pum_shape shape = pum_build_shape(b, c), result = pum_build_shape(b, y);
     if (shape.rank == 1 && shape.dims[0] != result.dims[1])
-        c = unsqueeze(b, c, 1);
+        c = pum_spell_unsqueeze(b, c, 1);
     return pum_build_reshape(b, add(b, y, affine(b, c, param_float(layer, 1, 1), 0)), result);
 }
 
@@ -170,7 +170,7 @@ static pum_id emit_gemm(ncnn_call *call)
                    : pum_build_matmul(b, left, right, is_transposed(layer, B));
     y = affine(b, add_c(call, y, input), param_float(layer, 0, 1), 0);
     y = param_flag(layer, 14) ? transpose(b, y) : y;
-    return param_flag(layer, 11) ? unsqueeze(b, y, 1) : y;
+    return param_flag(layer, 11) ? pum_spell_unsqueeze(b, y, 1) : y;
 }
 
 static pum_shape expect_gemm(const ncnn_layer *layer, int input, const pum_shape *output)
@@ -208,10 +208,10 @@ static pum_id emit_embed(ncnn_call *call)
     // ncnn's blobs have no type, so a constant holds the bits of integers as if they were floats.
     pum_id indices = words.kind == PUM_VALUE_CONSTANT && words.dtype == PUM_FLOAT32
                          ? pum_build_constant(b, PUM_INT32, PUM_SHAPE(count), words.data)
-                         : flatten(b, call->x);
+                         : pum_spell_flat(b, call->x);
     pum_shape shape = PUM_SHAPE(param_int(call->layer, 1, 0), param_int(call->layer, 0, 0));
-    pum_id operands[] = {pum_build_constant(b, table->dtype, shape, table->data), indices};
-    pum_id y = pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    pum_id y =
+        pum_spell_take(b, pum_build_constant(b, table->dtype, shape, table->data), indices, 0);
     y = pum_ncnn_apply(call, PUM_FN_DIV, pum_build_cast(b, y, PUM_FLOAT32), TABLE_SCALE, 1);
     return pum_ncnn_apply(call, PUM_FN_ADD, y, TABLE_BIAS, 1);
 }

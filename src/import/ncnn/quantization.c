@@ -10,7 +10,7 @@
 
 static pum_id round_to_int8(pum_builder *b, pum_id x)
 {
-    return clamp(b, pum_build_unary(b, PUM_FN_ROUND_AWAY, x), -INT8_LIMIT, INT8_LIMIT);
+    return pum_spell_clamp(b, pum_build_unary(b, PUM_FN_ROUND_AWAY, x), -INT8_LIMIT, INT8_LIMIT);
 }
 
 pum_id pum_ncnn_quantize_to_fit(pum_builder *b, pum_id x, pum_axes axes, pum_id *scale)

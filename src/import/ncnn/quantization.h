@@ -36,7 +36,7 @@ void pum_ncnn_load_linear(ncnn_loader *loader, const ncnn_layer *layer, ncnn_lin
 pum_id pum_ncnn_linear_input(ncnn_call *call, pum_id x);
 pum_id pum_ncnn_linear_output(ncnn_call *call, pum_id y, int axis);
 
-// products.c: an InnerProduct with the layer's buffers.
+// product.c: an InnerProduct with the layer's buffers.
 pum_id pum_ncnn_inner_product(ncnn_call *call);
 
 // Gemm and MultiHeadAttention ---------------------------------------------------------------------

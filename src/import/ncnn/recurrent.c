@@ -104,7 +104,7 @@ static void run(const pass *p, pum_id x, int64_t steps, pum_id states[2])
 {
     pum_builder *b = p->call->b;
     const recurrence *r = &p->r;
-    pum_id biases = flatten(b, float_block(p, BIAS, 1));
+    pum_id biases = pum_spell_flat(b, float_block(p, BIAS, 1));
     pum_id gates = pum_build_matmul(b, x, gate_weights(p, INPUT_WEIGHTS, INPUT_SCALES), true);
     gates = add(b, gates, pum_build_slice(b, biases, 0, 0, r->gates, 1));
     pum_id weights = pum_build_cast(b, gate_weights(p, HIDDEN_WEIGHTS, HIDDEN_SCALES), PUM_FLOAT32);
@@ -121,8 +121,8 @@ static void run(const pass *p, pum_id x, int64_t steps, pum_id states[2])
         states[0] = zeros(b, PUM_SHAPE(1, r->hidden));
     }
 
-    pum_id operands[4] = {unsqueeze(b, gates, 1), weights};
-    operands[2] = unsqueeze(b, pum_build_concat(b, states, p->state_count, 0), 1);
+    pum_id operands[4] = {pum_spell_unsqueeze(b, gates, 1), weights};
+    operands[2] = pum_spell_unsqueeze(b, pum_build_concat(b, states, p->state_count, 0), 1);
     int operand_count = 3;
     if (r->cell == PUM_CELL_GRU)
         operands[operand_count++] = pum_build_slice(b, biases, 0, r->gates, r->hidden, 1);

@@ -94,8 +94,8 @@ static pum_id emit_interp(ncnn_call *call)
 static pum_id sample(pum_builder *b, pum_id image, pum_id grid, pum_grid_sample_attrs attrs)
 {
     pum_id operands[2];
-    operands[0] = unsqueeze(b, image, 0);
-    operands[1] = unsqueeze(b, grid, 0);
+    operands[0] = pum_spell_unsqueeze(b, image, 0);
+    operands[1] = pum_spell_unsqueeze(b, grid, 0);
     pum_id y =
         pum_build_node(b, PUM_OP_GRID_SAMPLE, operands, 2, &(pum_attrs){.grid_sample = attrs});
     return squeeze(b, y, 1);
@@ -128,7 +128,7 @@ static pum_id emit_grid_sample(ncnn_call *call)
     if (call->shape.rank < 3)
         pum_ncnn_has_rank(call, 3);
 
-    pum_shape image = pum_build_shape(b, unsqueeze(b, call->x, 0));
+    pum_shape image = pum_build_shape(b, pum_spell_unsqueeze(b, call->x, 0));
     pum_id grid = pum_ncnn_input(call, 1);
     grid = param_flag(layer, 3) ? coordinates_last(b, grid) : grid;
     return sample(b, call->x, pum_image_grid_in_pixels(b, grid, &image, centres),

@@ -24,7 +24,7 @@ static pum_shape shape_to_keep(ncnn_call *call, int rank)
     int64_t batch = param_int(call->layer, 12, NO_BATCH_AXIS);
     if (batch != NO_BATCH_AXIS) {
         int axis = pum_ncnn_axis(call, batch, call->shape.rank + 1);
-        return pum_build_shape(call->b, unsqueeze(call->b, call->x, axis));
+        return pum_build_shape(call->b, pum_spell_unsqueeze(call->b, call->x, axis));
     }
     if (param_int(call->layer, 13, NO_BATCH_AXIS) != NO_BATCH_AXIS || rank > NCNN_MAX_RANK)
         return call->shape;
@@ -66,7 +66,7 @@ static pum_id emit_reshape(ncnn_call *call)
 
 static pum_id emit_flatten(ncnn_call *call)
 {
-    return flatten(call->b, call->x);
+    return pum_spell_flat(call->b, call->x);
 }
 
 static pum_id emit_squeeze(ncnn_call *call)
@@ -94,7 +94,7 @@ static pum_id emit_expand_dims(ncnn_call *call)
     pum_axes axes = pum_ncnn_axes(call, list, rank);
     pum_id x = call->x;
     for (int axis = 0; axis < rank; axis++)
-        x = pum_axes_has(axes, axis) ? unsqueeze(call->b, x, axis) : x;
+        x = pum_axes_has(axes, axis) ? pum_spell_unsqueeze(call->b, x, axis) : x;
     return x;
 }
 
@@ -213,16 +213,9 @@ static pum_id emit_flip(ncnn_call *call)
 
 static pum_id repeat(pum_builder *b, pum_id x, int axis, int64_t times)
 {
-    pum_shape shape = pum_build_shape(b, x);
     if (times < 1)
         return pum_build_fail(b, PUM_BAD_MODEL, "it repeats %" PRId64 " times", times);
-    if (times == 1 || b->status != PUM_OK)
-        return x;
-    x = unsqueeze(b, x, axis);
-    pum_shape stretched = pum_build_shape(b, x);
-    stretched.dims[axis] = times;
-    shape.dims[axis] *= times;
-    return pum_build_reshape(b, pum_build_broadcast(b, x, stretched), shape);
+    return pum_spell_repeat(b, x, axis, times, false);
 }
 
 static pum_id emit_tile(ncnn_call *call)
@@ -250,13 +243,15 @@ static pum_id emit_diagonal(ncnn_call *call)
         pum_ncnn_has_rank(call, 2);
         int64_t width = call->shape.dims[1];
         int64_t length = pum_max(pum_min(height - row, width - column), 0);
-        return pum_build_slice(b, flatten(b, call->x), 0, row * width + column, length, width + 1);
+        return pum_build_slice(b, pum_spell_flat(b, call->x), 0, row * width + column, length,
+                               width + 1);
     }
     int64_t side = pum_min(height + row + column, INT32_MAX);
     pum_id spread =
-        pum_build_pad(b, unsqueeze(b, call->x, 1), &(pum_pad_attrs){.after = {0, side}});
+        pum_build_pad(b, pum_spell_unsqueeze(b, call->x, 1), &(pum_pad_attrs){.after = {0, side}});
     pum_pad_attrs ends = {.before = {row * side + column}, .after = {column * side}};
-    spread = pum_build_slice(b, pum_build_pad(b, flatten(b, spread), &ends), 0, 0, side * side, 1);
+    spread = pum_build_slice(b, pum_build_pad(b, pum_spell_flat(b, spread), &ends), 0, 0,
+                             side * side, 1);
     return pum_build_reshape(b, spread, PUM_SHAPE(side, side));
 }
 

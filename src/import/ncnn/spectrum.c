@@ -139,7 +139,7 @@ static pum_id emit_inverse(ncnn_call *call)
     pum_conv_attrs overlap = {{{t.frame, t.hop, 1, t.margin, t.margin}}, 1, .transposed = true};
     pum_id y = squeeze(b, pum_build_conv(b, x, waves, &overlap), 1);
     y = multiply(b, y, inverse_envelope(b, &t, frames, pum_build_shape(b, y).dims[1]));
-    return choice == 0 ? transpose(b, y) : flatten(b, y);
+    return choice == 0 ? transpose(b, y) : pum_spell_flat(b, y);
 }
 
 const ncnn_type pum_ncnn_spectra[] = {

@@ -74,10 +74,7 @@ static void emit_swish(onnx_call *call)
 
 static void emit_mish(onnx_call *call)
 {
-    pum_builder *b = call->b;
-    pum_id x = pum_onnx_input(call, 0);
-    pum_id gate = pum_build_unary(b, PUM_FN_TANH, pum_build_unary(b, PUM_FN_SOFTPLUS, x));
-    pum_onnx_result(call, pum_build_binary(b, PUM_FN_MUL, x, gate));
+    pum_onnx_result(call, pum_spell_mish(call->b, pum_onnx_input(call, 0)));
 }
 
 static void emit_gelu(onnx_call *call)

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #define LARGEST (PUM_MAX_ELEMENTS - 1)
 
@@ -23,14 +22,6 @@ static int listed_axes(onnx_call *call, int index, int usual, int *axes)
 }
 
 // Slices ------------------------------------------------------------------------------------------
-
-static pum_slice_attrs whole(pum_shape shape)
-{
-    pum_slice_attrs slice = {.shape = shape};
-    for (int axis = 0; axis < shape.rank; axis++)
-        slice.step[axis] = 1;
-    return slice;
-}
 
 static void narrow(pum_slice_attrs *slice, int axis, int64_t start, int64_t end, int64_t step)
 {
@@ -65,7 +56,7 @@ static void emit_slice(onnx_call *call)
                                        "its starts, ends, axes and steps differ in number"))
         return;
     pum_id x = pum_onnx_stored_input(call, 0);
-    pum_attrs attrs = {.slice = whole(pum_onnx_shape(call, 0))};
+    pum_attrs attrs = {.slice = pum_whole_slice(pum_onnx_shape(call, 0))};
     for (int i = 0; i < count; i++)
         narrow(&attrs.slice, axes[i], starts.items[i], ends.items[i],
                steps.items ? steps.items[i] : 1);
@@ -130,7 +121,7 @@ static void emit_concat(onnx_call *call)
 // Takes away what negative amounts ask for, and leaves those at zero.
 static pum_id crop(pum_builder *b, pum_id x, pum_pad_attrs *pad)
 {
-    pum_attrs attrs = {.slice = whole(pum_build_shape(b, x))};
+    pum_attrs attrs = {.slice = pum_whole_slice(pum_build_shape(b, x))};
     for (int axis = 0; axis < attrs.slice.shape.rank; axis++) {
         attrs.slice.start[axis] = -pum_min(pad->before[axis], 0);
         attrs.slice.shape.dims[axis] +=
@@ -155,21 +146,6 @@ static pum_id pad_periodically(pum_builder *b, pum_id x, int axis, const pum_pad
         sources[i] = (int32_t)(phase < extent ? phase : period - phase);
     }
     return pum_spell_gather(b, x, indices, axis);
-}
-
-// The graph pads with a known float. Any other value is chosen wherever a padded mask is false.
-static pum_id pad_with_input(onnx_call *call, pum_id x, pum_pad_attrs *pad)
-{
-    pum_builder *b = call->b;
-    pum_id value = pum_build_reshape(b, pum_onnx_input(call, 2), (pum_shape){0});
-    const float *known = pum_spell_known(b, pum_build_cast(b, value, PUM_FLOAT32));
-    if (known && (pum_spell_dtype(b, value) == PUM_FLOAT32 || fabsf(*known) < 1 << 24)) {
-        pad->value = *known;
-        return pum_build_pad(b, x, pad);
-    }
-    pum_id inside =
-        pum_build_pad(b, pum_spell_filled(b, PUM_BOOL, pum_build_shape(b, x), true), pad);
-    return pum_build_select(b, inside, pum_build_pad(b, x, pad), value);
 }
 
 static void emit_pad(onnx_call *call)
@@ -205,7 +181,7 @@ static void emit_pad(onnx_call *call)
     }
     pum_shape filler = pum_onnx_has_input(call, 2) ? pum_onnx_shape(call, 2) : PUM_SHAPE(0);
     if (mode == PUM_BORDER_CONSTANT && pum_shape_count(&filler) > 0)
-        pum_onnx_result(call, pad_with_input(call, x, &pad));
+        pum_onnx_result(call, pum_spell_pad_with(call->b, x, pad, pum_onnx_input(call, 2)));
     else
         pum_onnx_result(call, pum_build_pad(call->b, x, &pad));
 }

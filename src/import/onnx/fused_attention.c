@@ -180,7 +180,7 @@ static pum_id write_cache(onnx_call *call, int past, pum_id fresh, pum_id kept, 
 
     all = pum_build_reshape(b, pum_spell_swap_axes(b, all, 0, 1),
                             PUM_SHAPE(shape.dims[1], batch * shape.dims[2], shape.dims[3]));
-    all = pum_build_node(b, PUM_OP_GATHER, (pum_id[]){all, rows}, 2, &(pum_attrs){.axis = 1});
+    all = pum_spell_take(b, all, rows, 1);
     pum_id is_used = pum_spell_with(b, PUM_FN_LESS, fresh_step, (double)steps);
     return pum_spell_swap_axes(b, pum_spell_where(b, pum_spell_unsqueeze(b, is_used, 2), all, 0), 0,
                                1);

@@ -33,7 +33,7 @@ static bool is_named(const char *given, const char *letters)
 
 onnx_activation pum_onnx_activation(onnx_call *call, const char *name)
 {
-    for (size_t i = 0; i < sizeof activations / sizeof *activations; i++)
+    for (size_t i = 0; i < PUM_COUNT_OF(activations); i++)
         if (is_named(name, activations[i].name))
             return activations[i].defaults;
     pum_build_fail(call->b, PUM_UNSUPPORTED, "the activation '%s' is not supported", name);
@@ -55,12 +55,11 @@ pum_id pum_onnx_activate(pum_builder *b, pum_id x, const onnx_activation *activa
     case ONNX_LEAKY_RELU:
         return pum_build_with_scalar(b, PUM_FN_PRELU, x, alpha);
     case ONNX_THRESHOLDED_RELU:
-        return pum_spell_where(b, pum_build_binary(b, PUM_FN_LESS, pum_build_scalar(b, alpha), x),
-                               x, 0);
+        return pum_spell_where(b, pum_spell_exceeds(b, x, alpha), x, 0);
     case ONNX_SCALED_TANH:
         return affine(b, pum_build_unary(b, PUM_FN_TANH, affine(b, x, beta, 0)), alpha, 0);
     case ONNX_HARD_SIGMOID:
-        return pum_spell_clamp(b, affine(b, x, alpha, beta), 0, 1);
+        return pum_spell_hard_sigmoid(b, x, alpha, beta);
     case ONNX_ELU: {
         pum_id below = affine(b, pum_build_unary(b, PUM_FN_EXPM1, x), alpha, 0);
         return pum_build_select(b, pum_build_with_scalar(b, PUM_FN_LESS, x, 0), below, x);
@@ -72,7 +71,7 @@ pum_id pum_onnx_activate(pum_builder *b, pum_id x, const onnx_activation *activa
     case ONNX_CLIP:
         return pum_spell_clamp(b, x, alpha, beta);
     case ONNX_HARD_SWISH:
-        return multiply(b, x, pum_spell_clamp(b, affine(b, x, 1.0F / 6, 0.5F), 0, 1));
+        return multiply(b, x, pum_spell_hard_sigmoid(b, x, 1.0F / 6, 0.5F));
     }
     return x;
 }

@@ -58,7 +58,7 @@ bool pum_onnx_sizes(onnx_call *call, onnx_ints list, const char *name, int count
 bool pum_onnx_windows(onnx_call *call, const pum_shape *image, const int64_t *kernel,
                       onnx_windows *out);
 
-// convolution.c, pooling.c, fused.c, norm.c -------------------------------------------------------
+// convolution.c, pooling.c, fused.c ---------------------------------------------------------------
 
 pum_id pum_onnx_convolve(onnx_call *call, pum_id x, pum_id weights);
 pum_id pum_onnx_average_pool(onnx_call *call, pum_id x);

@@ -9,11 +9,6 @@ static float epsilon_of(onnx_call *call)
     return pum_onnx_float(call, "epsilon", 1e-5F);
 }
 
-static pum_id normalize(pum_builder *b, pum_id x, pum_norm_attrs norm)
-{
-    return pum_build_node(b, PUM_OP_NORM, &x, 1, &(pum_attrs){.norm = norm});
-}
-
 static pum_id mean_of(pum_builder *b, pum_id x, pum_axes axes)
 {
     return pum_build_reduce(b, x, PUM_REDUCE_MEAN, axes);
@@ -83,7 +78,7 @@ static void emit_instance_norm(onnx_call *call)
     if (!pum_onnx_has_rank(call, x, 3, PUM_MAX_RANK, "the input"))
         return;
     pum_norm_attrs norm = {axes_from(2, pum_onnx_shape(call, 0).rank), .epsilon = epsilon_of(call)};
-    pum_onnx_result(call, scale_channels(call, normalize(call->b, x, norm)));
+    pum_onnx_result(call, scale_channels(call, pum_build_norm(call->b, x, norm)));
 }
 
 // Before opset 21 the scale and the shift had an element for each group.
@@ -99,7 +94,7 @@ static void emit_group_norm(onnx_call *call)
     pum_shape grouped = PUM_SHAPE(shape.dims[0], groups, shape.dims[1] / groups,
                                   pum_shape_product(&shape, 2, shape.rank));
     pum_id x = pum_build_reshape(b, pum_onnx_input(call, 0), grouped);
-    x = normalize(b, x, (pum_norm_attrs){axes_from(2, 4), .epsilon = epsilon_of(call)});
+    x = pum_build_norm(b, x, (pum_norm_attrs){axes_from(2, 4), .epsilon = epsilon_of(call)});
     if (count_of(b, pum_onnx_input(call, 1)) == shape.dims[1])
         x = pum_build_reshape(b, x, shape);
     pum_onnx_result(call, pum_build_reshape(b, scale_channels(call, x), shape));
@@ -119,7 +114,7 @@ static void emit_local_response(onnx_call *call)
     pum_id energy = pum_build_reshape(
         b, power(b, x, 2),
         PUM_SHAPE(shape.dims[0], 1, shape.dims[1], pum_shape_product(&shape, 2, shape.rank)));
-    energy = pum_build_node(b, PUM_OP_POOL, &energy, 1, &(pum_attrs){.pool = pool});
+    energy = pum_build_pool(b, energy, &pool);
     energy = affine(b, pum_build_reshape(b, energy, shape), pum_onnx_float(call, "alpha", 1e-4F),
                     pum_onnx_float(call, "bias", 1));
     pum_onnx_result(call, multiply(b, x, power(b, energy, -pum_onnx_float(call, "beta", 0.75F))));
@@ -131,7 +126,7 @@ static void emit_lp_norm(onnx_call *call)
 {
     pum_builder *b = call->b;
     pum_id x = pum_onnx_input(call, 0);
-    int axis = pum_onnx_axis(call, pum_onnx_int(call, "axis", -1), pum_build_shape(b, x).rank);
+    int axis = pum_onnx_axis_attribute(call, -1);
     float p = (float)pum_onnx_size(call, "p", 2, 1);
     pum_id length = power(b, pum_build_unary(b, PUM_FN_ABS, x), p);
     length = power(b, pum_build_reduce(b, length, PUM_REDUCE_SUM, 1U << axis), 1 / p);
@@ -147,7 +142,7 @@ static void emit_mean_variance(onnx_call *call)
     pum_norm_attrs norm = {.epsilon = 1e-18F};
     if (pum_onnx_axes(call, list.count ? list : (onnx_ints){all_but_channels, 3},
                       pum_onnx_shape(call, 0).rank, NULL, &norm.axes))
-        pum_onnx_result(call, normalize(call->b, pum_onnx_input(call, 0), norm));
+        pum_onnx_result(call, pum_build_norm(call->b, pum_onnx_input(call, 0), norm));
 }
 
 // Layer norms -------------------------------------------------------------------------------------
@@ -163,7 +158,7 @@ static pum_norm_attrs layer_norm(onnx_call *call, pum_id x, float default_epsilo
 // The scale is input `scale`, and the shift follows it unless the norm is an RMS one.
 static pum_id normalize_layer(onnx_call *call, pum_id x, pum_norm_attrs norm, int scale)
 {
-    x = pum_onnx_apply(call, PUM_FN_MUL, normalize(call->b, x, norm), scale);
+    x = pum_onnx_apply(call, PUM_FN_MUL, pum_build_norm(call->b, x, norm), scale);
     return norm.rms ? x : pum_onnx_apply(call, PUM_FN_ADD, x, scale + 1);
 }
 

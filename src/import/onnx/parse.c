@@ -87,7 +87,8 @@ static void parse_numbers(onnx_loader *loader, pum_proto message, bool single, b
                            floating ? PUM_WIRE_FIXED32 : PUM_WIRE_VARINT};
     attribute->count = single ? 1 : (int)pum_proto_count_items(list);
     size_t size = floating ? sizeof(float) : sizeof(int64_t);
-    void *items = ONNX_NEW(loader, char, (size_t)attribute->count *size);
+    size_t bytes = (size_t)attribute->count * size;
+    void *items = ONNX_NEW(loader, char, bytes);
     uint64_t bits;
     for (int i = 0; items && i < attribute->count && pum_proto_next_item(&list, &bits); i++)
         memcpy((char *)items + (size_t)i * size, &bits, size);

@@ -42,7 +42,7 @@ pum_id pum_onnx_nearest_levels(pum_builder *b, pum_id x, onnx_levels levels, onn
         [ONNX_UINT16] = {0, UINT16_MAX}, [ONNX_INT16] = {INT16_MIN, INT16_MAX},
         [ONNX_UINT4] = {0, 15},          [ONNX_INT4] = {-8, 7},
     };
-    if ((size_t)type >= sizeof ranges / sizeof *ranges || ranges[type].highest == 0)
+    if ((size_t)type >= PUM_COUNT_OF(ranges) || ranges[type].highest == 0)
         return pum_build_fail(b, PUM_UNSUPPORTED,
                               "only quantising to integers of 4, 8 or 16 bits is supported");
     x = pum_build_unary(b, PUM_FN_ROUND_EVEN, divide(b, x, levels.scale));
@@ -183,8 +183,7 @@ static pum_id unpack(pum_builder *b, pum_id bytes, int64_t bits, int64_t count)
     pum_id shifts = pum_spell_with(b, PUM_FN_MUL, pum_spell_iota(b, 8 / bits, 0, 1), (double)-bits);
     pum_id fields = pum_build_binary(b, PUM_FN_SHIFT, pum_spell_iota(b, 256, 0, 2), shifts);
     fields = pum_build_cast(b, pum_spell_with(b, PUM_FN_AND, fields, (1 << bits) - 1), PUM_FLOAT32);
-    pum_id operands[] = {fields, pum_build_cast(b, bytes, PUM_INT32)};
-    fields = pum_build_node(b, PUM_OP_GATHER, operands, 2, &(pum_attrs){.axis = 0});
+    fields = pum_spell_take(b, fields, pum_build_cast(b, bytes, PUM_INT32), 0);
     shape.dims[last] *= 8 / bits;
     return pum_build_slice(b, pum_build_reshape(b, fields, shape), last, 0, count, 1);
 }

@@ -186,9 +186,7 @@ static void emit_softmax(onnx_call *call)
     pum_shape shape = pum_build_shape(b, x);
     int axis = pum_onnx_axis(call, pum_onnx_int(call, "axis", -1), shape.rank);
     if (pum_onnx_int(call, "opset", 13) < 13) {
-        x = pum_build_reshape(b, x,
-                              PUM_SHAPE(pum_shape_product(&shape, 0, axis),
-                                        pum_shape_product(&shape, axis, shape.rank)));
+        x = pum_spell_matrix(b, x, axis);
         axis = 1;
     }
     requantize(call, pum_build_reshape(b, pum_build_softmax(b, x, axis), shape), 3);

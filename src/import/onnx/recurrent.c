@@ -233,7 +233,7 @@ static pum_id pick_steps(const pass *p, pum_id x, pum_id steps)
     pum_id rows = pum_spell_with(b, PUM_FN_MUL, steps, (double)p->batch);
     rows = add(b, rows, pum_spell_iota(b, p->batch, 1, 2));
     x = pum_build_reshape(b, x, PUM_SHAPE(p->steps * p->batch, pum_build_shape(b, x).dims[2]));
-    x = pum_build_node(b, PUM_OP_GATHER, (pum_id[]){x, rows}, 2, &(pum_attrs){.axis = 0});
+    x = pum_spell_take(b, x, rows, 0);
     pum_id exists = pum_spell_not(b, pum_spell_with(b, PUM_FN_LESS, steps, 0));
     return pum_spell_where(b, pum_spell_unsqueeze(b, exists, 2), x, 0);
 }

@@ -153,7 +153,7 @@ static void emit_split(onnx_call *call)
         return;
     onnx_value x = read_tensor(call, 0);
     pum_shape shape = pum_onnx_shape(call, 0);
-    int axis = pum_onnx_axis(call, pum_onnx_int(call, "axis", 0), shape.rank);
+    int axis = pum_onnx_axis_attribute(call, 0);
     bool listed = sizes.items && pum_onnx_shape(call, 1).rank > 0;
     bool squeezed = !sizes.items && !pum_onnx_int(call, "keepdims", 1);
     int64_t extent = shape.dims[axis], each = sizes.items && !listed ? sizes.items[0] : 1;

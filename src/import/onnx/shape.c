@@ -136,17 +136,6 @@ static void emit_expand(onnx_call *call)
         pum_onnx_result(call, pum_build_broadcast(call->b, pum_onnx_stored_input(call, 0), to));
 }
 
-static pum_id repeat_axis(pum_builder *b, pum_id x, int axis, int64_t times)
-{
-    pum_shape shape = pum_build_shape(b, x);
-    x = pum_spell_unsqueeze(b, x, axis);
-    pum_shape stretched = pum_build_shape(b, x);
-    stretched.dims[axis] = times;
-    x = pum_build_broadcast(b, x, stretched);
-    shape.dims[axis] *= b->status == PUM_OK ? times : 1;
-    return pum_build_reshape(b, x, shape);
-}
-
 static void emit_tile(onnx_call *call)
 {
     onnx_ints repeats;
@@ -157,7 +146,7 @@ static void emit_tile(onnx_call *call)
                           repeats.count, rank))
         return;
     for (int axis = 0; axis < rank; axis++)
-        x = repeat_axis(call->b, x, axis, repeats.items[axis]);
+        x = pum_spell_repeat(call->b, x, axis, repeats.items[axis], false);
     pum_onnx_result(call, x);
 }
 

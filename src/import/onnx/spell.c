@@ -29,7 +29,7 @@ pum_id pum_onnx_wrap(onnx_call *call, pum_id x)
 pum_id pum_onnx_convert(onnx_call *call, pum_id x, onnx_type type)
 {
     pum_builder *b = call->b;
-    if (type == ONNX_INT4 || type == ONNX_UINT4)
+    if (onnx_is_4_bit(type))
         return pum_build_fail(b, PUM_UNSUPPORTED, "int4 and uint4 are only for constants");
     pum_dtype dtype;
     if (!pum_onnx_dtype_of(type, &dtype))
