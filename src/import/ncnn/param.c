@@ -5,7 +5,6 @@
 // Failure is sticky: after the first, the reader yields nothing, and loops end.
 #include "import/ncnn/model.h"
 
-#include "base/hash.h"
 #include "base/numbers.h"
 
 #include <math.h>
@@ -46,10 +45,9 @@ typedef struct parser {
 
     ncnn_model *model;
     int declared_blobs;
-    int *slots;  // A hash table from a name to its blob's index plus one.
-    size_t slot_count;
+    pum_names blob_names;
 
-    pum_arena *arena;
+    pum_arena *arena, scratch;
     pum_error *error;
     pum_status status;
 } parser;
@@ -132,18 +130,6 @@ bool pum_ncnn_parse_number(const char *start, size_t length, ncnn_number *out)
 
 // Blobs -------------------------------------------------------------------------------------------
 
-static int *find_slot(const parser *p, span name)
-{
-    pum_hash seed = {(uintptr_t)p->slots};  // Which no file can know, to make its names collide.
-    size_t slot = pum_hash_bytes(seed, name.start, name.length).low % p->slot_count;
-    for (; p->slots[slot]; slot = (slot + 1) % p->slot_count) {
-        const char *other = p->model->blobs[p->slots[slot] - 1].name;
-        if (strncmp(other, name.start, name.length) == 0 && other[name.length] == '\0')
-            break;
-    }
-    return &p->slots[slot];
-}
-
 static void fail_for_extra_blob(parser *p)
 {
     const ncnn_model *model = p->model;
@@ -156,21 +142,20 @@ static void fail_for_extra_blob(parser *p)
 }
 
 // As in ncnn, an output always makes a new blob, and an input means the first of its name.
-static int link_blob(parser *p, span name, const ncnn_layer *producer)
+static int link_blob(parser *p, const char *name, const ncnn_layer *producer)
 {
     ncnn_model *model = p->model;
-    int *slot = find_slot(p, name);
-    if (*slot && !producer)
-        return *slot - 1;
+    int first = pum_names_find(&p->blob_names, name);
+    if (first >= 0 && !producer)
+        return first;
     if (model->blob_count == p->declared_blobs)
         fail_for_extra_blob(p);
-    const char *copy = allocated(p, pum_arena_string(p->arena, name.start, name.length));
+    if (first < 0 && !pum_names_put(&p->blob_names, &p->scratch, name, model->blob_count))
+        allocated(p, NULL);
     if (p->status != PUM_OK)
         return 0;
-    model->blobs[model->blob_count++] = (ncnn_blob){copy, producer};
-    if (!*slot)
-        *slot = model->blob_count;
-    return model->blob_count - 1;
+    model->blobs[model->blob_count] = (ncnn_blob){name, producer};
+    return model->blob_count++;
 }
 
 // Text --------------------------------------------------------------------------------------------
@@ -338,16 +323,15 @@ static int read_count(parser *p, const char *of)
     return p->status == PUM_OK ? count.i : 0;
 }
 
-static span read_blob_name(parser *p)
+// NULL if memory has run out.
+static const char *read_blob_name(parser *p)
 {
-    if (!p->binary) {
-        span name = read_token(p);
-        if (key_length(name))
-            fail(p, PUM_BAD_MODEL, "the layer names fewer blobs than it declares");
-        return name;
-    }
-    const char *name = allocated(p, pum_arena_printf(p->arena, "%d", read_word(p).i));
-    return name ? (span){name, strlen(name)} : (span){"", 0};
+    if (p->binary)
+        return allocated(p, pum_arena_printf(p->arena, "%d", read_word(p).i));
+    span name = read_token(p);
+    if (key_length(name))
+        fail(p, PUM_BAD_MODEL, "the layer names fewer blobs than it declares");
+    return allocated(p, pum_arena_string(p->arena, name.start, name.length));
 }
 
 static const int *read_blobs(parser *p, int count, const ncnn_layer *producer)
@@ -355,8 +339,10 @@ static const int *read_blobs(parser *p, int count, const ncnn_layer *producer)
     if (count > room(p))
         fail(p, PUM_BAD_MODEL, "the file is cut short before the layer's %d blobs", count);
     int *blobs = p->status == PUM_OK ? allocated(p, PUM_NEW(p->arena, int, count)) : NULL;
-    for (int i = 0; i < count && p->status == PUM_OK; i++)
-        blobs[i] = link_blob(p, read_blob_name(p), producer);
+    for (int i = 0; i < count && p->status == PUM_OK; i++) {
+        const char *name = read_blob_name(p);
+        blobs[i] = name ? link_blob(p, name, producer) : 0;
+    }
     return blobs;
 }
 
@@ -447,7 +433,7 @@ bool pum_ncnn_recognize(pum_bytes file)
     return start_parser(file, &p);
 }
 
-static int read_header(parser *p, const pum_policy *policy, pum_arena *scratch)
+static int read_header(parser *p, const pum_policy *policy)
 {
     if (p->end - p->at > MAX_FILE_BYTES)
         fail(p, PUM_BAD_MODEL, "no graph is this large");
@@ -462,8 +448,6 @@ static int read_header(parser *p, const pum_policy *policy, pum_arena *scratch)
     if (p->status != PUM_OK)
         return 0;
     p->declared_blobs = (int)pum_min(blobs, room(p));
-    p->slot_count = 2 * (size_t)p->declared_blobs + 1;
-    p->slots = allocated(p, PUM_NEW(scratch, int, p->slot_count));
     p->model->blobs = allocated(p, PUM_NEW(p->arena, ncnn_blob, p->declared_blobs));
     p->model->layers = allocated(p, PUM_NEW(p->arena, ncnn_layer, capacity));
     return layers;
@@ -478,8 +462,7 @@ pum_status pum_ncnn_parse(const pum_source_file *file, pum_source *source, pum_e
     p.arena = &source->arena;
     p.error = error;
 
-    pum_arena scratch = {0};
-    int layers = read_header(&p, source->policy, &scratch), line = p.line;
+    int layers = read_header(&p, source->policy), line = p.line;
     while (out->layer_count < layers && p.status == PUM_OK) {
         if (!p.binary)
             peek_token(&p);
@@ -491,7 +474,7 @@ pum_status pum_ncnn_parse(const pum_source_file *file, pum_source *source, pum_e
             read_layer(&p, out->layer_count, &out->layers[out->layer_count]);
         out->layer_count += p.status == PUM_OK;
     }
-    pum_arena_release(&scratch);
+    pum_arena_release(&p.scratch);
 
     if (p.status != PUM_OK)
         pum_error_prefix(error, "%s, %s %d: ", file->name, p.binary ? "layer" : "line",
