@@ -2,7 +2,7 @@
 #include "import/ncnn/boxes.h"
 
 #include <math.h>
-#include <stdbool.h>
+#include <string.h>
 
 static bool is_worse(const ncnn_box *a, const ncnn_box *b)
 {
@@ -58,4 +58,24 @@ int64_t pum_ncnn_suppress_boxes(ncnn_box *boxes, int64_t count, float overlap, i
             boxes[kept++] = boxes[i];
     }
     return kept;
+}
+
+pum_id pum_ncnn_search(ncnn_call *call, pum_status (*run)(const pum_host_call *, pum_error *),
+                       int64_t candidates, const pum_shape *outputs, int output_count)
+{
+    pum_host_attrs host = {
+        .run = run, .scratch_bytes = (size_t)candidates * sizeof(ncnn_box), .ragged = true};
+    return pum_ncnn_host(call, host, outputs, output_count);
+}
+
+pum_status pum_ncnn_write_detections(const pum_host_call *call, const ncnn_box *boxes,
+                                     int64_t count)
+{
+    float *out = call->output_data[0];
+    call->outputs[0].shape[0] = pum_min(call->outputs[0].shape[0], count);
+    for (const ncnn_box *box = boxes; box < boxes + call->outputs[0].shape[0]; box++) {
+        float row[] = {box->label, box->score, box->left, box->top, box->right, box->bottom};
+        memcpy(out + (box - boxes) * NCNN_DETECTION_WIDTH, row, sizeof row);
+    }
+    return PUM_OK;
 }

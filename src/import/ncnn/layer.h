@@ -51,10 +51,10 @@ typedef struct ncnn_type {
 
 // Each table ends with a zeroed entry.
 extern const ncnn_type pum_ncnn_activations[], pum_ncnn_arithmetic[], pum_ncnn_attention[],
-    pum_ncnn_convolutions[], pum_ncnn_cuts[], pum_ncnn_detection[], pum_ncnn_einsum[],
-    pum_ncnn_norms[], pum_ncnn_plumbing[], pum_ncnn_pooling[], pum_ncnn_products[],
+    pum_ncnn_convolutions[], pum_ncnn_cuts[], pum_ncnn_einsum[], pum_ncnn_norms[],
+    pum_ncnn_plumbing[], pum_ncnn_pooling[], pum_ncnn_products[], pum_ncnn_proposals[],
     pum_ncnn_quantization[], pum_ncnn_recurrent[], pum_ncnn_regions[], pum_ncnn_sampling[],
-    pum_ncnn_shapes[], pum_ncnn_spectra[];
+    pum_ncnn_shapes[], pum_ncnn_spectra[], pum_ncnn_ssd[], pum_ncnn_yolo[];
 
 // Whether the application must feed `blob`.
 bool pum_ncnn_is_input(const ncnn_blob *blob);
