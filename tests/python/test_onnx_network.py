@@ -51,6 +51,7 @@ def windows():
     m("AveragePool", x, **window, count_include_pad=1)
     m("MaxPool", x, **window, outputs=2)
     m("MaxPool", x, **window, dilations=[2, 1], storage_order=1, outputs=2)
+    m("LpPool", x, **window)
     m("GlobalLpPool", x, p=3)
     m("LRN", x, size=3, alpha=0.5)
     m("Col2Im", m.floats(2, 12, 9), [5, 4], [3, 2], pads=[1, 0, 1, 0], strides=[2, 1])
@@ -165,6 +166,20 @@ def grouped_attentions():
     return m
 
 
+def edges_of_spellings():
+    """Nothing here needs a kernel that the other groups do not, so it runs on the CPU alone."""
+    m = Model(24)
+    q, k, v = m.floats(2, 2, 3, 4), m.floats(2, 2, 5, 4), m.floats(2, 2, 5, 4)
+    padded_on_the_left = m.feed(np.broadcast_to(np.arange(5) >= 2, (3, 5)).copy())
+    m("Attention", q, k, v, padded_on_the_left, is_causal=1)
+    m("Attention", q, k, v, "", "", "", m.feed([4, 2]), is_causal=1)
+    m("Attention", q, k, v, f32(np.triu(np.full((3, 5), -np.inf), 1)), softcap=0.5)
+    m("ms.MultiHeadAttention", m.floats(2, 1, 8), k, v, num_heads=2, unidirectional=1)
+    pixels = m.integers(u8, 0, 256, 1, 1, 7, 1)
+    m("Resize", pixels, "", "", [1, 1, 5, 1], mode="linear", antialias=1)
+    return m
+
+
 def integer_products():
     m = Model(21)
     x, real = m.feed(levels(m, u8, 2, 3, 8)), m.floats(2, 3, 40)
@@ -219,8 +234,9 @@ GROUPS = [
 ]
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan"])
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize(
+    ("group", "device"), [*product(GROUPS, ["cpu", "vulkan"]), (edges_of_spellings, "cpu")]
+)
 def test_group(pumice, tmp_path, group, device):
     """A level may be one off, where a result lies halfway between two."""
     m = group()

@@ -42,6 +42,7 @@ def cuts_and_views():
     x = m.floats(3, 4, 5)
     m("Slice", x, [-1, 9], [-END, 1], [0, -1], [-1, -2])
     m("Slice", x, [2], [1], [1])
+    m("Slice", x, [-1], [END], [1], [-1])
     m("Slice", x, [1], [END], [2], [END])
     m("Slice", x, [-1], m("Neg", [7]), [1], [-1])
     m("Pad", x, [0, -1, 7, 0, 2, 11], mode="wrap")
@@ -170,6 +171,16 @@ def test_long_reflections_follow_numpy(pumice, tmp_path):
     m("Pad", m.feed([1, 2, 3], np.float32), [7, 4], mode="reflect")
     pumice("run", *m.save(tmp_path))
     np.testing.assert_array_equal(m.results(tmp_path)[0], np.pad([1, 2, 3], (7, 4), "reflect"))
+
+
+def test_slopes_before_opset_7_go_with_the_channels(pumice, tmp_path):
+    """The runtime has no op this old."""
+    m = Model(6)
+    x, slopes = m.floats(2, 3, 4, 3), np.float32([0.1, 0.2, 0.3])
+    m("PRelu", x, slopes)
+    pumice("run", *m.save(tmp_path), "--device", "cpu")
+    expected = np.maximum(m.feeds[x], m.feeds[x] * slopes[:, None, None])
+    np.testing.assert_array_equal(m.results(tmp_path)[0], expected)
 
 
 def test_an_empty_batch_keeps_its_other_dimensions(pumice, tmp_path):

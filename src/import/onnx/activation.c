@@ -1,5 +1,5 @@
 // Activations that are formulas of several functions.
-#include "import/onnx/spell.h"
+#include "import/onnx/network.h"
 
 static void emit_relu(onnx_call *call)
 {
@@ -12,10 +12,13 @@ static void emit_leaky_relu(onnx_call *call)
     pum_onnx_result(call, pum_spell_with(call->b, PUM_FN_PRELU, pum_onnx_input(call, 0), slope));
 }
 
+// Before opset 7, a vector of slopes has one for each channel.
 static void emit_prelu(onnx_call *call)
 {
     pum_builder *b = call->b;
     pum_id x = pum_onnx_input(call, 0), slope = pum_onnx_input(call, 1);
+    if (call->opset < 7 && pum_build_shape(b, slope).rank == 1 && pum_build_shape(b, x).rank > 1)
+        slope = pum_onnx_along(call, slope, x, 1);
     if (pum_spell_dtype(b, x) == PUM_FLOAT32) {
         pum_onnx_result(call, pum_build_binary(b, PUM_FN_PRELU, x, slope));
         return;

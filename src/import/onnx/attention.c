@@ -69,7 +69,10 @@ pum_id pum_onnx_attend(onnx_call *call, const onnx_attention *attention,
     x = add(b, attention->cap_first ? squash(b, x, attention->cap) : x, attention->bias);
     x = stage[ONNX_SCORES_BIASED] = pum_build_reshape(b, x, all_pairs);
     x = stage[ONNX_SCORES_CAPPED] = attention->cap_first ? x : squash(b, x, attention->cap);
-    x = stage[ONNX_SCORES_SHARES] = pum_build_softmax(b, x, 3);
+    x = pum_build_softmax(b, x, 3);
+    if (attention->guarded)
+        x = pum_build_select(b, pum_spell_is_nan(b, x), pum_build_scalar(b, 0), x);
+    stage[ONNX_SCORES_SHARES] = x;
     return pum_build_matmul(b, x, share_heads(call, attention->values, shape.dims[1]), false);
 }
 
@@ -120,12 +123,21 @@ static pum_id mask_as_bias(onnx_call *call, int64_t key_count)
     return pum_build_pad(b, bias, &pad);
 }
 
-// ONNX's own tests cap the scores after a mask of numbers, and ONNX Runtime before any mask. Where
-// those tests leave the choice, the cap comes first, since it would bring hidden keys back.
+// The cap comes before the mask, as in ONNX Runtime, since it would bring hidden keys back. Only
+// ONNX's own tests of the output of scores have it the other way round.
 static bool caps_first(const onnx_call *call)
 {
-    return !pum_onnx_wants_output(call, 3) &&
-           (!pum_onnx_has_input(call, MASK) || pum_onnx_type(call, MASK) == ONNX_BOOL);
+    return !pum_onnx_wants_output(call, 3);
+}
+
+// How many keys come before the first query. Where keys are counted, the queries are their last.
+static pum_id keys_before(onnx_call *call, pum_id counts, int64_t steps)
+{
+    if (counts != PUM_NONE)
+        return pum_spell_with(call->b, PUM_FN_SUB, counts, (double)steps);
+    bool has_past = pum_onnx_has_input(call, PAST_KEYS);
+    return pum_spell_scalar(call->b, PUM_INT32,
+                            has_past ? (double)pum_onnx_shape(call, PAST_KEYS).dims[2] : 0);
 }
 
 static void emit_attention(onnx_call *call)
@@ -135,21 +147,21 @@ static void emit_attention(onnx_call *call)
         .scale = pum_onnx_float(call, "scale", 0),
         .cap = pum_onnx_float(call, "softcap", 0),
         .cap_first = caps_first(call),
+        .guarded = pum_onnx_has_input(call, MASK) || pum_onnx_has_input(call, KEY_COUNTS),
     };
     attention.queries = with_heads(call, QUERIES, "q_num_heads");
     attention.keys = pum_onnx_after_past(call, PAST_KEYS, with_heads(call, KEYS, "kv_num_heads"));
     attention.values =
         pum_onnx_after_past(call, PAST_VALUES, with_heads(call, VALUES, "kv_num_heads"));
     attention.bias = mask_as_bias(call, pum_build_shape(b, attention.keys).dims[2]);
+    pum_id counts =
+        pum_onnx_has_input(call, KEY_COUNTS)
+            ? pum_onnx_along(call, pum_onnx_input(call, KEY_COUNTS), attention.queries, 0)
+            : PUM_NONE;
     if (pum_onnx_int(call, "is_causal", 0) != 0) {
-        int64_t past =
-            pum_onnx_has_input(call, PAST_KEYS) ? pum_onnx_shape(call, PAST_KEYS).dims[2] : 0;
-        pum_id offset = pum_spell_scalar(b, PUM_INT32, (double)past);
-        pum_onnx_hide_behind(b, &attention, pum_onnx_query_positions(b, &attention, offset));
-    }
-    if (pum_onnx_has_input(call, KEY_COUNTS)) {
-        pum_id counts =
-            pum_onnx_along(call, pum_onnx_input(call, KEY_COUNTS), attention.queries, 0);
+        pum_id past = keys_before(call, counts, pum_build_shape(b, attention.queries).dims[2]);
+        pum_onnx_hide_behind(b, &attention, pum_onnx_query_positions(b, &attention, past));
+    } else if (counts != PUM_NONE) {
         pum_onnx_hide_behind(b, &attention, pum_spell_with(b, PUM_FN_SUB, counts, 1));
     }
 

@@ -16,6 +16,7 @@ typedef struct onnx_attention {
     float scale;                   // Zero stands for 1 / sqrt(size).
     float cap;                     // If positive, the scores are squashed to lie within it.
     bool cap_first;                // That happens before the bias is added, instead of after.
+    bool guarded;                  // A query whose keys are all hidden gets zeros, and not NaNs.
 } onnx_attention;
 
 // The stages of the scores, in the order in which ONNX numbers them.

@@ -27,7 +27,8 @@ static void narrow(pum_slice_attrs *slice, int axis, int64_t start, int64_t end,
 {
     int64_t extent = slice->shape.dims[axis];
     start = start < 0 ? start + extent : start;
-    end = end < 0 ? end + extent : end;
+    // To ONNX Runtime the largest integer means "to the end" whichever way the steps go.
+    end = end < 0 ? end + extent : end >= INT32_MAX && step < 0 ? -1 : end;
     step = pum_clamp(step, -LARGEST, LARGEST);
     int64_t count = 0;
     if (step > 0) {

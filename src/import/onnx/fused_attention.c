@@ -49,9 +49,8 @@ static pum_id kept_keys(onnx_call *call, const onnx_attention *attention, pum_id
                             pum_build_binary(b, PUM_FN_LESS_EQUAL, starts, keys));
 }
 
-// Applies the masks and gives the first output. The first `past` keys came before the queries.
-static void attend_masked(onnx_call *call, onnx_attention *attention, int mask, int bias,
-                          int64_t past)
+// Applies the masks and gives the first output. The queries go with the last of the keys.
+static void attend_masked(onnx_call *call, onnx_attention *attention, int mask, int bias)
 {
     pum_builder *b = call->b;
     attention->scale = pum_onnx_float(call, "scale", 0);
@@ -63,7 +62,9 @@ static void attend_masked(onnx_call *call, onnx_attention *attention, int mask, 
         attention->bias = add(b, attention->bias, penalty);
     }
     if (pum_onnx_int(call, "unidirectional", 0) != 0) {
-        pum_id offset = pum_spell_scalar(b, PUM_INT32, (double)past);
+        int64_t past = pum_build_shape(b, attention->keys).dims[2] -
+                       pum_build_shape(b, attention->queries).dims[2];
+        pum_id offset = pum_spell_scalar(b, PUM_INT32, (double)pum_max(past, 0));
         pum_onnx_hide_behind(b, attention, pum_onnx_query_positions(b, attention, offset));
     }
     pum_onnx_result(call, pum_onnx_merge_heads(b, pum_onnx_attend(call, attention, NULL)));
@@ -89,13 +90,11 @@ static void emit_self_attention(onnx_call *call)
         parts[i] = pum_onnx_split_heads(call, share_of(b, packed, sizes, i),
                                         pum_onnx_size(call, "num_heads", 0, 1));
 
-    bool has_past = pum_onnx_has_input(call, PAST);
-    for (int i = 1; i < 3 && has_past; i++) {
+    for (int i = 1; i < 3 && pum_onnx_has_input(call, PAST); i++) {
         pum_id past = pum_build_slice(b, pum_onnx_input(call, PAST), 0, i - 1, 1, 1);
         parts[i] = pum_build_concat(b, (pum_id[]){pum_spell_squeeze(b, past, 1), parts[i]}, 2, 2);
     }
-    attend_masked(call, &(onnx_attention){parts[0], parts[1], parts[2]}, MASK, SCORE_BIAS,
-                  has_past ? pum_onnx_shape(call, PAST).dims[3] : 0);
+    attend_masked(call, &(onnx_attention){parts[0], parts[1], parts[2]}, MASK, SCORE_BIAS);
     if (!pum_onnx_wants_output(call, 1))
         return;
     for (int i = 1; i < 3; i++)
@@ -145,9 +144,7 @@ static void emit_multi_head(onnx_call *call)
         parts[i] = pum_onnx_after_past(call, PAST_KEYS + i - 1, parts[i]);
         pum_onnx_output(call, i, parts[i], pum_onnx_type(call, 0));
     }
-    attend_masked(call, &(onnx_attention){parts[0], parts[1], parts[2]}, MASK, SCORE_BIAS,
-                  pum_onnx_has_input(call, PAST_KEYS) ? pum_onnx_shape(call, PAST_KEYS).dims[2]
-                                                      : 0);
+    attend_masked(call, &(onnx_attention){parts[0], parts[1], parts[2]}, MASK, SCORE_BIAS);
 }
 
 // GroupQueryAttention -----------------------------------------------------------------------------

@@ -5,21 +5,38 @@
 
 #define POOL_ATTRIBUTES WINDOW_ATTRIBUTES " ceil_mode"
 
-// Completes `attrs` with the node's windows.
-static pum_id pool(onnx_call *call, pum_id x, pum_pool_attrs *attrs)
+static pum_id pool(onnx_call *call, pum_id x, pum_pool_attrs attrs)
 {
     pum_shape image = pum_build_shape(call->b, x);
     onnx_windows windows;
     if (!pum_onnx_windows(call, &image, NULL, &windows))
         return x;
-    memcpy(attrs->window, windows.axis, sizeof attrs->window);
-    return pum_image_pool(call->b, x, *attrs, pum_onnx_int(call, "ceil_mode", 0) != 0);
+    memcpy(attrs.window, windows.axis, sizeof attrs.window);
+    return pum_image_pool(call->b, x, attrs, pum_onnx_int(call, "ceil_mode", 0) != 0);
+}
+
+// A mean that counts every tap, even in the overhang, times their number.
+static pum_id sum_windows(onnx_call *call, pum_id x)
+{
+    pum_shape image = pum_build_shape(call->b, x);
+    onnx_windows windows;
+    if (!pum_onnx_windows(call, &image, NULL, &windows))
+        return x;
+    pum_pool_attrs attrs = {PUM_REDUCE_MEAN, .count_padding = true};
+    float taps = 1;
+    for (int i = 0; i < windows.rank; i++) {
+        attrs.window[i] = windows.axis[i];
+        if (pum_onnx_int(call, "ceil_mode", 0) != 0)
+            attrs.window[i].after += window_overhang(&windows.axis[i], image.dims[2 + i]);
+        taps *= (float)windows.axis[i].size;
+    }
+    return affine(call->b, pum_build_pool(call->b, x, &attrs), taps, 0);
 }
 
 pum_id pum_onnx_average_pool(onnx_call *call, pum_id x)
 {
     bool count_padding = pum_onnx_int(call, "count_include_pad", 0) != 0;
-    return pool(call, x, &(pum_pool_attrs){PUM_REDUCE_MEAN, .count_padding = count_padding});
+    return pool(call, x, (pum_pool_attrs){PUM_REDUCE_MEAN, .count_padding = count_padding});
 }
 
 static void emit_average_pool(onnx_call *call)
@@ -46,16 +63,7 @@ static void emit_lp_pool(onnx_call *call)
     pum_builder *b = call->b;
     float p = (float)pum_onnx_size(call, "p", 2, 1);
     pum_id sum = power(b, pum_build_unary(b, PUM_FN_ABS, pum_onnx_input(call, 0)), p);
-    if (call->variant) {
-        sum = pum_onnx_global_pool(call, sum, PUM_REDUCE_SUM);
-    } else {
-        pum_pool_attrs attrs = {PUM_REDUCE_MEAN, .count_padding = true};
-        sum = pool(call, sum, &attrs);
-        float taps = 1;
-        for (int i = 0; i < PUM_MAX_SPATIAL; i++)
-            taps *= (float)pum_max(attrs.window[i].size, 1);
-        sum = affine(b, sum, taps, 0);
-    }
+    sum = call->variant ? pum_onnx_global_pool(call, sum, PUM_REDUCE_SUM) : sum_windows(call, sum);
     pum_onnx_result(call, power(b, sum, 1 / p));
 }
 
@@ -93,7 +101,7 @@ static pum_id find_maxima(onnx_call *call, pum_id x, const pum_window *window, p
 static void emit_max_pool(onnx_call *call)
 {
     pum_builder *b = call->b;
-    pum_id x = pum_onnx_real(call, 0), y = pool(call, x, &(pum_pool_attrs){PUM_REDUCE_MAX});
+    pum_id x = pum_onnx_real(call, 0), y = pool(call, x, (pum_pool_attrs){PUM_REDUCE_MAX});
     pum_dtype dtype = pum_onnx_working_dtype(call, pum_onnx_type(call, 0));
     pum_onnx_result(call, pum_build_cast(b, y, dtype));
     pum_shape image = pum_build_shape(b, x);

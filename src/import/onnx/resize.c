@@ -337,7 +337,9 @@ static void emit_resize(onnx_call *call)
         x = resize(call, x, &how, axes);
     } else {
         pum_onnx_refuse_if(call, how.filter == PUM_FILTER_CUBIC, "a cubic filter on integers");
-        x = pum_build_cast(b, resize(call, pum_onnx_real(call, 0), &how, axes), dtype);
+        x = resize(call, pum_onnx_real(call, 0), &how, axes);
+        // ONNX Runtime rounds these as Pillow does, and truncates the others.
+        x = pum_build_cast(b, how.antialias ? pum_build_unary(b, PUM_FN_ROUND_AWAY, x) : x, dtype);
     }
     pum_onnx_result(call, x);
 }
