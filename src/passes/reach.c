@@ -214,6 +214,10 @@ static void gather(const walk *w, trail *t, const pum_value *table)
         lose(t);
         return;
     }
+    if (to != from && repeats(table, 0, 1, 1)) {  // Padding, perhaps from the other end.
+        t->reach.global = true;
+        return;
+    }
     int64_t taps = pum_shape_count(&table->shape) / to, common = pum_gcd(from, to);
     double first = INFINITY, last = -INFINITY;
     for (int64_t row = to / 4; row < to - to / 4; row++) {

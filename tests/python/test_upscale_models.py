@@ -135,6 +135,15 @@ def test_a_model_that_looks_at_everything_fades_and_says_so(pumice, tmp_path):
     assert np.abs(np.diff(tiled[4, 2:-2], axis=0)).max() <= 4
 
 
+def test_a_model_that_wraps_round_gets_the_picture_as_it_is(pumice, tmp_path):
+    g = Graph()
+    x = g.op("Pad", "x", g.constant([0, 0, 1, 1] * 2, np.int64), mode="wrap")
+    model, pixels = g.finish(g.conv(x, 3, 3, pad=0)), noise(40, 28)
+    result, report = upscale(pumice, tmp_path, model, pixels)
+    assert not report["local"]
+    assert_close(result, one_pass(model, pixels))
+
+
 @pytest.mark.parametrize("device", ["cpu", GPU])
 def test_a_memory_limit_decides_the_tile(pumice, tmp_path, device):
     pixels = noise(400, 300)
