@@ -112,11 +112,16 @@ static void keep(pum_compiler *compiler, pum_pipeline *pipeline)
         release(compiler, displaced);
 }
 
-void pum_compiler_close(pum_compiler *compiler)
+void pum_compiler_forget(pum_compiler *compiler)
 {
-    for (int i = 0; i < PUM_KEPT_PIPELINES && compiler->kept[i]; i++)
-        release(compiler, compiler->kept[i]);
-    pum_mutex_destroy(compiler->lock);
+    for (int i = 0; i < PUM_KEPT_PIPELINES; i++) {
+        pum_pipeline *pipeline = compiler->kept[i];
+        compiler->kept[i] = NULL;
+        if (pipeline) {
+            pipeline->kept = false;
+            release(compiler, pipeline);
+        }
+    }
 }
 
 // Building ----------------------------------------------------------------------------------------

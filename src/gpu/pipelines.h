@@ -26,14 +26,14 @@ typedef struct pum_compiler {
     const pum_compiler_api *api;
     pum_gpu *gpu;
     int threads;
-    pum_mutex *lock;  // Over the rest. The back end creates it.
+    pum_mutex *lock;  // Over the rest. The back end creates and destroys it.
     pum_pipeline *pipelines;
     pum_pipeline *kept[PUM_KEPT_PIPELINES];  // A ring, with a reference to each.
     int oldest_kept;
 } pum_compiler;
 
-// After the last set has gone, and while `api` can still destroy programs.
-void pum_compiler_close(pum_compiler *compiler);
+// Drops the pipelines that no set uses. No other thread may be using the compiler.
+void pum_compiler_forget(pum_compiler *compiler);
 
 // These are `compile`, `poll_pipelines` and `destroy_pipelines` of gpu.h.
 pum_status pum_compile_pipelines(pum_compiler *compiler, const pum_ir *const *kernels, int count,

@@ -1,9 +1,11 @@
-// Compiled files, through the public headers.
+// Compiled files: what they spare, and what becomes of damaged ones.
 #define _XOPEN_SOURCE 700
 #include "api/client.h"
 #include "base/scratch.h"
 
+#include "api/objects.h"
 #include "base/file.h"
+#include "gpu/vulkan/device.h"
 
 #include <pumice/compiled.h>
 
@@ -101,6 +103,8 @@ static void try_file(client *c, pum_bytes file, const pum_tensor *expected, int 
     ++*(rebuilt(c) > 0 ? &outcomes->rebuilt : &outcomes->untouched);
     pum_session_release(c->session);
     pum_model_release(c->model);
+    // Or the next file's pipelines would not be read.
+    pum_compiler_forget(&pum_vk_device_of(c->device->engine.gpu)->compiler);
 }
 
 // A run costs milliseconds, so past the source only some places are tried.

@@ -29,8 +29,9 @@ typedef VkResult (*any_call)(word, word, word, word, word, word, word, word);
 #define QUEUE_CALLS(X) X(GetQueryPoolResults) X(QueueSubmit)
 #define WAITS(X) X(QueueWaitIdle) X(WaitForFences)
 #define OBJECTS(X)                                                                                 \
-    X(Buffer) X(CommandPool) X(DescriptorPool) X(DescriptorSetLayout) X(Fence) X(Image)            \
-    X(ImageView) X(PipelineCache) X(PipelineLayout) X(QueryPool) X(Sampler)
+    X(Buffer) X(CommandPool) X(DescriptorPool) X(Fence) X(Image) X(ImageView) X(PipelineCache)     \
+    X(QueryPool) X(Sampler)
+#define LAYOUTS(X) X(DescriptorSetLayout) X(PipelineLayout)
 // clang-format on
 
 #define DEFINE(name, body)                                                                         \
@@ -71,11 +72,16 @@ static VkResult count_gone(word handle)
     DEFINE(make, count_made(UNLESS_FAULT(0, PASS(make))))                                          \
     DEFINE(unmake, (PASS(unmake), count_gone(b)))
 #define DEFINE_OBJECT(name) DEFINE_PAIR(Create##name, Destroy##name)
+// Before Vulkan 1.3, a pipeline that is kept needs its layouts.
+#define DEFINE_LAYOUT(name)                                                                        \
+    DEFINE(Create##name, count_made(UNLESS_FAULT(0, PASS(Create##name))))                          \
+    DEFINE(Destroy##name, ((void)real_Destroy##name, count_gone(b)))
 
 CALLS(DEFINE_CALL)
 QUEUE_CALLS(DEFINE_QUEUE_CALL)
 WAITS(DEFINE_WAIT)
 OBJECTS(DEFINE_OBJECT)
+LAYOUTS(DEFINE_LAYOUT)
 DEFINE_PAIR(AllocateMemory, FreeMemory)
 
 // Always saying "not yet" keeps the number of calls the same.
@@ -137,9 +143,9 @@ static const struct {
     any_call *real, own;
 } table[] = {
     // clang-format off
-    CALLS(ROW) QUEUE_CALLS(ROW) WAITS(ROW) OBJECTS(OBJECT_ROWS) OBJECT_ROWS(Instance)
-    OBJECT_ROWS(Device) OBJECT_ROWS(ShaderModule) ROW(CreateComputePipelines) ROW(DestroyPipeline)
-    ROW(AllocateMemory) ROW(FreeMemory) ROW(GetFenceStatus)
+    CALLS(ROW) QUEUE_CALLS(ROW) WAITS(ROW) OBJECTS(OBJECT_ROWS) LAYOUTS(OBJECT_ROWS)
+    OBJECT_ROWS(Instance) OBJECT_ROWS(Device) OBJECT_ROWS(ShaderModule) ROW(CreateComputePipelines)
+    ROW(DestroyPipeline) ROW(AllocateMemory) ROW(FreeMemory) ROW(GetFenceStatus)
     // clang-format on
 };
 

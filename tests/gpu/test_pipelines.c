@@ -85,7 +85,8 @@ static void only_the_latest_outlive_their_sets(void **state)
     assert_int_equal(programs_alive, PUM_KEPT_PIPELINES);
     assert_false(passing_set_compiles(&r, &compiler, 3));
     assert_true(passing_set_compiles(&r, &compiler, 2));
-    pum_compiler_close(&compiler);
+    pum_compiler_forget(&compiler);
+    pum_mutex_destroy(compiler.lock);
     assert_int_equal(programs_alive, 0);
     rig_close(&r);
 }

@@ -84,7 +84,8 @@ static void a_tied_table_lies_packed_and_once(void **state)
     const uint64_t rows = 2048, columns = 256;
     pum_plan_info info = checked_plan("cores=2", (recipe){"tied", tied, {1, rows, columns, 4, 32}});
     assert_dispatches(info, 2);
-    assert_true(info.device_bytes < rows * columns * 3 / 4);
+    assert_true((all_are_masked() ? info.weight_bytes : info.device_bytes) <
+                rows * columns * 3 / 4);
 }
 
 static void weights_beyond_a_binding_are_cut_while_packed(void **state)

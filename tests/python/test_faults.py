@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sweeps
+from lesser import MASKED
 from onnx_text import floats, parse
 from sweeps import EVERY, TINY, sweep
 
@@ -80,7 +81,8 @@ def test_changing_sizes_and_repeated_loads_leave_nothing(tmp_path, device):
         tmp_path / "m.onnx", model.SerializeToString(), *([floats(n, 8)] for n in rows)
     )
     runs, releases = sweeps.census(path, device, loads=3)
-    assert len(runs) == 3 * len(rows) and len(set(runs[50 : len(rows)])) == 1
+    settled = 140 if MASKED else 50  # Where each size needs a plan, pipelines are kept until then.
+    assert len(runs) == 3 * len(rows) and len(set(runs[settled : len(rows)])) == 1
     assert len(releases) == 3 and len(set(releases)) == 1
 
 

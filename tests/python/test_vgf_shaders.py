@@ -211,6 +211,7 @@ void shift{0}(uint row, uint column) {{
 
 
 @pytest.mark.parametrize("vulkan", ["1.0", "1.3"])
+@needs("narrow types")
 def test_tensors_of_each_type_guard_their_bounds(vulkan):
     source = "layout(local_size_x = 4, local_size_y = 4) in;"
     source += "".join(SHIFT.format(2 * n, 2 * n + 1, type=e[0]) for n, e in enumerate(ELEMENTS))

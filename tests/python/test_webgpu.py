@@ -14,6 +14,7 @@ import pytest
 import executorch_fixtures
 from binding import FP16, INPUTS, Model, Session, Status, call
 from builds import ROOT
+from lesser import needs
 from lists import List
 from onnx_compare import assert_near, oracle
 from onnx_text import assert_same, check, failure, floats, load, parse, reference
@@ -142,6 +143,7 @@ def test_a_list_is_not_taken_for_vulkans(verb, rest):
     assert "need a Vulkan device" in message
 
 
+@needs("timestamps")
 def test_the_profile_and_the_memory_are_reported(pumice, models):
     flags = ["--shape", "3x24x24", "--device", "webgpu", "--runs", "2", "--profile", "--json"]
     report = json.loads(pumice("bench", models / RNET, *flags).stdout)

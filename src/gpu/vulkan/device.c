@@ -293,7 +293,8 @@ static void close_device(pum_gpu *gpu)
     if (!gpu)
         return;
     pum_vk_device *device = pum_vk_device_of(gpu);
-    pum_compiler_close(&device->compiler);
+    pum_compiler_forget(&device->compiler);
+    pum_mutex_destroy(device->compiler.lock);
     if (device->handle && !device->borrowed)
         device->vk.DestroyDevice(device->handle, NULL);
     pum_vk_instance_close(&device->instance);

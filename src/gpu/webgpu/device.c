@@ -163,7 +163,8 @@ static void close_device(pum_gpu *gpu)
     pum_wg_device *device = pum_wg_device_of(gpu);
     if (!device)
         return;
-    pum_compiler_close(&device->compiler);
+    pum_compiler_forget(&device->compiler);
+    pum_mutex_destroy(device->compiler.lock);
     pum_wg_disconnect(device->wg);
     free(device);
 }
