@@ -142,6 +142,7 @@ void pum_plan_destroy(pum_plan *plan)
 
 pum_status pum_plan_detach(pum_plan *plan, pum_error *error)
 {
+    PUM_TRY(pum_plan_finish(plan, true, error));  // The compiler may be reading a compiled file.
     pum_graph *graph = &plan->program.graph;
     for (int i = 0; i < graph->output_count; i++) {
         pum_value *value = &graph->values[graph->outputs[i]];
