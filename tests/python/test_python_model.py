@@ -405,9 +405,9 @@ def test_a_custom_op_is_a_function(device):
 
 
 def test_a_custom_op_may_give_wide_integers():
-    text = "g (float[2,3] x) => (float[2] y) { i = a.B(x) y = Cast<to = 1>(i) }"
+    text = "g (float[2,3] x) => (float[2] y, int64[2] i) { i = a.B(x) y = Cast<to = 1>(i) }"
     model = load(text, custom_ops={"a.B": lambda x: x.argmax(axis=1)})
-    assert_equal(model.run(A), [np.float32([2, 2])])
+    assert_equal(model.run(A), [np.float32([2, 2]), np.int64([2, 2])])
 
 
 def test_a_model_whose_op_is_a_method_of_its_owner_is_freed():

@@ -247,8 +247,29 @@ static void sort_nodes(onnx_loader *loader, onnx_graph *graph, int first_slot, i
 
 // Graphs ------------------------------------------------------------------------------------------
 
+static void index_types(linker *l, const onnx_port *ports, int count, pum_names *types)
+{
+    for (int i = 0; i < count; i++)
+        pum_onnx_load_name(l->loader, types, ports[i].name, (int)ports[i].type);
+}
+
+// A custom op gives only carriers, so the graph must tell whether an int32 stands for an int64.
+static void declare_types(linker *l, const onnx_graph *graph, pum_names *types, onnx_node *node)
+{
+    if (types->count == 0) {
+        index_types(l, graph->inner_values, graph->inner_value_count, types);
+        index_types(l, graph->outputs, graph->output_count, types);
+    }
+    node->declared_types = ONNX_NEW(l->loader, onnx_type, node->output_count);
+    for (int i = 0; node->declared_types && i < node->output_count; i++) {
+        int type = pum_names_find(types, node->output_names[i]);
+        node->declared_types[i] = type < 0 ? ONNX_UNDEFINED : (onnx_type)type;
+    }
+}
+
 static void link_graph(linker *l, onnx_graph *graph, scope *outer)
 {
+    pum_names types = {0};
     scope s = {.outer = outer};
     int first_slot = l->routine->slot_count;
     define_values(l, &s, graph);
@@ -257,6 +278,8 @@ static void link_graph(linker *l, onnx_graph *graph, scope *outer)
     for (int n = 0; n < graph->node_count && l->loader->status == PUM_OK; n++) {
         onnx_node *node = s.node = &graph->nodes[n];
         bind_op(l, node);
+        if (node->custom)
+            declare_types(l, graph, &types, node);
         for (int i = 0; i < node->input_count; i++) {
             const char *name = node->input_names[i];
             add_read(l, node, *name ? resolve(l, &s, name) : ONNX_NO_SLOT);

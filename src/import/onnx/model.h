@@ -90,6 +90,7 @@ typedef struct onnx_node {
     const onnx_op *op;
     const struct onnx_routine *function;  // For the op that calls one.
     const pum_custom_op *custom;          // Likewise.
+    onnx_type *declared_types;            // Of a custom op's outputs; ONNX_UNDEFINED if none is.
 } onnx_node;
 
 typedef struct onnx_graph {

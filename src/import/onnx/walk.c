@@ -1,4 +1,5 @@
 // Emits one node, and the graphs inside it: subgraphs and functions are inlined where they run.
+#include "graph/dtype.h"
 #include "import/custom.h"
 #include "import/onnx/emit.h"
 
@@ -151,6 +152,14 @@ static pum_attribute show_attribute(onnx_call *call, const char *name, const onn
     return (pum_attribute){name, text, numbers, (size_t)count};
 }
 
+static onnx_type type_of_result(const onnx_call *call, pum_id result, onnx_type declared)
+{
+    pum_dtype given = pum_build_value(call->b, result).dtype, wide;
+    bool carries =
+        pum_onnx_dtype_of(declared, &wide) && wide != given && pum_dtype_carrier(wide) == given;
+    return carries ? declared : pum_onnx_type_of(given);
+}
+
 static void emit_custom(onnx_call *call)
 {
     const onnx_node *node = call->frame->node;
@@ -176,7 +185,7 @@ static void emit_custom(onnx_call *call)
     pum_id first = pum_build_custom(call->b, custom, inputs, call->input_count, call->output_count);
     for (int i = 0; i < call->output_count; i++)
         pum_onnx_output(call, i, first + i,
-                        pum_onnx_type_of(pum_build_value(call->b, first + i).dtype));
+                        type_of_result(call, first + i, node->declared_types[i]));
 }
 
 const onnx_op pum_onnx_custom_op = {"custom", emit_custom};
