@@ -35,17 +35,11 @@ OPTIMISED, THREADS, COVERAGE = (RELEASE / name for name in ("optimised", "thread
 CROSS_BUILDS = ["test-windows", "test-aarch64"]
 SIDE_BY_SIDE = ["web", "cross"]  # Each keeps only one core busy.
 
-# Tests that run whole networks or start many processes, which takes too long under the sanitizers.
-OPTIMISED_TESTS = [
-    "tests/python/test_bench.py",
-    "tests/python/test_compiled.py",
-    "tests/python/test_ncnn_models.py",
-    "tests/python/test_onnx_models.py",
-    "tests/python/test_plugin_onnxruntime.py",
-    "tests/python/test_upscale_models.py",
-    "tests/python/test_vgf_models.py",
-    "tests/python/test_webgpu.py",
-]
+# Tests that take too long under the sanitizers: they run whole networks, start many processes, or
+# keep lavapipe's compiler busy with what the sanitized program has also run on the CPU.
+OPTIMISED_FILES = "bench compiled ncnn_models onnx_models plugin_onnxruntime upscale_models"
+OPTIMISED_FILES += " vgf_models webgpu"
+OPTIMISED_ON_VULKAN = "ncnn_layers ncnn_products onnx_network onnx_tensor"
 # Those that the slow stage runs again, with WebGPU in the place of Vulkan.
 WEBGPU_TESTS = [
     "tests/python/test_executorch_fixtures.py",
@@ -73,13 +67,17 @@ def c_tests(tally: Tally) -> None:
         run_programs(tally, SANITIZE)
 
 
+def any_file(names: str) -> str:
+    return " or ".join(f"test_{name}.py" for name in names.split())
+
+
 def python_tests(tally: Tally) -> None:
     if not tally.require("the builds that pytest needs", build("strict") and build("sanitize")):
         return
-    flags = ["--quiet", "--numprocesses", WORKERS]
-    ignored = [f"--ignore={path}" for path in OPTIMISED_TESTS]
-    run_suite(tally, "pytest", *flags, *ignored, program=SANITIZE / "pumice")
-    run_suite(tally, "pytest", *flags, *OPTIMISED_TESTS, program=RELEASE / "pumice")
+    chosen = f"{any_file(OPTIMISED_FILES)} or vulkan and ({any_file(OPTIMISED_ON_VULKAN)})"
+    flags = ["--quiet", "--numprocesses", WORKERS, "-k"]
+    run_suite(tally, "pytest", *flags, f"not ({chosen})", program=SANITIZE / "pumice")
+    run_suite(tally, "pytest", *flags, chosen, program=RELEASE / "pumice")
 
 
 def web_tests(tally: Tally, *flags: str) -> None:

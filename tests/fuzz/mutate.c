@@ -149,7 +149,7 @@ static bool pick_field(fuzz_draft *draft, place *out)
 // Needs no schema: it goes down into whatever reads as a message, and mends the lengths.
 void fuzz_mutate_protobuf(fuzz_draft *draft)
 {
-    place p;
+    place p = {0};
     if (!pick_field(draft, &p)) {
         fuzz_mutate_words(draft);
         return;

@@ -7,6 +7,7 @@ PUMICE_THOROUGH is set.
 import os
 
 import numpy as np
+import onnx
 import onnxruntime
 from PIL import Image
 
@@ -64,3 +65,17 @@ def pictures(models, names, height, width):
     images = (Image.open(models / "images" / name).convert("RGB") for name in names)
     pixels = np.float32([np.asarray(image.resize((width, height))) for image in images])
     return pixels.transpose(0, 3, 1, 2)
+
+
+def keyword_spotter(models):
+    """An int8 model, and the step of each output's quantisation.
+
+    Its softmax saturates, so the scores before that are made an output too.
+    """
+    model = onnx.load(models / "onnx/micro-kws-qdq/micro_kws_m_static_qdq.onnx")
+    graph = model.graph
+    (softmax,) = (node for node in graph.node if node.op_type == "Softmax")
+    graph.output.append(onnx.helper.make_empty_tensor_value_info(softmax.input[0]))
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    makers = {node.output[0]: node for node in graph.node}
+    return model, [constants[makers[port.name].input[1]] for port in graph.output]

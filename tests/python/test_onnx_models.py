@@ -5,10 +5,9 @@ The slow ones run both shapes in one session, in each precision.
 """
 
 import numpy as np
-import onnx
 import pytest
 
-from onnx_compare import SETTINGS, assert_near, compare, oracle, pictures, start
+from onnx_compare import SETTINGS, assert_near, compare, keyword_spotter, oracle, pictures, start
 from onnx_text import floats
 
 PHOTOS = ["astronaut.png", "dog.jpg"]
@@ -86,18 +85,11 @@ def test_voice_activity_over_two_blocks(models, setting, which):
 
 @each_setting
 def test_int8_model_is_within_one_step(models, setting, which):
-    """Its softmax saturates, so the scores before that are compared too."""
-    model = onnx.load(path_of(models, "micro-kws-qdq"))
-    graph = model.graph
-    (softmax,) = (node for node in graph.node if node.op_type == "Softmax")
-    graph.output.append(onnx.helper.make_empty_tensor_value_info(softmax.input[0]))
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    makers = {node.output[0]: node for node in graph.node}
-    sizes = [constants[makers[port.name].input[1]] for port in graph.output]
+    model, sizes = keyword_spotter(models)
     content = model.SerializeToString()
     session, reference = start(content, setting), oracle(content)
     for batch in (1, 16)[which]:
-        feeds = {graph.input[0].name: floats(batch, 1960, seed=batch)}
+        feeds = {model.graph.input[0].name: floats(batch, 1960, seed=batch)}
         pairs = zip(session.run(feeds), reference.run(None, feeds), sizes, strict=True)
         steps = [round(np.abs(got - want).max() / size) for got, want, size in pairs]
         print(f"{steps} steps")

@@ -7,11 +7,10 @@ import importlib.util
 import json
 
 import numpy as np
-import onnx
 import pytest
 
 import executorch_fixtures
-from onnx_compare import oracle
+from onnx_compare import keyword_spotter, oracle
 from onnx_text import floats
 from plugin_tools import plan_of, results, save
 
@@ -28,15 +27,8 @@ def kernels(plan):
 
 
 def test_int8_model_runs_and_again_from_its_context_binary(pumice, models, tmp_path):
-    """Its softmax saturates, so the scores before that are compared too."""
-    model = onnx.load(models / "onnx/micro-kws-qdq/micro_kws_m_static_qdq.onnx")
-    graph = model.graph
-    (softmax,) = (node for node in graph.node if node.op_type == "Softmax")
-    graph.output.append(onnx.helper.make_empty_tensor_value_info(softmax.input[0]))
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    makers = {node.output[0]: node for node in graph.node}
-    sizes = [constants[makers[port.name].input[1]] for port in graph.output]
-    feeds = {graph.input[0].name: floats(1, 1960)}
+    model, sizes = keyword_spotter(models)
+    feeds = {model.graph.input[0].name: floats(1, 1960)}
     source, *inputs = save(tmp_path, model, **feeds)
 
     pumice("run", source, *inputs, "--device", DEVICE, "--no-fallback", "-o", tmp_path / "first")
