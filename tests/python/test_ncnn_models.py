@@ -1,10 +1,12 @@
 """Real models against the ncnn wheel's fp32 result, on every device and at two sizes.
 
 A software driver compiles each plan for some ten seconds. So on Vulkan each size gets one
-precision, unless PUMICE_THOROUGH is set, and images in fp32 are left to the slow tests.
+precision, unless PUMICE_THOROUGH is set. Images in fp32, and the longest of the detectors, are left
+to the slow tests.
 """
 
 import os
+from itertools import product
 
 import numpy as np
 import pytest
@@ -39,12 +41,18 @@ IMAGE_MODELS = {
 }
 
 
-def runs(sizes):
-    """Pairs of a size and a setting."""
-    if THOROUGH:
-        return [(size, setting) for size in sizes for setting in SETTINGS]
-    on_cpu = [(size, "cpu") for size in sizes]
-    return [*on_cpu, (sizes[0], "vulkan-fp16"), (sizes[-1], "vulkan-fp32")]
+LONGEST = ["retinaface-mnet025", "yolov5n-pnnx"]
+
+
+def runs(sizes, *names):
+    """A size and a setting for each, after the model's name if that is given."""
+    pairs = [(size, "cpu") for size in sizes]
+    pairs += [(sizes[0], "vulkan-fp16"), (sizes[-1], "vulkan-fp32")]
+    slow = ["vulkan-fp32", *("vulkan-fp16" for name in names if name in LONGEST)]
+    return [
+        pytest.param(*names, size, setting, marks=pytest.mark.slow if setting in slow else ())
+        for size, setting in (product(sizes, SETTINGS) if THOROUGH else pairs)
+    ]
 
 
 def param_of(models, name):
@@ -72,11 +80,7 @@ def test_every_model_has_a_test(models):
 
 @pytest.mark.parametrize(
     ("name", "size", "setting"),
-    [
-        pytest.param(name, size, setting, marks=pytest.mark.slow if "fp32" in setting else ())
-        for name, model in IMAGE_MODELS.items()
-        for size, setting in runs(model[3])
-    ],
+    [run for name, model in IMAGE_MODELS.items() for run in runs(model[3], name)],
     ids=str,
 )
 def test_image_model(pumice, models, tmp_path, name, size, setting):
