@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import pumice
-from builds import ROOT, loadable_library
+from builds import ROOT
 from cli_models import difference, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 SOURCES = ["cli", "cmake", "include", "plugins", "python", "src"]
 SOURCES += ["CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
 UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
-# Takes the library's objects from the build under test, as ccache would. Slow tests compile them.
+# Takes the library's objects from the optimised build, as ccache would. Slow tests compile them.
 LAUNCHER = """#!/bin/sh
 for word; do
     case $previous$word in -oCMakeFiles/pumice_*/src/*.o) exec cp "$BUILT/$word" "$word" ;; esac
@@ -81,7 +81,7 @@ def test_from_a_git_url():
     launcher = Path("launcher").absolute()
     launcher.write_text(LAUNCHER)
     launcher.chmod(0o755)
-    reuse = {"CMAKE_C_COMPILER_LAUNCHER": str(launcher), "BUILT": str(loadable_library().parent)}
+    reuse = {"CMAKE_C_COMPILER_LAUNCHER": str(launcher), "BUILT": str(ROOT / "build")}
     install(sys.executable, f"git+{source.as_uri()}", UNOPTIMISED | reuse)
     check_installation()
 
