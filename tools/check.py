@@ -64,7 +64,8 @@ def build_ahead(stages: list[str]) -> None:
 
 def c_tests(tally: Tally) -> None:
     if tally.require("the sanitized build", build("sanitize")):
-        run_programs(tally, SANITIZE)
+        with patch.dict(os.environ, PUMICE_BRIEF="1"):
+            run_programs(tally, SANITIZE)
 
 
 def any_file(names: str) -> str:
@@ -143,7 +144,7 @@ def slow_tests(tally: Tally) -> None:
     if tally.require("the builds that pytest needs", build("strict") and build("sanitize")):
         run_suite(tally, "pytest", "--quiet", "-m", "slow", program=RELEASE / "pumice")
         with patch.dict(os.environ, PUMICE_THOROUGH="1", PUMICE_GRAPHS="24"):
-            run_programs(tally, SANITIZE, "plan_(ops|random)")
+            run_programs(tally, SANITIZE, "plan_")
     web_tests(tally, "-m", "slow")
     cross_tests(tally, "-m", "slow")
     webgpu_tests(tally)

@@ -213,6 +213,17 @@ bool agrees_with_cpu(const pum_engine *engine, const recipe *r, const pum_plan_o
     return agree;
 }
 
+// With PUMICE_BRIEF a case keeps one of its tiers, and its neighbours keep others.
+static unsigned tiers_of(const tiered_recipe *cases, size_t index)
+{
+    unsigned set = cases[index].tiers;
+    if (!getenv("PUMICE_BRIEF"))
+        return set;
+    for (size_t passed = index % (size_t)__builtin_popcount(set); passed > 0; passed--)
+        set &= set - 1;
+    return set & -set;
+}
+
 void check_cases(const tier *t, const tier *tiers, const tiered_recipe *cases, size_t count)
 {
     pum_engine engine;
@@ -220,7 +231,7 @@ void check_cases(const tier *t, const tier *tiers, const tiered_recipe *cases, s
     pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
     int failures = 0;
     for (size_t i = 0; i < count; i++)
-        if (cases[i].tiers >> (t - tiers) & 1)
+        if (tiers_of(cases, i) >> (t - tiers) & 1)
             failures += !agrees_with_cpu(&engine, &cases[i].recipe, &options, NULL);
     engine_close(&engine);
     assert_int_equal(failures, 0);

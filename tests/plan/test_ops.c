@@ -1,5 +1,6 @@
 // The table of op cases, on every tier of the GPU against the CPU. Compiling takes a software
-// driver minutes, so unless PUMICE_THOROUGH is set, each case is left to every other tier.
+// driver minutes, so each case is left to every other tier: with PUMICE_BRIEF to one, and with
+// PUMICE_THOROUGH to all.
 
 #include "base/numbers.h"
 #include "plan/cases.h"
@@ -21,7 +22,9 @@ static void cases_agree_with_the_cpu(void **state)
     engine_open(t, &engine);
     pum_plan_options options = {.fp16 = t->fp16, .no_fallback = true};
     int failures = 0;
-    size_t stride = getenv("PUMICE_THOROUGH") ? 1 : 2;
+    size_t stride = getenv("PUMICE_THOROUGH") ? 1
+                    : getenv("PUMICE_BRIEF")  ? PUM_COUNT_OF(tiers)
+                                              : 2;
     for (size_t i = (size_t)(t - tiers) % stride; i < op_case_count; i += stride)
         failures += !agrees_with_cpu(&engine, &op_cases[i], &options, NULL);
     engine_close(&engine);

@@ -166,7 +166,7 @@ static void graphs_agree_with_the_cpu(void **state)
 {
     const tier *t = *state;
     const char *wanted = getenv("PUMICE_GRAPHS");
-    long count = wanted ? strtol(wanted, NULL, 10) : 6;
+    long count = wanted ? strtol(wanted, NULL, 10) : getenv("PUMICE_BRIEF") ? 4 : 6;
     pum_engine engine;
     engine_open(t, &engine);
     int failures = 0;
