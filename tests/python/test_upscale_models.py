@@ -281,9 +281,17 @@ def test_an_overflow_of_fp16_is_an_error_and_no_black_picture(pumice, tmp_path):
     assert not files[2].exists()
 
 
-def test_a_classifier_is_refused(pumice, tmp_path):
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda g: g.op("Flatten", g.op("GlobalMaxPool", "x"), axis=0),
+        lambda g: g.op("Transpose", g.conv("x", 3, 3), perm=[0, 1, 3, 2]),
+    ],
+    ids=["scores", "transposed"],
+)
+def test_a_result_that_tiles_cannot_make_is_refused(pumice, tmp_path, compute):
     g = Graph()
-    onnx.save(g.finish(g.op("Flatten", g.op("GlobalMaxPool", "x"), axis=0)), tmp_path / "m.onnx")
+    onnx.save(g.finish(compute(g)), tmp_path / "m.onnx")
     save(noise(8, 8), tmp_path / "in.png")
     message = pumice.fails(
         "upscale", tmp_path / "m.onnx", tmp_path / "in.png", tmp_path / "out.png", "--device", "cpu"

@@ -118,6 +118,8 @@ static pum_status read_result(const pum_survey *survey, const pum_graph *graph,
         int axis = axis_of_side(&t->frame, side);
         t->result[side] = result->shape.dims[axis];
         PUM_TRY(pum_find_reach(graph, axis_of_side(&survey->in, side), error, &t->reach[side]));
+        if (t->reach[side].axis == axis_of_side(&t->frame, !side))
+            return pum_fail(error, PUM_UNSUPPORTED, "it turns rows into columns");
         if (t->reach[side].axis != axis)
             t->reach[side] = (pum_reach){-1, .period = t->reach[side].period, .global = true};
     }
