@@ -20,12 +20,11 @@ typedef struct dumper {
     bool stopped;
 } dumper;
 
-// Whether a feed can be shown as it is. A linked one may lie on the device, or be in its carrier.
+// Whether a feed can be shown as it is. A linked one may be in its carrier.
 static bool is_at_hand(const pum_session *session, size_t feed)
 {
-    const pum_origin *origin = &session->origins[feed];
     pum_dtype dtype = session->feeds[feed].dtype;
-    return origin->given || (!origin->device.buffer && pum_dtype_carrier(dtype) == dtype);
+    return session->origins[feed].given || pum_dtype_carrier(dtype) == dtype;
 }
 
 static void visit_value(dumper *d, size_t index, pum_tensor tensor, const char *missing)
@@ -136,6 +135,7 @@ pum_status pum_session_dump(pum_session *session, pum_dump_fn visit, void *user,
         return pum_fail(error, PUM_BAD_ARGUMENT,
                         "a sealed session has given up the model's bytes, which a dump needs");
     PUM_TRY(pum_session_check_data(session, error));
+    PUM_TRY(pum_session_fetch_links(session, true, error));
     pum_arena arena = {0};
     dumper d = {session, visit, user};
     pum_status status = list_values(&d, &arena, error);

@@ -8,7 +8,7 @@
 
 #define CONVERTED_ALIGNMENT 16
 
-static pum_status reserve(pum_room *room, size_t size, pum_error *error)
+pum_status pum_room_reserve(pum_room *room, size_t size, pum_error *error)
 {
     if (room->data && size <= room->capacity)
         return PUM_OK;
@@ -29,7 +29,7 @@ static pum_status convert_inputs(pum_session *session, pum_error *error)
     size_t total = 0;
     for (size_t i = 0; i < session->bound_count; i++)
         total += converted_bytes(session, i);
-    PUM_TRY(reserve(&session->converted, total, error));
+    PUM_TRY(pum_room_reserve(&session->converted, total, error));
 
     char *room = session->converted.data;
     for (size_t i = 0; i < session->bound_count; room += converted_bytes(session, i++)) {
@@ -178,9 +178,9 @@ static pum_status deliver_outputs(pum_session *session, pum_error *error)
             pum_gpu_range range = pum_plan_device_output(session->current->shared->plan, (int)i);
             pum_session_bind(session, result, (pum_origin){.device = range});
         } else if (pum_dtype_carrier(result.dtype) != result.dtype) {
-            PUM_TRY(
-                reserve(&output->converted, (size_t)count * pum_dtype_size(result.dtype), error));
-            pum_dtype_from_carrier(result.dtype, result.data, count, output->converted.data);
+            size_t bytes = (size_t)count * pum_dtype_size(result.dtype);
+            PUM_TRY(pum_room_reserve(&output->copy, bytes, error));
+            pum_dtype_from_carrier(result.dtype, result.data, count, output->copy.data);
         }
     }
     session->phase = PUM_PHASE_IDLE;

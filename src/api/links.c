@@ -5,6 +5,8 @@
 #include "api/session.h"
 #include "base/numbers.h"
 
+#include <string.h>
+
 // NULL if no output is linked to that value.
 static pum_output *find_link(const pum_session *session, size_t input)
 {
@@ -41,27 +43,71 @@ pum_status pum_session_link(pum_session *session, const char *output, const char
     return PUM_OK;
 }
 
-static void keep_on_host(pum_session *session, const pum_feed *feed)
-{
-    pum_output *link = find_link(session, feed->value);
-    if (link && pum_feed_bytes(feed) > 0)
-        link->on_host = true;
-}
-
-void pum_session_place_links(pum_session *session, const pum_emission *emission)
-{
-    for (size_t i = 0; i < session->bound_count; i++)
-        if (emission->read[i])
-            keep_on_host(session, &session->feeds[i]);
-    for (size_t i = 0; i < emission->limit_count; i++)
-        keep_on_host(session, &session->feeds[emission->limits[i].feed]);
-}
-
 void pum_session_unbind_links(pum_session *session)
 {
     for (size_t i = 0; i < session->output_count; i++)
         if (session->outputs[i].linked)
             pum_session_unbind(session, session->outputs[i].linked_input);
+}
+
+// Links that the host looks at --------------------------------------------------------------------
+
+// Tells whether the feed has to be fetched.
+static bool keep_on_host(pum_session *session, size_t feed)
+{
+    pum_output *link = find_link(session, session->feeds[feed].value);
+    if (!link || pum_feed_bytes(&session->feeds[feed]) == 0)
+        return false;
+    link->on_host = true;
+    return session->origins[feed].device.buffer != NULL;
+}
+
+bool pum_session_place_links(pum_session *session, const pum_emission *emission)
+{
+    bool astray = false;
+    for (size_t i = 0; emission->read && i < session->bound_count; i++)
+        astray |= emission->read[i] && keep_on_host(session, i);
+    for (size_t i = 0; i < emission->limit_count; i++)
+        astray |= keep_on_host(session, emission->limits[i].feed);
+    return astray;
+}
+
+static pum_status download(const pum_session *session, pum_gpu_range from, void *to,
+                           pum_error *error)
+{
+    pum_gpu *gpu = session->device->engine.gpu;
+    pum_gpu_range ends[] = {from, {.size = from.size}};
+    PUM_TRY(gpu->api->create_buffer(gpu, PUM_MEMORY_READBACK, from.size, error, &ends[1].buffer));
+    pum_gpu_command copy = {PUM_GPU_COPY, ends};
+    pum_gpu_list_desc desc = {NULL, &copy, 1, session->options.queue};
+    pum_gpu_list *list = NULL;
+    pum_status status = gpu->api->record(gpu, &desc, error, NULL, &list);
+    if (status == PUM_OK)
+        status = gpu->api->submit(list, error);
+    if (status == PUM_OK)
+        status = gpu->api->poll(list, true, error);
+    if (status == PUM_OK)
+        memcpy(to, ends[1].buffer->mapped, (size_t)from.size);
+    gpu->api->destroy_list(list);
+    gpu->api->destroy_buffer(gpu, ends[1].buffer);
+    return status;
+}
+
+pum_status pum_session_fetch_links(pum_session *session, bool all, pum_error *error)
+{
+    for (size_t i = 0; i < session->bound_count; i++) {
+        pum_feed *feed = &session->feeds[i];
+        pum_gpu_range range = session->origins[i].device;
+        pum_output *link = range.buffer ? find_link(session, feed->value) : NULL;
+        if (!link || !(all || link->on_host) || pum_feed_bytes(feed) == 0)
+            continue;
+        range.size = (int64_t)pum_feed_bytes(feed);
+        PUM_TRY(pum_room_reserve(&link->copy, (size_t)range.size, error));
+        PUM_TRY(download(session, range, link->copy.data, error));
+        feed->data = link->copy.data;
+        session->origins[i] = (pum_origin){0};
+    }
+    return PUM_OK;
 }
 
 // Carrying ----------------------------------------------------------------------------------------

@@ -46,7 +46,7 @@ pum_status pum_session_get_output(const pum_session *session, size_t index, pum_
     if (!session->computed || session->outputs[index].linked)
         out->data = NULL;
     else if (pum_dtype_carrier(out->dtype) != out->dtype)
-        out->data = session->outputs[index].converted.data;
+        out->data = session->outputs[index].copy.data;
     return PUM_OK;
 }
 

@@ -118,7 +118,7 @@ void pum_session_release(pum_session *session)
     pum_session_drop_stages(session, NULL);
     pum_session_release_state(session);
     for (size_t i = 0; session->outputs && i < session->output_count; i++)
-        free(session->outputs[i].converted.data);
+        free(session->outputs[i].copy.data);
     free(session->converted.data);
     pum_arena_release(&session->folds.arena);
     pum_model_release(session->model);

@@ -58,7 +58,7 @@ typedef struct pum_output {
     bool linked;
     bool on_host;  // Although it is linked.
     size_t linked_input;
-    pum_room converted;  // If its type is not its own carrier.
+    pum_room copy;  // In the model's type if that is not its own carrier; of a link, as fetched.
 } pum_output;
 
 // The copies on the device that bring linked inputs into a plan, recorded for as long as they stay
@@ -147,6 +147,9 @@ bool pum_guess_bounds(const pum_feed *feeds, const pum_feed *earlier, size_t cou
 
 // execute.c ---------------------------------------------------------------------------------------
 
+// The content is lost if the room has to grow.
+pum_status pum_room_reserve(pum_room *room, size_t size, pum_error *error);
+
 // Fails if an input has only a shape.
 pum_status pum_session_check_data(const pum_session *session, pum_error *error);
 
@@ -157,7 +160,10 @@ pum_status pum_check_limit(const char *input, const pum_limit *limit, int64_t nu
 // links.c -----------------------------------------------------------------------------------------
 
 // From now on keeps on the host the links whose content this emission has read, or wants checked.
-void pum_session_place_links(pum_session *session, const pum_emission *emission);
+// Tells whether one of them lies on the device, so that the emission is of no use.
+bool pum_session_place_links(pum_session *session, const pum_emission *emission);
+// Brings the content of such links, or of all, to the host, and waits for that.
+pum_status pum_session_fetch_links(pum_session *session, bool all, pum_error *error);
 void pum_session_unbind_links(pum_session *session);
 
 // Submits the copies of linked inputs into the current stage's plan, if there are any.

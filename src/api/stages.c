@@ -309,6 +309,7 @@ static pum_status check_output_bytes(const pum_session *session, const pum_graph
     return bytes <= session->most_output_bytes ? PUM_OK : pum_out_of_memory(error);
 }
 
+// PUM_PENDING if a linked input has to be fetched first.
 static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *error)
 {
     double start = pum_clock_ms();
@@ -316,8 +317,8 @@ static pum_status make_stage(pum_session *session, pum_stage *stage, pum_error *
     pum_emission emission;
     pum_status status = emit(session, session->feeds, &emission, error, &program);
     stage->import = pum_period_since(start);
-    if (status == PUM_OK)
-        pum_session_place_links(session, &emission);
+    if (pum_session_place_links(session, &emission))
+        status = PUM_PENDING;
     if (status == PUM_OK && session->most_output_bytes && !emission.stage_values)
         status = check_output_bytes(session, &program.graph, error);
     if (status == PUM_OK)
@@ -349,8 +350,9 @@ static pum_status new_stage(pum_session *session, pum_error *error, pum_stage **
     return status;
 }
 
-pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out)
+static pum_status find_stage(pum_session *session, pum_error *error, pum_stage **out)
 {
+    PUM_TRY(pum_session_fetch_links(session, false, error));
     pum_stage **link = &session->stages;
     while (*link && !holds_now(*link, session))
         link = &(*link)->older;
@@ -376,4 +378,12 @@ pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_st
     if (!known)
         forget_oldest(session);
     return PUM_OK;
+}
+
+pum_status pum_session_find_stage(pum_session *session, pum_error *error, pum_stage **out)
+{
+    pum_status status = PUM_PENDING;
+    while (status == PUM_PENDING)
+        status = find_stage(session, error, out);
+    return status;
 }

@@ -86,14 +86,14 @@ static const void *take_feed(pum_evaluator *e, pum_id id)
     const pum_feed *feed = &e->request->feeds[id];
     const pum_value *value = &e->b->graph->values[id];
     size_t size = (size_t)pum_value_bytes(value);
+    if (e->emission->read)
+        e->emission->read[id] = true;
     if (!feed->data && size > 0) {
         pum_build_fail(e->b, PUM_BAD_INPUT,
                        "the model's shapes depend on the values of '%s', which has no data yet",
                        value->name);
         return NULL;
     }
-    if (e->emission->read)
-        e->emission->read[id] = true;
     return pum_build_check_memory(e->b, pum_arena_copy(&e->b->graph->arena, feed->data, size, 1));
 }
 

@@ -30,7 +30,8 @@ typedef struct pum_limit {
 // Where a shape or a branch depends on data, a run has several stages. The graph then gives inner
 // values instead of the outputs; these come back as further feeds, whose data the importer reads.
 typedef struct pum_emission {
-    // For each feed, set if the graph holds only for its present data. It must copy what it keeps.
+    // For each feed, set if the graph holds only for its present data, or has failed for want of
+    // that. It must copy what it keeps.
     bool *read;
     // For each output of the graph, in the graph's arena. NULL if they are their own carriers.
     const pum_dtype *output_dtypes;

@@ -35,6 +35,13 @@ static pum_status decode(pum_session *session, pum_error *error)
     return PUM_OK;
 }
 
+static bool stop_at_once(void *user, const pum_dumped_value *value)
+{
+    (void)user;
+    (void)value;
+    return false;
+}
+
 static void play(trial *t, objects *o)
 {
     pum_error *error = &t->error;
@@ -50,6 +57,7 @@ static void play(trial *t, objects *o)
     STEP(t, pum_session_get_output(o->session, 0, error, &sums));
     require(((const float *)sums.data)[1] == 1 + 2 + 3, "the history is wrong");
     expect(&sums);
+    STEP(t, pum_session_dump(o->session, stop_at_once, NULL, error));  // It fetches the history.
 }
 
 void use_links(trial *t)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from binding import Session, Status
+from binding import FP16, FP32, Session, Status
 from onnx_text import assert_same, failure, load, parse, reference
 
 A, B = np.float32([2.5, 3.5, 9]), np.float32([1, 2, 4])
@@ -27,6 +27,29 @@ MODELS = {
         {"n": np.int64([3]), "one": np.int64([1]), "x": np.arange(9, dtype="f4")},
         {"m": "n"},
     ),
+    "a counter that decides a shape only later": (
+        """g (int64[1] n, int64[1] one, float[9] x, float[p] past) =>
+                (int64[1] m, float[q] present, float[k] y) <int64 two = {2}, int64[1] end = {2}> {
+            m = Add(n, one)  first = Slice(x, one, end)  present = Concat<axis = 0>(past, first)
+            length = Size(past)  late = Greater(length, two)
+            y = If(late) <then_branch = t () => (float[k] cut) { cut = Slice(x, one, n) },
+                          else_branch = e () => (float[k] all) { all = Neg(x) }> }""",
+        {
+            "n": np.int64([3]),
+            "one": np.int64([1]),
+            "x": np.arange(9, dtype="f4"),
+            "past": np.float32([7, 8]),
+        },
+        {"m": "n", "present": "past"},
+    ),
+    "a list that starts empty and gives a range its end": (
+        """g (float[p] past, float[1] x) => (float[q] present, float[k] y)
+                <float zero = {0}, float one = {1}> {
+            present = Concat<axis = 0>(past, x)  sum = ReduceSum<keepdims = 0>(past)
+            y = Range(zero, sum, one) }""",
+        {"past": np.float32([]), "x": np.float32([2.5])},
+        {"present": "past"},
+    ),
     "data that is selected from": (
         """g (float[3] a, float[3] b) => (float[3] c, float[k] y) {
             c = Sub(a, b)  kept = Greater(a, b)  y = Compress(a, kept) }""",
@@ -36,21 +59,23 @@ MODELS = {
 }
 
 
-def linked(name, device):
+def linked(name, device, precision=FP32):
     text, feeds, links = MODELS[name]
-    session = Session(load(text), device)
+    session = Session(load(text), device, precision=precision)
     for output, input_name in links.items():
         session.link(output, input_name)
     session.bind(feeds)
     return session
 
 
-@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+@pytest.mark.parametrize(
+    ("device", "precision"), [("cpu", FP32), ("vulkan", FP32), ("vulkan", FP16)]
+)
 @pytest.mark.parametrize("name", MODELS)
-def test_runs_and_dumps_follow_the_links(name, device):
+def test_runs_and_dumps_follow_the_links(name, device, precision):
     text, feeds, links = MODELS[name]
-    model, session = parse(text), linked(name, device)
-    for run in range(3):
+    model, session = parse(text), linked(name, device, precision)
+    for run in range(5):
         names = (output.name for output in model.graph.output)
         wanted = feeds | dict(zip(names, reference(model, feeds), strict=True))
         if run == 1:
