@@ -25,7 +25,8 @@ from timing import Failure, checked_error, median_ms
 from torch_decoder import Decoder
 from torch_runner import choose_device
 
-sys.path += [str(ROOT / "examples/chat"), str(ROOT / "build/python")]
+sys.path.insert(0, str(ROOT / "examples/chat"))
+sys.path.insert(0, str(ROOT / "build/python"))
 
 import pumice
 from runner import Runner

@@ -17,7 +17,7 @@ import report
 from program import ROOT
 from timing import checked_error, median_ms
 
-sys.path.append(str(ROOT / "build/python"))
+sys.path.insert(0, str(ROOT / "build/python"))
 
 import onnxruntime
 

@@ -28,7 +28,7 @@ from children import child
 from program import ROOT
 from timing import Failure
 
-sys.path.append(str(ROOT / "build/python"))
+sys.path.insert(0, str(ROOT / "build/python"))
 
 import pumice
 
