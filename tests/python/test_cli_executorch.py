@@ -88,6 +88,19 @@ def test_verify_names_a_bundled_case_that_fails(pumice):
     assert "1 of 4 cases failed" in result.stderr
 
 
+def test_verify_lets_no_allowed_index_hide_a_wrong_output(pumice):
+    """One index in forty may differ in fp16, although its error is the larger."""
+    case = save("container/bundled_choices")
+    choices, doubled = case.outputs(0)
+    others = np.concatenate([choices[:1] + 100, choices[1:]])
+    allowed = case.program("portable").replace(choices.tobytes(), others.tobytes())
+    wrong = allowed.replace(doubled.tobytes(), (doubled * 1.25).tobytes())
+    flags = ["--device", "vulkan", "--precision", "fp16"]
+    for content, status in (allowed, 0), (wrong, 1):
+        Path("m.pte").write_bytes(content)
+        assert pumice("verify", "m.pte", *flags, check=False).returncode == status
+
+
 def test_verify_allows_fp16_another_index_at_a_near_tie(pumice):
     save("networks/residual_block", "vulkan")
     flags = ["--device", "vulkan", "--precision", "fp16", "--mask", "no-matrices"]

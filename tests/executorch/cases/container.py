@@ -153,24 +153,34 @@ def wide_integers():
     return Case(lambda i: i * 2 + 1, [(integers(-(10**9), 10**9, 4),)], (PORTABLE, VULKAN))
 
 
-@fixture
-def bundled():
-    """A .bpte, with two cases for each of its methods."""
-    model = seeded(Methods())
-    inputs = {
-        "forward": [(noise(2, 4),) for _ in range(2)],
-        "twice": [(noise(3, 4), noise(4)) for _ in range(2)],
-    }
+def with_test_cases(model, inputs):
+    """A .bpte. `inputs` has those of each case, by method."""
 
     def export(_):
         programs, suites = {}, []
         for name, cases in inputs.items():
             method = Function(getattr(model, name), model)
             programs[name] = torch.export.export(method, cases[0])
-            tests = [MethodTestCase(each, method(*each).detach()) for each in cases]
+            with torch.no_grad():
+                tests = [MethodTestCase(each, method(*each)) for each in cases]
             suites.append(MethodTestSuite(name, tests))
         bundle = BundledProgram(to_edge(programs).to_executorch(), suites)
         return serialize_from_bundled_program_to_flatbuffer(bundle)
 
     runs = [Run(cases[0], name) for name, cases in inputs.items()]
     return Case(model, runs, (PORTABLE,), export=export)
+
+
+@fixture
+def bundled():
+    model = seeded(Methods())
+    inputs = {
+        "forward": [(noise(2, 4),) for _ in range(2)],
+        "twice": [(noise(3, 4), noise(4)) for _ in range(2)],
+    }
+    return with_test_cases(model, inputs)
+
+
+@fixture
+def bundled_choices():
+    return with_test_cases(Function(lambda x: (x.argmax(1), x * 2)), {"forward": [(noise(40, 3),)]})
