@@ -29,7 +29,8 @@ extern const pum_format pum_ncnn_format, pum_onnx_format, pum_executorch_format,
 
 // For a file that the model leads to, by its name from the folder of `model` on. It stays mapped
 // for as long as the source lives, as the last of `source->files.beside`.
-bool pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name);
+pum_status pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name,
+                                 pum_error *error, bool *out);
 pum_status pum_source_map_beside(pum_source *source, const pum_source_file *model, const char *name,
                                  pum_error *error, pum_source_file *out);
 

@@ -166,12 +166,16 @@ static const pum_file_beside *find_archived(const pum_source *source, const char
     return NULL;
 }
 
-bool pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name)
+pum_status pum_source_has_beside(pum_source *source, const pum_source_file *model, const char *name,
+                                 pum_error *error, bool *out)
 {
-    if (source->archive)
-        return find_archived(source, name) != NULL;
+    if (source->archive) {
+        *out = find_archived(source, name) != NULL;
+        return PUM_OK;
+    }
     const char *path = path_beside(source, model, name);
-    return !path || pum_file_exists(path);  // Mapping it will tell that memory has run out.
+    *out = path && pum_file_exists(path);
+    return path ? PUM_OK : pum_out_of_memory(error);
 }
 
 pum_status pum_source_map_beside(pum_source *source, const pum_source_file *model, const char *name,

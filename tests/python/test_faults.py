@@ -33,6 +33,11 @@ def test_every_allocation_on_the_cpu(tmp_path, name):
     assert not list(tmp_path.glob("*.pum*"))
 
 
+def test_lack_of_memory_is_not_taken_for_a_missing_file(tmp_path):
+    path = sweeps.executorch(tmp_path, "container/external_weights", "portable")
+    assert_swept(sweep("allocation", [path]), 30)
+
+
 @pytest.mark.slow
 def test_every_allocation_with_a_plug_in(tmp_path):
     plugin = sweeps.build() / "examples/example.so"

@@ -109,8 +109,11 @@ static void seek_data_files(et_loader *loader)
     l->sought_data_files = true;
     if (l->weights->on_disk)
         open_data_file(loader, l->weights);
-    if (!l->model->on_disk || loader->status != PUM_OK ||
-        !pum_source_has_beside(l->source, l->model, DEFAULT_DATA_FILE))
+    bool exists = false;
+    if (l->model->on_disk && loader->status == PUM_OK)
+        loader->status =
+            pum_source_has_beside(l->source, l->model, DEFAULT_DATA_FILE, loader->error, &exists);
+    if (!exists)
         return;
     pum_source_file file;
     loader->status =
