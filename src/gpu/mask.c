@@ -124,8 +124,10 @@ pum_status pum_mask_read(const char *text, pum_error *error, pum_mask *out)
 {
     PUM_TRY(pum_mask_parse(text, error, out));
     pum_arena arena = {0};
-    const char *more = pum_environment_get(&arena, "PUMICE_MASK");
-    pum_status status = more ? parse_words(more, error, out) : PUM_OK;
+    const char *more;
+    pum_status status = pum_environment_get(&arena, "PUMICE_MASK", error, &more);
+    if (more)
+        status = parse_words(more, error, out);
     if (status != PUM_OK)
         pum_error_prefix(error, "PUMICE_MASK: ");
     pum_arena_release(&arena);

@@ -15,44 +15,56 @@ static bool is_plain_name(const char *name)
     return *name && name[strspn(name, letters)] == '\0';
 }
 
-// Looks into a folder, and notes in `looked` that it has.
-static const char *look_in(const char *folder, const char *name, pum_arena *arena,
-                           pum_error *looked)
+typedef struct search {
+    const char *name;
+    pum_arena *arena;
+    pum_error looked;  // Its message lists the folders.
+    const char *found;
+} search;
+
+// A NULL folder stands for one that found no memory.
+static pum_status look_in(search *s, const char *folder, pum_error *error)
 {
-    if (!folder || !pum_path_is_absolute(folder))
-        return NULL;
-    pum_error_append(looked, "%s%s", looked->message[0] ? ", " : "", folder);
-    const char *path = pum_arena_printf(arena, "%s/%s" PUM_MODULE_SUFFIX, folder, name);
-    return path && pum_file_exists(path) ? path : NULL;
+    const char *path =
+        folder ? pum_arena_printf(s->arena, "%s/%s" PUM_MODULE_SUFFIX, folder, s->name) : NULL;
+    if (!path)
+        return pum_out_of_memory(error);
+    if (pum_path_is_absolute(folder)) {
+        pum_error_append(&s->looked, "%s%s", s->looked.message[0] ? ", " : "", folder);
+        s->found = pum_file_exists(path) ? path : NULL;
+    }
+    return PUM_OK;
 }
 
-static const char *search(const char *name, pum_arena *arena, pum_error *looked)
+static pum_status look_everywhere(search *s, pum_error *error)
 {
-    const char *path = NULL;
-    for (const char *at = pum_environment_get(arena, "PUMICE_PLUGINS"); at && *at && !path;) {
+    const char *at;
+    PUM_TRY(pum_environment_get(s->arena, "PUMICE_PLUGINS", error, &at));
+    while (at && *at && !s->found) {
         size_t length = strcspn(at, PUM_PATH_LIST_SEPARATOR);
-        path = look_in(pum_arena_string(arena, at, length), name, arena, looked);
+        PUM_TRY(look_in(s, pum_arena_string(s->arena, at, length), error));
         at += length + (at[length] != '\0');
     }
-    const char *own = path ? NULL : pum_own_folder(arena);
-    return own ? look_in(pum_arena_printf(arena, "%s/" OWN_FOLDER, own), name, arena, looked)
-               : path;
+    const char *own = s->found ? NULL : pum_own_folder(s->arena);
+    return own ? look_in(s, pum_arena_printf(s->arena, "%s/" OWN_FOLDER, own), error) : PUM_OK;
 }
 
 pum_status pum_find_plugin(const char *name, pum_arena *arena, pum_error *error, const char **out)
 {
-    pum_error looked = {0};
-    *out = is_plain_name(name) ? search(name, arena, &looked) : NULL;
+    search s = {name, arena};
+    if (is_plain_name(name))
+        PUM_TRY(look_everywhere(&s, error));
+    *out = s.found;
     if (*out)
         return PUM_OK;
     pum_error_set(error, PUM_BAD_ARGUMENT,
                   "there is no device \"%s\"; use auto, cpu, vulkan or vulkan:N, webgpu or "
                   "webgpu:N, or a plug-in's name or path",
                   name);
-    if (looked.message[0])
+    if (s.looked.message[0])
         pum_error_append(error,
                          ". There is no %s" PUM_MODULE_SUFFIX
                          " in %s; PUMICE_PLUGINS can name other absolute folders",
-                         name, looked.message);
+                         name, s.looked.message);
     return PUM_BAD_ARGUMENT;
 }

@@ -59,9 +59,10 @@ static void check_files(void)
 static void check_environment(void)
 {
     pum_arena arena = {0};
-    const char *value = pum_environment_get(&arena, "GREETING");
+    const char *value;
+    CHECK(pum_environment_get(&arena, "GREETING", NULL, &value) == PUM_OK);
     CHECK(value && strcmp(value, FOLDER) == 0);
-    CHECK(!pum_environment_get(&arena, "NO_SUCH_VARIABLE"));
+    CHECK(pum_environment_get(&arena, "NO_SUCH_VARIABLE", NULL, &value) == PUM_OK && !value);
     CHECK(pum_physical_memory_bytes() > 1 << 28);
     const char *cache = pum_user_cache_folder(&arena);
     CHECK(cache && write_text(pum_arena_printf(&arena, "%s/entry", cache), "cached"));

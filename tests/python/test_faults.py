@@ -38,6 +38,11 @@ def test_lack_of_memory_is_not_taken_for_a_missing_file(tmp_path):
     assert_swept(sweep("allocation", [path]), 30)
 
 
+def test_lack_of_memory_is_not_taken_for_an_unset_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("PUMICE_PLUGINS", str(sweeps.build() / "examples"))
+    assert_swept(sweep("allocation", [sweeps.for_the_plug_in(tmp_path)], "-d", "example"), 30)
+
+
 @pytest.mark.slow
 def test_every_allocation_with_a_plug_in(tmp_path):
     plugin = sweeps.build() / "examples/example.so"

@@ -48,10 +48,12 @@ bool pum_file_exists(const char *path)
 // A page writes no compiled files, so no signature is its own.
 const char pum_source_digest[] = "web";
 
-const char *pum_environment_get(pum_arena *arena, const char *name)
+pum_status pum_environment_get(pum_arena *arena, const char *name, pum_error *error,
+                               const char **out)
 {
-    (void)arena, (void)name;
-    return NULL;
+    (void)arena, (void)name, (void)error;
+    *out = NULL;
+    return PUM_OK;
 }
 
 // Browsers keep compiled shaders themselves.

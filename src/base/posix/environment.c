@@ -7,10 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *pum_environment_get(pum_arena *arena, const char *name)
+pum_status pum_environment_get(pum_arena *arena, const char *name, pum_error *error,
+                               const char **out)
 {
     const char *value = getenv(name);
-    return value && *value ? pum_arena_string(arena, value, strlen(value)) : NULL;
+    bool is_set = value && *value;
+    *out = is_set ? pum_arena_string(arena, value, strlen(value)) : NULL;
+    return is_set && !*out ? pum_out_of_memory(error) : PUM_OK;
 }
 
 const char *pum_user_cache_folder(pum_arena *arena)

@@ -4,19 +4,24 @@
 #include "base/file.h"
 #include "base/windows/wide.h"
 
-const char *pum_environment_get(pum_arena *arena, const char *name)
+pum_status pum_environment_get(pum_arena *arena, const char *name, pum_error *error,
+                               const char **out)
 {
+    SetLastError(ERROR_SUCCESS);
     const wchar_t *wide_name = pum_wide_from_utf8(arena, name);
     DWORD room = wide_name ? GetEnvironmentVariableW(wide_name, NULL, 0) : 0;
     wchar_t *value = room ? PUM_NEW(arena, wchar_t, room) : NULL;
     DWORD length = value ? GetEnvironmentVariableW(wide_name, value, room) : 0;
-    return length > 0 && length < room ? pum_wide_to_utf8(arena, value) : NULL;
+    *out = length > 0 && length < room ? pum_wide_to_utf8(arena, value) : NULL;
+    return !*out && GetLastError() == ERROR_NOT_ENOUGH_MEMORY ? pum_out_of_memory(error) : PUM_OK;
 }
 
 const char *pum_user_cache_folder(pum_arena *arena)
 {
-    const char *local = pum_environment_get(arena, "LOCALAPPDATA");
-    return local ? pum_arena_printf(arena, "%s\\pumice\\cache", local) : NULL;
+    const char *local;
+    if (pum_environment_get(arena, "LOCALAPPDATA", NULL, &local) != PUM_OK || !local)
+        return NULL;
+    return pum_arena_printf(arena, "%s\\pumice\\cache", local);
 }
 
 uint64_t pum_physical_memory_bytes(void)

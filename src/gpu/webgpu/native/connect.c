@@ -190,8 +190,10 @@ static pum_status start(pum_wg *wg, pum_error *error)
     if (!wg->lock || !wg->copiers)
         return pum_out_of_memory(error);
     pum_arena scratch = {0};
-    const char *path = pum_environment_get(&scratch, "PUMICE_WGPU");
-    pum_status status = load_library(wg, path ? path : pum_library_wgpu_name(), error);
+    const char *path;
+    pum_status status = pum_environment_get(&scratch, "PUMICE_WGPU", error, &path);
+    if (status == PUM_OK)
+        status = load_library(wg, path ? path : pum_library_wgpu_name(), error);
     pum_arena_release(&scratch);
     PUM_TRY(status);
     wg_instance_extras extras = {{NULL, WG_CHAINED_INSTANCE_EXTRAS}, WG_PRIMARY_BACKENDS};
