@@ -72,13 +72,15 @@ def linked(name, device, precision=FP32):
     ("device", "precision"), [("cpu", FP32), ("vulkan", FP32), ("vulkan", FP16)]
 )
 @pytest.mark.parametrize("name", MODELS)
-def test_runs_and_dumps_follow_the_links(name, device, precision):
+@pytest.mark.parametrize("dumps", [False, True])
+def test_runs_and_dumps_follow_the_links(name, device, precision, dumps):
+    """A dump brings the links to the host, which spares the next run from fetching them."""
     text, feeds, links = MODELS[name]
     model, session = parse(text), linked(name, device, precision)
     for run in range(5):
         names = (output.name for output in model.graph.output)
         wanted = feeds | dict(zip(names, reference(model, feeds), strict=True))
-        if run == 1:
+        if dumps and run == 1:
             values = session.dump()
             assert_same([values[key] for key in wanted], wanted.values())
         *kept, y = session.run({})
