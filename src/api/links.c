@@ -93,19 +93,29 @@ static pum_status download(const pum_session *session, pum_gpu_range from, void 
     return status;
 }
 
+static pum_status fetch_link(pum_session *session, pum_output *link, pum_error *error)
+{
+    size_t slot = pum_session_find_slot(session, link->linked_input);
+    pum_feed *feed = &session->feeds[slot];
+    if (slot == session->bound_count || feed->value != link->linked_input)
+        return PUM_OK;
+    pum_gpu_range range = session->origins[slot].device;
+    range.size = (int64_t)pum_feed_bytes(feed);
+    if (!range.buffer || range.size == 0)
+        return PUM_OK;
+    PUM_TRY(pum_room_reserve(&link->copy, (size_t)range.size, error));
+    PUM_TRY(download(session, range, link->copy.data, error));
+    feed->data = link->copy.data;
+    session->origins[slot] = (pum_origin){0};
+    return PUM_OK;
+}
+
 pum_status pum_session_fetch_links(pum_session *session, bool all, pum_error *error)
 {
-    for (size_t i = 0; i < session->bound_count; i++) {
-        pum_feed *feed = &session->feeds[i];
-        pum_gpu_range range = session->origins[i].device;
-        pum_output *link = range.buffer ? find_link(session, feed->value) : NULL;
-        if (!link || !(all || link->on_host) || pum_feed_bytes(feed) == 0)
-            continue;
-        range.size = (int64_t)pum_feed_bytes(feed);
-        PUM_TRY(pum_room_reserve(&link->copy, (size_t)range.size, error));
-        PUM_TRY(download(session, range, link->copy.data, error));
-        feed->data = link->copy.data;
-        session->origins[i] = (pum_origin){0};
+    for (size_t i = 0; i < session->output_count; i++) {
+        pum_output *link = &session->outputs[i];
+        if (link->linked && (all || link->on_host))
+            PUM_TRY(fetch_link(session, link, error));
     }
     return PUM_OK;
 }

@@ -66,12 +66,12 @@ pum_status pum_session_map_input(pum_session *session, const char *name, pum_err
 {
     PUM_REQUIRE(out, error);
     *out = NULL;
-    size_t value, slot = 0;
+    size_t value;
     PUM_TRY(pum_session_check_idle(session, error));
     PUM_TRY(pum_find_value(session->model, name, PUM_INPUTS, error, &value));
-    while (slot < session->bound_count && session->feeds[slot].value != value)
-        slot++;
-    if (slot == session->bound_count || session->origins[slot].device.buffer)
+    size_t slot = pum_session_find_slot(session, value);
+    if (slot == session->bound_count || session->feeds[slot].value != value ||
+        session->origins[slot].device.buffer)
         return pum_fail(error, PUM_BAD_ARGUMENT,
                         "bind input \"%s\" with pum_session_set_input() first, to tell its shape",
                         name);

@@ -154,8 +154,7 @@ static pum_status check_tensor(const char *name, const pum_tensor *tensor, pum_e
     return PUM_OK;
 }
 
-// Makes room for the feed of `value` in its place, or with no `room` closes that place. Gives it.
-static size_t place_feed(pum_session *session, size_t value, bool room)
+size_t pum_session_find_slot(const pum_session *session, size_t value)
 {
     size_t slot = 0;
     for (size_t end = session->bound_count; slot < end;) {
@@ -165,6 +164,13 @@ static size_t place_feed(pum_session *session, size_t value, bool room)
         else
             end = middle;
     }
+    return slot;
+}
+
+// Makes room for the feed of `value` in its place, or with no `room` closes that place. Gives it.
+static size_t place_feed(pum_session *session, size_t value, bool room)
+{
+    size_t slot = pum_session_find_slot(session, value);
     size_t from = slot + (slot < session->bound_count && session->feeds[slot].value == value);
     size_t to = slot + room, count = session->bound_count - from;
     if (from != to) {

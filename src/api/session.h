@@ -128,6 +128,9 @@ pum_status pum_session_check_idle(const pum_session *session, pum_error *error);
 pum_status pum_find_value(const pum_model *model, const char *name, pum_value_set set,
                           pum_error *error, size_t *out);
 
+// Where among the bound feeds that of the value is, or would be.
+size_t pum_session_find_slot(const pum_session *session, size_t value);
+
 // Binds a feed in place of any for the same value.
 void pum_session_bind(pum_session *session, pum_feed feed, pum_origin origin);
 void pum_session_unbind(pum_session *session, size_t value);
